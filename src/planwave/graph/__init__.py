@@ -1,0 +1,1 @@
+"""Tasks, their graph and the scheduler. Pure: no file, clock or process."""

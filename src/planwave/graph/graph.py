@@ -1,0 +1,122 @@
+"""Everything that follows from the one stored edge. No function here recurses: chains get long."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from planwave.graph.task import Status, Task, TaskId
+
+Edges = Mapping[TaskId, Iterable[TaskId]]
+"""For each task, the tasks that it waits for."""
+
+
+class Graph:
+    def __init__(self, tasks: Iterable[Task] = ()) -> None:
+        self.tasks: dict[TaskId, Task] = {task.id: task for task in tasks}
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self.tasks.values())
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def __contains__(self, task_id: object) -> bool:
+        return task_id in self.tasks
+
+    def __getitem__(self, task_id: TaskId) -> Task:
+        return self.tasks[task_id]
+
+    def edges(self) -> Edges:
+        return {task.id: task.depends_on for task in self}
+
+    def unfinished(self, ids: Iterable[TaskId]) -> list[TaskId]:
+        """A missing task counts as unfinished: nobody can tell that its work was done."""
+        return [each for each in ids if each not in self.tasks or not self.tasks[each].done]
+
+    def view(self, task_id: TaskId) -> Task:
+        task = self.tasks[task_id]
+        return replace(
+            task, depends_on=list(task.depends_on), blocked_by=self.unfinished(task.depends_on)
+        )
+
+    def dependents(self, task_id: TaskId) -> list[TaskId]:
+        return [task.id for task in self if task_id in task.depends_on]
+
+    def ready(self) -> list[Task]:
+        return [
+            task
+            for task in self
+            if task.status is Status.PENDING
+            and not task.shelved
+            and not self.unfinished(task.depends_on)
+        ]
+
+    def with_dependencies(self, ids: Iterable[TaskId]) -> list[TaskId]:
+        """These tasks and all that they wait for, however indirectly, in plan order."""
+        found: set[TaskId] = set()
+        stack = list(ids)
+        while stack:
+            current = stack.pop()
+            if current in self.tasks and current not in found:
+                found.add(current)
+                stack.extend(self.tasks[current].depends_on)
+        return [each for each in self.tasks if each in found]
+
+    def path(self, start: TaskId, goal: TaskId) -> list[TaskId] | None:
+        """The shortest chain of waiting from `start` to `goal`, both included."""
+        came_from: dict[TaskId, TaskId] = {start: start}
+        queue = deque([start])
+        while queue:
+            current = queue.popleft()
+            if current == goal:
+                chain = [current]
+                while chain[-1] != start:
+                    chain.append(came_from[chain[-1]])
+                return chain[::-1]
+            for blocker in self.tasks[current].depends_on if current in self.tasks else ():
+                if blocker not in came_from:
+                    came_from[blocker] = current
+                    queue.append(blocker)
+        return None
+
+    def cycles(self) -> list[list[TaskId]]:
+        """Cycles that share no task, each with its first task repeated at the end."""
+        cycles: list[list[TaskId]] = []
+        settled: set[TaskId] = set()
+        for first in self.tasks:
+            if first in settled:
+                continue
+            trail = {first: iter(self.tasks[first].depends_on)}
+            while trail:
+                blocker = next(trail[next(reversed(trail))], None)
+                if blocker is None:
+                    settled.add(trail.popitem()[0])
+                elif blocker in trail:
+                    cycle = [blocker]
+                    while blocker in trail:
+                        cycle.append(trail.popitem()[0])
+                    settled.update(cycle)
+                    cycles.append(cycle[::-1])
+                elif blocker in self.tasks and blocker not in settled:
+                    trail[blocker] = iter(self.tasks[blocker].depends_on)
+        return cycles
+
+
+def chain_lengths(edges: Edges) -> dict[TaskId, int]:
+    """For each task, how many tasks are on the longest chain that starts with it."""
+    lengths = dict.fromkeys(edges, 1)
+    waiters = dict.fromkeys(edges, 0)
+    for blockers in edges.values():
+        for blocker in blockers:
+            if blocker in waiters:
+                waiters[blocker] += 1
+    stack = [each for each, count in waiters.items() if count == 0]
+    while stack:
+        current = stack.pop()
+        for blocker in edges[current]:
+            if blocker in waiters:
+                lengths[blocker] = max(lengths[blocker], lengths[current] + 1)
+                waiters[blocker] -= 1
+                if waiters[blocker] == 0:
+                    stack.append(blocker)
+    return lengths

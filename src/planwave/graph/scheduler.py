@@ -1,0 +1,181 @@
+"""Decides what may start. It is told what happened, and never does anything itself."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from heapq import heappop, heappush
+
+from planwave.graph.graph import chain_lengths
+from planwave.graph.task import TaskId
+from planwave.graph.touches import TouchIndex
+
+
+class Schedule(StrEnum):
+    EAGER = "eager"
+    WAVES = "waves"
+
+
+Claim = tuple[str, str]
+"""Something that a running task keeps to itself: a namespace, and an entry within it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An unfinished task, as far as scheduling cares."""
+
+    id: TaskId
+    waits_for: tuple[TaskId, ...] = ()
+    """Unfinished blockers. One that is no job never finishes, so this job never starts."""
+    claims: tuple[Claim, ...] = ()
+    follows: tuple[TaskId, ...] = ()
+    """Finished blockers, whose waves this job's wave must still exceed."""
+
+
+class _Claims:
+    """Which tasks hold which claims."""
+
+    def __init__(self) -> None:
+        self._namespaces: dict[str, TouchIndex] = defaultdict(TouchIndex)
+
+    def add(self, job: Job) -> None:
+        for namespace, entry in job.claims:
+            self._namespaces[namespace].add(entry, job.id)
+
+    def remove(self, job: Job) -> None:
+        for namespace, entry in job.claims:
+            self._namespaces[namespace].remove(entry, job.id)
+
+    def holder(self, claim: Claim) -> TaskId | None:
+        """A task whose claims collide with this one."""
+        return self._namespaces[claim[0]].holder(claim[1])
+
+
+class _WaveNumbers:
+    """Gives out the lowest wave, from some floor, that holds nothing in conflict with a job."""
+
+    def __init__(self) -> None:
+        self._waves: dict[int, _Claims] = defaultdict(_Claims)
+        # Waves only gain claims, so a wave once closed to a claim is never looked at again.
+        self._skip: dict[Claim, dict[int, int]] = defaultdict(dict)
+
+    def assign(self, job: Job, floor: int) -> int:
+        wave = floor
+        while (later := max((self._open(c, wave) for c in job.claims), default=wave)) > wave:
+            wave = later
+        self._waves[wave].add(job)
+        return wave
+
+    def _open(self, claim: Claim, wave: int) -> int:
+        skip = self._skip[claim]
+        closed = []
+        while wave in skip or self._waves[wave].holder(claim) is not None:
+            closed.append(wave)
+            wave = skip.get(wave, wave + 1)
+        skip.update(dict.fromkeys(closed, wave))
+        return wave
+
+
+_Rank = tuple[int, int]
+"""Longest remaining chain first, then plan order. The second item indexes the job."""
+
+
+class Scheduler:
+    def __init__(self, jobs: Iterable[Job], slots: int, schedule: Schedule) -> None:
+        self.waves: dict[TaskId, int] = {}
+        """The wave of each task that has started."""
+        self._slots = slots
+        self._schedule = schedule
+        self._running: dict[TaskId, Job] = {}
+        self._busy = _Claims()
+        self._numbers = _WaveNumbers()
+        self._last_batch = 0
+        self.replan(jobs)
+
+    @property
+    def running(self) -> list[TaskId]:
+        return list(self._running)
+
+    def replan(self, jobs: Iterable[Job]) -> None:
+        """Replace all that is left to do. Running tasks go on, and keep their claims."""
+        self._jobs = list(jobs)
+        chains = chain_lengths({job.id: job.waits_for for job in self._jobs})
+        self._ranks = {job.id: (-chains[job.id], at) for at, job in enumerate(self._jobs)}
+        self._blockers = {job.id: len(job.waits_for) for job in self._jobs}
+        self._dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
+        self._ready: list[_Rank] = []
+        # A job that finds a claim taken queues behind it, and only the head of a queue is tried
+        # again. Otherwise each finish would look at every task that shares one file.
+        self._queues: dict[Claim, list[_Rank]] = defaultdict(list)
+        self._woken_from: dict[_Rank, Claim] = {}
+        self._asleep: dict[TaskId, set[Claim]] = defaultdict(set)
+        for job in self._jobs:
+            for blocker in job.waits_for:
+                self._dependents[blocker].append(job.id)
+            if not job.waits_for and job.id not in self._running:
+                heappush(self._ready, self._ranks[job.id])
+
+    def take(self) -> list[TaskId]:
+        """The tasks to start now, which count as running from here on."""
+        if self._schedule is Schedule.WAVES and self._running:
+            return []
+        started: list[Job] = []
+        while self._ready and len(self._running) < self._slots:
+            rank = heappop(self._ready)
+            job = self._jobs[rank[1]]
+            taken = next((c for c in job.claims if self._busy.holder(c) is not None), None)
+            if taken is None:
+                self._running[job.id] = job
+                self._busy.add(job)
+                started.append(job)
+            else:
+                heappush(self._queues[taken], rank)
+                self._wake_or_sleep(taken)
+            if (queue := self._woken_from.pop(rank, None)) is not None:
+                self._wake_or_sleep(queue)
+        self._number(started)
+        return [job.id for job in started]
+
+    def finished(self, task_id: TaskId, *, completed: bool) -> None:
+        """A task that did not complete starts again only if `replan` names it again."""
+        self._busy.remove(self._running.pop(task_id))
+        for claim in self._asleep.pop(task_id, ()):
+            self._wake_or_sleep(claim)
+        if completed:
+            for dependent in self._dependents.pop(task_id, ()):
+                self._blockers[dependent] -= 1
+                if self._blockers[dependent] == 0 and dependent not in self._running:
+                    heappush(self._ready, self._ranks[dependent])
+
+    def _wake_or_sleep(self, claim: Claim) -> None:
+        if not self._queues[claim]:
+            return
+        if (holder := self._busy.holder(claim)) is not None:
+            self._asleep[holder].add(claim)
+        else:
+            rank = heappop(self._queues[claim])
+            self._woken_from[rank] = claim
+            heappush(self._ready, rank)
+
+    def _number(self, started: list[Job]) -> None:
+        self._last_batch += bool(started)
+        for job in started:
+            if self._schedule is Schedule.WAVES:
+                self.waves[job.id] = self._last_batch
+                continue
+            before = (self.waves.get(each, 0) for each in job.waits_for + job.follows)
+            floor = max(before, default=0) + 1
+            if self.waves.get(job.id, 0) < floor:  # a task that starts again keeps its wave
+                self.waves[job.id] = self._numbers.assign(job, floor)
+
+
+def planned_waves(jobs: list[Job], slots: int | None = None) -> list[list[TaskId]]:
+    """The waves of a run in which every task succeeds, each in plan order."""
+    scheduler = Scheduler(jobs, slots or len(jobs), Schedule.WAVES)
+    position = {job.id: at for at, job in enumerate(jobs)}
+    waves = []
+    while wave := scheduler.take():
+        waves.append(sorted(wave, key=position.__getitem__))
+        for task_id in wave:
+            scheduler.finished(task_id, completed=True)
+    return waves

@@ -1,0 +1,127 @@
+"""One task, and a change to one."""
+
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any
+
+TaskId = int | str
+"""An integer in a task folder, a string in a Markdown plan."""
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in_progress"
+    COMPLETED = "completed"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: TaskId
+    subject: str
+    description: str = ""
+    status: Status = Status.PENDING
+    depends_on: list[TaskId] = field(default_factory=list)
+    """The stored edges: every task that this one waits for, finished or not."""
+    blocked_by: list[TaskId] = field(default_factory=list)
+    """The unfinished part of `depends_on`. Never stored: `Graph.view` fills it in."""
+    owner: str = ""
+    shelved: str = ""
+    """The plan's word, such as "deferred", for a task that runs only when it is named."""
+    failed: bool = False
+    """Whether a Markdown plan says `Blocked`, as it does after a run gave up on the task."""
+    touches: tuple[str, ...] | None = None
+    loose_touches: str = ""
+    """`touches` as written, when that is anything but a list in brackets."""
+    scope_ok: bool | None = None
+    location: str = ""
+    conflict_group: str = ""
+    validation: str = ""
+    check_command: str = ""
+    run_command: str = ""
+    agent: str = ""
+    model: str = ""
+    timeout: float | None = None
+    log: str = ""
+    files: str = ""
+
+    @property
+    def done(self) -> bool:
+        return self.status is Status.COMPLETED
+
+    @property
+    def claimant(self) -> str:
+        """Plans also use `owner` for roles, so it is a claim only while work is going on."""
+        return self.owner if self.status is Status.IN_PROGRESS else ""
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {
+            "touches": None if self.touches is None else list(self.touches),
+            "scope_ok": self.scope_ok,
+            "location": self.location,
+            "conflict_group": self.conflict_group,
+            "validation": self.validation,
+            "check_command": self.check_command,
+            "run_command": self.run_command,
+            "agent": self.agent,
+            "model": self.model,
+            "timeout": self.timeout,
+            "shelved": self.shelved,
+            "log": self.log,
+            "files": self.files,
+        }
+        return {
+            "id": self.id,
+            "subject": self.subject,
+            "description": self.description,
+            "status": self.status.value,
+            "blockedBy": self.blocked_by,
+            "dependsOn": self.depends_on,
+            "owner": self.owner,
+            **{key: value for key, value in optional.items() if value not in (None, "")},
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """New values for a task's fields, in the order a plan lists them. None leaves one alone."""
+
+    subject: str | None = None
+    depends_on: list[TaskId] | None = None
+    location: str | None = None
+    description: str | None = None
+    touches: tuple[str, ...] | None = None
+    scope_ok: bool | None = None
+    conflict_group: str | None = None
+    validation: str | None = None
+    check_command: str | None = None
+    run_command: str | None = None
+    owner: str | None = None
+    status: Status | None = None
+    log: str | None = None
+    files: tuple[str, ...] | None = None
+    log_entry: str | None = None
+    """One line to add to the log, keeping what people wrote there."""
+    failed: bool | None = None
+    """With `status` pending: a run gave up on the task, which Markdown spells `Blocked`."""
+
+    def given(self) -> dict[str, Any]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Changes that a store makes together or not at all."""
+
+    created: dict[TaskId, Patch] = field(default_factory=dict)
+    changed: dict[TaskId, Patch] = field(default_factory=dict)
+    deleted: tuple[TaskId, ...] = ()
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether tasks or edges change, and not only what the tasks say."""
+        rewired = any(patch.depends_on is not None for patch in self.changed.values())
+        return bool(self.created or self.deleted or rewired)
+
+    def __bool__(self) -> bool:
+        return bool(self.created or self.changed or self.deleted)
