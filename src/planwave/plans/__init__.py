@@ -1,0 +1,1 @@
+"""Plans on disk: reading them, checking them and editing them in place."""

@@ -1,0 +1,96 @@
+"""What an Autolab project adds: an iteration, a stage, a scope, and a linter to keep happy."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from planwave.plans import disk
+from planwave.plans.problems import unreadable
+from planwave.plans.scope import Scope
+
+T = TypeVar("T")
+
+_PLACEHOLDERS = (
+    (re.compile(r"(?i)\btodo\b"), "to-do"),
+    (re.compile(r"(?i)\btbd\b"), "undecided"),
+    (re.compile(r"(?i)\bfixme\b"), "fix-me"),
+    (re.compile(r"…|\.{3,}"), ".."),
+    (re.compile(r"<(\w+)>"), r"(\1)"),
+    (re.compile(r"\{\{\s*(\w+)\s*\}\}"), r"(\1)"),
+)
+
+
+class _State(msgspec.Struct):
+    iteration_id: str | int | None = None
+    stage: str | None = None
+
+
+class _RunnerScope(msgspec.Struct):
+    allowed_edit_dirs: list[str] | None = None
+    workspace_dir: str | None = None
+
+
+class _Context(msgspec.Struct):
+    runner_scope: _RunnerScope | None = None
+
+
+class _Schema(msgspec.Struct):
+    required: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Autolab:
+    iteration_id: str
+    stage: str
+    allowed: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        return (
+            f"Autolab iteration {self.iteration_id or 'unknown'}, stage {self.stage or 'unknown'}"
+        )
+
+
+def read_autolab(root: Path) -> Autolab | None:
+    state = _read(root / ".autolab/state.json", _State)
+    if state is None:
+        return None
+    stage = (state.stage or "").strip()
+    context = _read(root / f".autolab/prompts/rendered/{stage}.context.json", _Context)
+    given = (context and context.runner_scope) or _RunnerScope()
+    folders = [f.strip() for f in (*(given.allowed_edit_dirs or ()), given.workspace_dir or "")]
+    relative = [os.path.relpath(os.path.realpath(root / f), root) for f in folders if f]
+    allowed = tuple("" if folder == "." else folder for folder in relative) or None
+    iteration = "" if state.iteration_id is None else str(state.iteration_id).strip()
+    return Autolab(iteration, stage, allowed)
+
+
+def project_scope(root: Path) -> Scope:
+    autolab = read_autolab(root)
+    return Scope(root, autolab.allowed if autolab else None)
+
+
+def required_summary_keys(root: Path) -> list[str]:
+    schema = _read(root / ".autolab/schemas/plan_execution_summary.schema.json", _Schema)
+    return schema.required if schema else []
+
+
+def without_placeholders(text: str) -> str:
+    """Autolab's linter rejects a plan that holds any of these, wherever they stand."""
+    for pattern, replacement in _PLACEHOLDERS:
+        while pattern.search(text):
+            text = pattern.sub(replacement, text)
+    return text
+
+
+def _read(path: Path, shape: type[T]) -> T | None:
+    if not os.path.lexists(path):
+        return None
+    try:
+        return msgspec.convert(disk.read_json(path), shape)
+    except msgspec.ValidationError as error:
+        fix = "mend the file, or have Autolab write it again"
+        raise unreadable(disk.shown(path), str(error), fix) from None

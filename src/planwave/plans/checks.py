@@ -1,0 +1,105 @@
+"""Tells which commands validate a task. Code spans inside prose are never among them."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from enum import StrEnum
+
+from planwave.graph.task import Task
+from planwave.plans.values import code_spans, is_nothing, without_code_spans
+
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
+_SHELLS = ("sh", "bash", "zsh", "shell", "console")
+_GLUE = re.compile(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
+_COMPOUND = re.compile(r"<<|\b(?:case|do|then|function)\b|[({]\s*$|&\s*$", re.MULTILINE)
+
+
+class Validation(StrEnum):
+    VERIFIED = "verified"
+    REVIEWED = "reviewed"
+    REPORTED = "reported"
+    NONE = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Checks:
+    commands: tuple[str, ...]
+    prose: bool
+    """Whether some of the validation is left to judgement."""
+    level: Validation
+    """The level of a pass that nobody has reviewed."""
+
+
+def checks_of(task: Task) -> Checks:
+    found = _commands(task.validation)
+    prose = found is None and not is_nothing(task.validation)
+    commands = tuple(filter(None, [task.check_command, *(found or [])]))
+    if commands:
+        return Checks(commands, prose, Validation.VERIFIED)
+    reported = prose and not task.run_command
+    return Checks((), prose, Validation.REPORTED if reported else Validation.NONE)
+
+
+def read_command(text: str) -> str:
+    """A `check_command` or `run_command` value, with or without backticks or a fence."""
+    text = text.strip()
+    if fence := _FENCE.fullmatch(text):
+        return _fenced(fence)
+    if commands := _commands(text):
+        return "\n".join(commands)
+    if text.startswith("`") and re.fullmatch(r"\s*\([^()]*\)\.?", without_code_spans(text)):
+        return code_spans(text)[0]
+    return "" if text.lower() in ("none", "n/a", "-", "—", "<optional>") else text
+
+
+def as_script(command: str) -> str:
+    """A command of several lines fails when any of its lines does."""
+    if "\n" not in command:
+        return command
+    unbalanced = any(
+        line.count("'") % 2 or line.count('"') % 2 or line.count("(") != line.count(")")
+        for line in command.split("\n")
+        if not line.lstrip().startswith("#")
+    )
+    if unbalanced or _COMPOUND.search(command):
+        return f"set -e\n{command}"
+    # `set -e` lets a failed `a && b` or `! a` pass, so each line's status is raised again.
+    continued = ("\\", "|", "&&")
+    lines = (
+        line if line.rstrip().endswith(continued) else f"{line}\n(exit $?)"
+        for line in command.split("\n")
+        if line.strip() and not line.lstrip().startswith("#")
+    )
+    return "\n".join(("set -e", *lines))
+
+
+def _commands(text: str) -> list[str] | None:
+    """The commands in the text, or None unless it is nothing but commands."""
+    commands: list[str] = []
+    at = 0
+    for fence in (*_FENCE.finditer(text), None):
+        between = text[at : fence.start() if fence else None]
+        if re.search(r"```\w*\n", between):  # a fence that never closes
+            return None
+        if not _GLUE.fullmatch(without_code_spans(between)):
+            return None
+        commands += [
+            re.sub(r"\s*\n\s*", " ", span).removeprefix("$ ") for span in code_spans(between)
+        ]
+        if fence:
+            if fence[2].lower() not in _SHELLS:
+                return None
+            commands.append(_fenced(fence))
+            at = fence.end()
+    return list(filter(None, commands)) or None
+
+
+def _fenced(fence: re.Match[str]) -> str:
+    lines = textwrap.dedent(fence[3]).strip().split("\n")
+    if not lines[0].startswith("$ "):
+        return "\n".join(lines)
+    typed: list[str] = []  # a transcript: the other lines are output
+    for line in lines:
+        if line.startswith("$ ") or typed[-1].endswith("\\"):
+            typed.append(line.removeprefix("$ "))
+    return "\n".join(typed)

@@ -1,0 +1,1 @@
+"""The Markdown plan: a reader that keeps every byte, and a writer that changes few."""

@@ -1,0 +1,116 @@
+"""Spells values and whole task blocks as Markdown, so that any text stays text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import fields as dataclass_fields
+from typing import Any
+
+from planwave.graph.task import Patch, Status, Task, TaskId
+from planwave.graph.text import one_line, printable
+from planwave.plans.markdown.fields import field_at
+from planwave.plans.markdown.headings import read_heading
+from planwave.plans.markdown.outline import atx_heading
+from planwave.plans.markdown.sections import Section
+from planwave.plans.values import as_code_span
+
+STATUS_WORDS = {
+    Status.PENDING: "Not Completed",
+    Status.IN_PROGRESS: "In Progress",
+    Status.COMPLETED: "Completed",
+}
+ORDER = [item.name for item in dataclass_fields(Patch) if item.name != "subject"]
+_REPORT = ("status", "done", "log", "files")
+_BLANK_REPORT = ["- **status**: Not Completed", "- **log**:", "- **files edited/created**:"]
+
+
+def name_of(key: str) -> str:
+    return {"files": "files edited/created", "file_list": "files"}.get(key, key)
+
+
+def spelled(key: str, value: Any) -> str:
+    if key == "status":
+        return STATUS_WORDS[value]
+    if key == "depends_on":
+        return f"[{', '.join(map(str, value))}]"
+    if key == "touches":
+        plain = re.compile(r"(?!none$)[\w./*?@+-]+")
+        return f"[{', '.join(p if plain.fullmatch(p) else as_code_span(p) for p in value)}]"
+    if key == "files":
+        return ", ".join(as_code_span(one_line(path)) for path in value) or "none"
+    if key == "scope_ok":
+        return str(value).lower()
+    if key.endswith("_command") and value:
+        return f"```sh\n{value}\n```" if "\n" in value else as_code_span(value)
+    return str(value)
+
+
+def field_lines(label: str, text: str, margin: str = "  ", *, in_list: bool = True) -> list[str]:
+    """A field's lines. Those after the first are indented, and escaped where they could mislead."""
+    first, *rest = printable(text).strip().split("\n")
+    if rest and re.match(r"```|~~~|[-*+] |\d+[.)] ", first):
+        first, rest = "", [first, *rest]
+    escaped = [_escaped(line.rstrip(), in_list=in_list) for line in rest]
+    return [f"{label} {first}".rstrip(), *(f"{margin}{line}".rstrip() for line in escaped)]
+
+
+def _escaped(line: str, *, in_list: bool) -> str:
+    """A list item contains fences and headings. Even so, other tools read plans line by line."""
+    body = line.lstrip()
+    heading = atx_heading(0, body)
+    task = read_heading(heading.text) if heading else None
+    field = field_at(0, body)
+    if (
+        re.match(r"\\+[^\s\\]", body)
+        or (task is not None and task.numbered)
+        or (field is not None and field.key and field.opening)
+        or (not in_list and re.match(r"[#<]|```|~~~|[-=*_ ]+$", body))
+    ):
+        return f"{line[: len(line) - len(body)]}\\{body}"
+    return line
+
+
+def _standard(key: str, text: str) -> list[str]:
+    return field_lines(f"- **{name_of(key)}**:", text)
+
+
+def new_block(task_id: TaskId, patch: Patch, heading: str = "### ") -> list[str]:
+    """A new task in the standard spelling. `heading` is what goes before its ID."""
+    given = {"status": Status.PENDING, "depends_on": [], **patch.given()}
+    lines = [f"{heading}{task_id}: {one_line(patch.subject or '')}".rstrip()]
+    for key in ORDER:
+        if given.get(key, "") != "":
+            lines += _standard(key, spelled(key, given[key]))
+        elif key in ("log", "files"):
+            lines += _standard(key, "")
+    return lines
+
+
+def task_block(task: Task, extra: Iterable[tuple[str, str]] = ()) -> str:
+    """A task that has no Markdown of its own, with a blank report."""
+    lines = [f"### {task.id}: {one_line(task.subject)}"]
+    for key in ORDER[: ORDER.index("owner")]:
+        if (value := getattr(task, key)) not in (None, ""):
+            lines += _standard(key, spelled(key, value))
+    for key, text in extra:
+        lines += _standard(key, text)
+    return "\n".join([*lines, *_BLANK_REPORT, ""])
+
+
+def blank_section(section: Section, task: Task) -> str:
+    """A task's own Markdown, with its fields in the standard spelling and a blank report."""
+    known = {field.start: field for field in section.fields if field.key}
+    lines = [f"### {task.id}: {task.subject}"]
+    at = 1
+    while at < len(section.lines):
+        field = known.get(at)
+        if field is None:
+            lines.append(section.lines[at].rstrip())
+        elif field.key == "depends_on":
+            lines += _standard(field.key, spelled(field.key, task.depends_on))
+        elif field.key not in _REPORT:
+            name = "acceptance criteria" if field.key == "acceptance" else field.key
+            lines += _standard(name, field.text(section.lines))
+        at = field.stop if field else at + 1
+    while not lines[-1].strip("-*_= "):
+        lines.pop()
+    return "\n".join([*lines, *_BLANK_REPORT, ""])

@@ -1,0 +1,218 @@
+"""Reads a `depends_on` value. What is not certain is an error, never a guess."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from planwave.plans.markdown.headings import LABEL, WORD, natural_key
+
+_REFERENCE = rf"(?:{LABEL}s?[^\S\n]*+(?=[#\d]|(?<=\s)\w))?\#?({WORD})"
+_ITEM = re.compile(
+    rf"{_REFERENCE}(?:[^\S\n]*+(?P<link>[-–—~…]|\.\.\.?|through\b|thru\b|to\b)[^\S\n]*+{_REFERENCE})?"
+)
+_MENTION = re.compile(rf"({LABEL}s?\s*+\#?|\#)?({WORD})")
+_GAP = re.compile(r"(?:[\s,;，、；&+/]|and\b|then\b)*+")
+_NOTHING = re.compile(
+    r"(?i)(?:none|nothing|no\s+dep\w+|no|n/?a|nil|null|nenhuma?|ninguna?|keine|aucune?)\b"
+    r"|[-–—∅]++(?![^\S\n]*\w)|[-–—]|なし|无|無"
+)
+_ADDS = re.compile(
+    r"(?i)(?:^|[;,])\s*+(?:and|also|plus|\+)"
+    r"(?:\s++(?:also|needs|requires|depends\s+on|after|on|optionally|possibly))*+\s*+"
+)
+_DOUBTFUL = re.compile(
+    r"(?i)(?:^|[;,.])\s*+(?:but\s++)?(?:or|needs|requires|after|depends\s+on|blocked\s+by)\s++"
+)
+_MARKUP = re.compile(r"[`\"'“”‘’]|\*\*|\\(?=[\[\]_])|<!--.{0,500}?-->")
+_LINK = re.compile(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
+_BULLET = re.compile(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
+_PARENTHESES = re.compile(r"[()（）]")
+_PROSE = re.compile(r"[^,;\]\n(（]*+")
+
+
+class UnclearError(Exception):
+    """Says why a value cannot be read for certain."""
+
+
+class Ids:
+    """A plan's IDs, and the other ways in which people write them."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = dict.fromkeys(ids)
+
+    def find(self, word: str) -> str | None:
+        if word in self._ids:
+            return word
+        word = re.sub(rf"^(?:{LABEL}\s+)?#?", "", word.strip())
+        if word in self._ids:
+            return word
+        matches = self._by_alias.get(self._alias(word), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def between(self, first: str, last: str) -> list[str]:
+        low, high = natural_key(first), natural_key(last)
+        if low > high or (low[0][0] == 0 and low[0] != high[0]):
+            raise UnclearError(
+                f"the range from {first} to {last} does not run upwards in one series"
+            )
+        start = bisect_left(self._in_order, low, key=natural_key)
+        return self._in_order[start : bisect_right(self._in_order, high, key=natural_key)]
+
+    def mentioned(self, text: str) -> list[str]:
+        """The tasks that prose names. A bare number is only a number."""
+        words = (m[2] for m in _MENTION.finditer(text) if m[1] or not m[2][0].isdigit())
+        return [found for word in words if (found := self.find(word)) is not None]
+
+    @staticmethod
+    def _alias(word: str) -> str:
+        return re.sub(r"^(?:task[-_]?|t-?)?0*(?=\d)", "", word.lower())
+
+    @cached_property
+    def _by_alias(self) -> dict[str, list[str]]:
+        aliases: dict[str, list[str]] = {}
+        for each in self._ids:
+            aliases.setdefault(self._alias(each), []).append(each)
+        return aliases
+
+    @cached_property
+    def _in_order(self) -> list[str]:
+        return sorted(self._ids, key=natural_key)
+
+
+@dataclass(slots=True)
+class Dependencies:
+    ids: list[str] = field(default_factory=list)
+    """Unknown IDs are kept as written, so that they can be reported and removed."""
+    remarks: list[str] = field(default_factory=list)
+
+
+def read_dependencies(value: str, owner: str, ids: Ids) -> Dependencies:
+    reader = _Reader(owner, ids)
+    reader.read(_BULLET.sub("", _MARKUP.sub("", _LINK.sub(r"\1", value))))
+    for remark in reader.found.remarks:
+        reader.read_remark(remark)
+    reader.found.ids = list(dict.fromkeys(reader.found.ids))
+    return reader.found
+
+
+class _Reader:
+    def __init__(self, owner: str, ids: Ids) -> None:
+        self.owner = owner
+        self.ids = ids
+        self.found = Dependencies()
+
+    def read(self, text: str) -> None:
+        at, in_brackets, said, ended = 0, False, False, False
+        while (start := _end(_GAP, text, at)) < len(text):
+            gap, at = text[at:start], start
+            fresh = not said or bool(gap.strip()) or "\n" in gap or text[at - 1] == "["
+            if text[at] in "[]":
+                in_brackets, ended = text[at] == "[", text[at] == "]"
+                at += 1
+            elif text[at] in "(（":
+                at = self._parentheses(text, at, said=said)
+            elif not said and (nothing := _NOTHING.match(text, at)) and not self._item_at(text, at):
+                at, ended = nothing.end(), True
+            elif (end := self._item(text, at, sure=fresh and not ended, listed=in_brackets)) > at:
+                at = end
+            elif not said or (fresh and not ended):
+                raise UnclearError(f'"{text[at:].splitlines()[0][:80]}" names no definite task')
+            else:
+                at = self._prose(text, at, remark=not in_brackets, ended=ended)
+            said = said or text[start] != "["
+
+    def read_remark(self, remark: str) -> None:
+        for match in _ADDS.finditer(remark):
+            at = match.end()
+            while (end := self._item(remark, at, sure=False, listed=False)) > at:
+                at = _end(_GAP, remark, end)
+        for match in _DOUBTFUL.finditer(remark):
+            named = self._item_at(remark, match.end())
+            if named and named != self.owner and named not in self.found.ids:
+                raise UnclearError(f'it is unclear whether "{remark[:80]}" adds {named}')
+
+    def _item_at(self, text: str, at: int) -> str | None:
+        match = _ITEM.match(text, at)
+        return self.ids.find(match[1]) if match else None
+
+    def _item(self, text: str, at: int, *, sure: bool, listed: bool) -> int:
+        """Take one ID or range, and say where it ends. `sure` means that one must stand here."""
+        match = _ITEM.match(text, at)
+        if match is None:
+            return at
+        word, first = match[1], self.ids.find(match[1])
+        if first is None:
+            if hyphenated := self._hyphenated_range(word):
+                self._add_range(*hyphenated)
+                return match.end(1)
+            alone = listed and text[match.end(1) :][:20].lstrip()[:1] in (",", "]", "")
+            numbered = re.search(r"\d" if sure else r"^[A-Z][A-Z_.-]{0,3}\d[\d.]*\w?$", word)
+            if not (numbered or (sure and alone)):
+                return at
+        elif match["link"] and (last := self._range_end(first, match[3])):
+            self._add_range(first, last)
+            return match.end()
+        self.found.ids.append(first or word)
+        return match.end(1)
+
+    def _hyphenated_range(self, word: str) -> tuple[str, str] | None:
+        for hyphen in re.finditer("-", word[:130]):
+            first = self.ids.find(word[: hyphen.start()])
+            if first and (last := self._range_end(first, word[hyphen.end() :])):
+                return first, last
+        return None
+
+    def _range_end(self, first: str, word: str) -> str | None:
+        """`T1-5` and `T6A-D` give only the part of the last ID that differs."""
+        stem = re.sub(r"\d+$" if word.isdigit() else r"(?<=\d)[A-Za-z]$", "", first)
+        last = (self.ids.find(stem + word) if stem != first else None) or self.ids.find(word)
+        if last is None and re.fullmatch(r"[A-Za-z_.-]{0,4}\d[\w.]*", word):
+            raise UnclearError(f"the range from {first} ends at {word}, which is not a task")
+        return last
+
+    def _add_range(self, first: str, last: str) -> None:
+        self.found.ids += [each for each in self.ids.between(first, last) if each != self.owner]
+        if len(self.found.ids) > 200_000:
+            raise UnclearError("its ranges name more than 200,000 tasks")
+
+    def _parentheses(self, text: str, at: int, *, said: bool) -> int:
+        depth, end = 0, len(text)
+        for mark in _PARENTHESES.finditer(text, at):
+            depth += 1 if mark[0] in "(（" else -1
+            if depth == 0:
+                end = mark.start()
+                break
+        remark = " ".join(text[at + 1 : end].split())
+        if not said and not _NOTHING.match(remark):
+            raise UnclearError(f'"({remark[:80]})" names no definite task')
+        self.found.remarks.append(remark)
+        return min(end + 1, len(text))
+
+    def _prose(self, text: str, at: int, *, remark: bool, ended: bool) -> int:
+        """Pass over words after an ID: a remark, or a gloss as in `[T5 sign-off]`."""
+        introduced = remark and (ended or text[at] in "-–—:.#")
+        if introduced:
+            line_end = text.find("\n", at)
+            end = len(text) if line_end < 0 else line_end
+            # A remark that wraps goes on, unless the next line starts with an ID.
+            while end < len(text) and not self._item_at(text, _end(_GAP, text, end)):
+                end = len(text) if (line_end := text.find("\n", end + 1)) < 0 else line_end
+            tails = [] if ended else re.split(r"[,;]", text[at:end])[1:]
+            doubtful = [self._item_at(tail.strip(), 0) for tail in tails]
+        else:
+            end = max(_end(_PROSE, text, at), at + 1)
+            doubtful = list(self.ids.mentioned(text[at:end]))
+        words = " ".join(text[at:end].split())
+        for named in doubtful:
+            if named and named != self.owner and named not in self.found.ids:
+                raise UnclearError(f'it is unclear whether "{words[:80]}" adds {named}')
+        if words := words.lstrip("-–—:.# "):
+            self.found.remarks.append(words)
+        return end
+
+
+def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
+    return match.end() if match else at

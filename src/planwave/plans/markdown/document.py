@@ -1,0 +1,215 @@
+"""A whole Markdown plan: its sections, its graph, and the faults that span sections."""
+
+import re
+from collections import Counter
+from functools import cached_property
+from itertools import accumulate
+
+from planwave.graph.graph import Graph
+from planwave.graph.task import Task, TaskId
+from planwave.graph.text import listed, one_line
+from planwave.plans import values
+from planwave.plans.markdown import blocks
+from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.fields import field_at
+from planwave.plans.markdown.headings import names_several, read_heading
+from planwave.plans.markdown.outline import Outline, atx_heading, outline, split_lines
+from planwave.plans.markdown.sections import Section, cut, is_standard
+from planwave.plans.markdown.tasks import LIST_THEM, TaskReader
+from planwave.plans.problems import Kind, Place, Problem, unreadable
+from planwave.plans.store import MAX_EDGES, MAX_TASKS, Plan
+
+NEXT_NUMBER = re.compile(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
+_MAX_LINES = 2_000_000
+_MAX_OVERVIEW = 6000
+_TASK_LIKE = re.compile(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
+_ITERATION = re.compile(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
+
+
+class Document(Plan):
+    def __init__(self, text: str, file: str) -> None:
+        self.file = file
+        _refuse_oversize(text, file)
+        lines = split_lines(text)
+        self.newline = next((line[len(line.rstrip("\r\n")) :] for line in lines[:1]), "") or "\n"
+        shape = outline(lines, front_matter=True)
+        self.sections = cut(lines, shape)
+        self.problems = []
+        self.positions: dict[TaskId, int] = {}
+        """Where each task is among the sections."""
+        self._index()
+        self.ids = Ids(map(str, self.positions))
+        self.graph = Graph()
+        edges = 0
+        for task_id, position in self.positions.items():
+            task, problems = self.read_task(position, self.sections[position])
+            self.graph.tasks[task_id] = task
+            self.problems += problems
+            if (edges := edges + len(task.depends_on)) > MAX_EDGES:
+                cause = f"more than the limit of {MAX_EDGES:,} dependencies"
+                raise unreadable(file, cause, "split the plan, or list only direct dependencies")
+        self._check_other_sections()
+        self._check_hidden_tasks(lines, shape)
+        self._check_reverse_edges()
+        self.overview = self._overview()
+        iteration = _ITERATION.search(text)
+        self.iteration = values.read_name(iteration[1]) if iteration else ""
+
+    def read_task(self, position: int, section: Section) -> tuple[Task, list[Problem]]:
+        assert section.task is not None
+        reader = TaskReader(section, section.task, self.ids, lambda at: self._place(position, at))
+        return reader.read(), reader.problems
+
+    def adopt(self, section: Section, task: Task) -> None:
+        """Take over a task's section that has just been written, without reading all again."""
+        self.sections[self.positions[task.id]] = section
+        self.graph.tasks[task.id] = task
+        self.__dict__.pop("_first_lines", None)
+
+    def find(self, reference: TaskId) -> TaskId | None:
+        return self.ids.find(str(reference))
+
+    def next_id(self) -> TaskId:
+        stem, width = self._id_style()
+        return f"{stem}{self.next_number():0{width}}"
+
+    def next_number(self) -> int:
+        stem, _ = self._id_style()
+        series = re.compile(rf"(?i){re.escape(stem)}(\d{{1,9}})")
+        named = (str(each) for task in self.graph for each in (task.id, *task.depends_on))
+        used = [int(match[1]) + 1 for each in named if (match := series.match(each))]
+        text = b"".join(section.data for section in self.sections).decode()
+        return max([1, *used, *map(int, NEXT_NUMBER.findall(text))])
+
+    def place(self, task_id: TaskId, field: str = "") -> Place:
+        position = self.positions[task_id]
+        found = self.sections[position].first(field) if field else None
+        return self._place(position, found.start if found else 0)
+
+    def section(self, task_id: TaskId) -> str:
+        lines = self.sections[self.positions[task_id]].lines
+        return "\n".join(line.rstrip("\r\n") for line in lines).strip()
+
+    def blank_block(self, task_id: TaskId) -> str:
+        return blocks.blank_section(self.sections[self.positions[task_id]], self.graph[task_id])
+
+    def no_task_problem(self) -> Problem:
+        titles = [f'"{one_line(each.title, 60)}"' for each in self.sections if each.level]
+        seen = f"the headings are {listed(titles)}" if titles else "it has no headings"
+        fix = "start each task with a heading like `### T1: name`"
+        return Problem(Kind.NO_TASK, Place(self.file), f"no task found: {seen}", fix)
+
+    def _id_style(self) -> tuple[str, int]:
+        """The most common text before an ID's number, and the number's width if it is padded."""
+        parts = [m for each in self.positions if (m := re.match(r"(\D*)(\d+)", str(each)))]
+        if not parts:
+            return "T", 1
+        stem = Counter(part[1] for part in reversed(parts)).most_common(1)[0][0]
+        padded = (len(part[2]) for part in parts if part[1] == stem and part[2][0] == "0")
+        return stem, max(padded, default=1)
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        return [1, *(1 + total for total in accumulate(len(s.lines) for s in self.sections))]
+
+    def _place(self, position: int, at: int = 0) -> Place:
+        return Place(self.file, self._first_lines[position] + at)
+
+    def _index(self) -> None:
+        for position, section in enumerate(self.sections):
+            if section.task is None:
+                continue
+            first = self.positions.setdefault(section.task.id, position)
+            if first != position:
+                place = self._place(position)
+                cause = f"{section.task.id} is defined at line {self._place(first).line} "
+                cause += f"and again at line {place.line}"
+                self.problems.append(Problem(Kind.DUPLICATE, place, cause, "give one a new ID"))
+        if len(self.positions) > MAX_TASKS:
+            raise unreadable(self.file, _TOO_MANY, "split the plan")
+
+    def _check_other_sections(self) -> None:
+        """Dependencies under a heading that is no task would be lost."""
+        for position, section in enumerate(self.sections):
+            field = section.first("depends_on")
+            if section.task is not None or field is None or field.opening.startswith("#"):
+                continue
+            title, text = one_line(section.title, 60), field.text(section.lines)
+            loose = not is_standard(field)
+            if names_several(section.title) and not section.holds_tasks:
+                cause = f'the heading "{title}" groups several tasks in one block'
+                fix = "give each task a heading and a `depends_on` of its own"
+            elif not self.positions or section.level < 2:
+                continue
+            elif section.holds_tasks and not values.is_nothing(text):
+                cause = f'"{title}" is a group of tasks, and a group cannot have dependencies'
+                fix = "move them to the tasks that wait"
+            elif not section.holds_tasks and (not loose or self.ids.mentioned(text)):
+                cause = f'"{title}" has dependencies, but its heading gives no task ID'
+                fix = "write it like `### T1: name`"
+            else:
+                continue
+            place = self._place(position, field.start)
+            self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix, loose))
+
+    def _check_hidden_tasks(self, lines: list[str], shape: Outline) -> None:
+        """A task must not vanish because of a stray indent or a fence that was left open."""
+
+        def starts_task(at: int) -> bool:
+            heading = atx_heading(at, lines[at])
+            task = read_heading(heading.text) if heading else None
+            return task is not None and task.numbered and task.separated and bool(task.family)
+
+        def has_field(at: int) -> bool:
+            below = next((line for line in lines[at + 1 : at + 3] if line.strip()), "")
+            found = field_at(0, below)
+            return found is not None and bool(found.key) and not found.indent
+
+        for heading in shape.nested_headings:
+            if starts_task(heading.line) and has_field(heading.line):
+                cause = f'the heading "{one_line(heading.text, 60)}" is indented into a list'
+                place = Place(self.file, heading.line + 1)
+                self.problems.append(Problem(Kind.UNREADABLE, place, cause, "remove the indent"))
+        if shape.unclosed is not None and any(map(starts_task, range(shape.unclosed, len(lines)))):
+            cause = "this code fence or comment is never closed, and hides the tasks below it"
+            place = Place(self.file, shape.unclosed + 1)
+            self.problems.append(Problem(Kind.UNREADABLE, place, cause, "close it"))
+
+    def _check_reverse_edges(self) -> None:
+        for task_id, position in self.positions.items():
+            section = self.sections[position]
+            if not (text := section.text("blocks")):
+                continue
+            try:
+                waiters = read_dependencies(text, str(task_id), self.ids).ids
+            except UnclearError:
+                waiters = self.ids.mentioned(text)
+            for waiter in waiters:
+                if waiter in self.graph and not self.graph.path(waiter, task_id):
+                    cause = f"{task_id} says that it blocks {waiter}, which does not depend on it"
+                    fix = f"an edge is stored on the task that waits, so in {waiter}, {LIST_THEM}"
+                    place = self.place(task_id, "blocks")
+                    self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix))
+
+    def _overview(self) -> str:
+        """All that stands before the first task, or its Overview section if that is too long."""
+        before = self.sections[: min(self.positions.values(), default=0)]
+        before = [each for each in before if each.level < 2 or "".join(each.lines[1:]).strip()]
+        if sum(len(each.data) for each in before) > _MAX_OVERVIEW:
+            titled = re.compile(r"(?i)overview|summary|goal|purpose")
+            before = [each for each in before if titled.search(each.title)] or before
+        text = "\n".join(line.rstrip() for each in before for line in each.lines).strip()
+        return text if len(text) <= _MAX_OVERVIEW else f"{text[:_MAX_OVERVIEW]}\n[more in the plan]"
+
+
+_TOO_MANY = f"more than the limit of {MAX_TASKS:,} tasks"
+
+
+def _refuse_oversize(text: str, file: str) -> None:
+    """Counting is much faster than reading, so that a refusal is quick."""
+    if "\0" in text:
+        raise unreadable(file, "holds NUL bytes, so it is not UTF-8 text", "save it as UTF-8")
+    if max(text.count("\n"), text.count("\r")) > _MAX_LINES:
+        raise unreadable(file, f"more than the limit of {_MAX_LINES:,} lines", "split the plan")
+    if len(_TASK_LIKE.findall(text)) > MAX_TASKS:
+        raise unreadable(file, _TOO_MANY, "split the plan")

@@ -1,0 +1,80 @@
+"""Reads a task's ID and subject from a heading."""
+
+import re
+from dataclasses import dataclass
+
+LABEL = r"(?i:task|step|ticket|story|tarefa|tarea|tâche|aufgabe|задача|任务|任務|タスク|작업)"
+"""The word before the number in `Task 3`."""
+
+_ID = (
+    r"(?:[A-Za-z]{1,12}+[._-]){0,3}[A-Za-z]{0,12}+\d{1,9}+[A-Za-z]{0,2}+"
+    r"(?:[._-]?+\d{1,9}+[A-Za-z]{0,2}+|[._-][A-Za-z]{1,2}+\d{0,9}+){0,6}(?![A-Za-z0-9])"
+)
+WORD = r"[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+"
+"""Anything that could be an ID."""
+
+_DONE_MARKS = "✅✔✓☑"
+_LEAD = r"(?P<lead>[^\w\[]*+(?:\[(?P<box>[ xX~>/-])\])?\W*+)"
+_CLOSERS = r"[*_`~\]]*+"
+_SEPARATOR = rf"{_CLOSERS}\s*+(?:(?P<separator>[:：.)·|]|[-–—]++){_CLOSERS})?\s*+"
+_NUMBERED = re.compile(
+    rf"{_LEAD}(?:(?P<label>{LABEL})(?:\s++\#?|\#|(?<=[^ -~])))?"
+    rf"(?P<id>{_ID}|(?(label)[A-Z]\b|(?!))){_SEPARATOR}"
+)
+_SLUG = re.compile(rf"{_LEAD}(?P<label>)(?P<id>{WORD}){_CLOSERS}(?P<separator>:){_CLOSERS}\s*+")
+_RANGE = re.compile(
+    rf"{_LEAD}(?:{LABEL}s?\s++)?(?P<prefix>[A-Za-z_]++[.-]?)\d[\w.]*?\s*+"
+    r"(?:[-–—,&+/]|\.\.\.?|to\b|through\b|and\b)\s*+(?P=prefix)\d[\w.]*+\s*+(?:[:：–—-]|$)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskHeading:
+    id: str
+    subject: str
+    label: str
+    """`Task` in `Task 3`."""
+    separated: bool
+    numbered: bool
+    box: str | None
+    """What is in the leading checkbox, if there is one."""
+    ticked: bool
+    struck: bool
+
+    @property
+    def family(self) -> str:
+        """What the IDs of one series share: `T` for `T1`, `T2.1` and `T3a`."""
+        return self.label.lower() or re.split(r"[^A-Za-z]", self.id, maxsplit=1)[0].upper()
+
+
+def read_heading(text: str) -> TaskHeading | None:
+    numbered, slug = _NUMBERED.match(text), _SLUG.match(text)
+    match = slug if slug and not (numbered and numbered["id"] == slug["id"]) else numbered
+    if match is None or len(match["id"]) > 64:
+        return None
+    subject = text[match.end() :].strip()
+    for mark in ("**", "~~"):
+        if mark in match["lead"] and mark not in text[match.end("id") : match.end()]:
+            subject = subject.replace(mark, "", 1)
+    marks = match["lead"] + subject[:1] + subject[-2:]
+    return TaskHeading(
+        match["id"],
+        subject,
+        match["label"] or "",
+        separated=bool(match["separator"] or not subject),
+        numbered=match is numbered,
+        box=match["box"],
+        ticked=match["box"] in ("x", "X") or any(mark in marks for mark in _DONE_MARKS),
+        struck="~~" in match["lead"],
+    )
+
+
+def names_several(text: str) -> bool:
+    """`T6-T8: Tests` is no task's heading."""
+    return bool(_RANGE.match(text))
+
+
+def natural_key(task_id: str) -> tuple[tuple[int, int, str], ...]:
+    """Orders `T2` before `T2a`, `T2.1` and `T10`."""
+    parts = re.findall(r"\d{1,18}|[^\W\d_]+", task_id.upper())
+    return tuple((1, int(part), "") if part.isdecimal() else (0, 0, part) for part in parts)

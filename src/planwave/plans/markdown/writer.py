@@ -1,0 +1,179 @@
+"""Changes a task's fields in that task's own spelling, and leaves every other byte alone."""
+
+import re
+from dataclasses import replace
+
+from planwave.graph.errors import RefusedError
+from planwave.graph.task import Patch, Status, TaskId
+from planwave.graph.text import one_line
+from planwave.plans import values
+from planwave.plans.markdown import blocks
+from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.fields import Field
+from planwave.plans.markdown.sections import Section, task_section
+from planwave.plans.store import RUN_NOTE
+
+_STANDARD = Field("", "", 0, 0, "", "- ", "**", "**:", 0)
+
+
+class SectionWriter:
+    def __init__(self, section: Section, ids: Ids, newline: str) -> None:
+        assert section.task is not None
+        self.section = section
+        self._id = section.task.id
+        self._ids = ids
+        self._newline = _ending(section.lines[0]) or newline
+
+    def apply(self, patch: Patch) -> Section:
+        for key, value in patch.given().items():
+            if key == "subject":
+                self._set_subject(one_line(value))
+            elif key == "status":
+                self._set_status(value, failed=bool(patch.failed))
+            elif key == "depends_on":
+                self._set(key, self._dependency_list(value))
+            elif key == "log_entry":
+                self._add_to_log(one_line(value))
+            elif key != "failed":
+                self._set(key, blocks.spelled(key, value))
+        return self.section
+
+    def _splice(self, start: int, stop: int, new: list[str]) -> None:
+        lines = list(self.section.lines)
+        ended = [line + self._newline for line in new]
+        # The last line keeps the ending that it had, which at the end of a file may be none.
+        if stop > start and ended:
+            ended[-1] = new[-1] + _ending(lines[stop - 1])
+        elif stop == len(lines) and not _ending(lines[-1]) and ended:
+            lines[-1] += self._newline
+            ended[-1] = new[-1]
+        lines[start:stop] = ended
+        self.section = task_section(lines)
+
+    def _set(self, key: str, text: str) -> None:
+        field = self.section.first(key)
+        if field is None and not text:
+            return
+        if field is None:
+            self._add(key, text)
+        elif field.text(self.section.lines) != text:
+            self._splice(field.start, field.stop, self._respelled(field, text))
+        if self.section.first(key) is None:
+            raise RefusedError(
+                f"cannot write `{key}` of {self._id}, as Markdown would not read it as a field; "
+                f"close any open code fence or comment in that task"
+            )
+
+    def _respelled(self, field: Field, text: str) -> list[str]:
+        line = self.section.lines[field.start].rstrip("\r\n")
+        label = line[: field.value_column].rstrip()
+        if field.in_table:
+            return [f"{label} {one_line(text).replace('|', '¦')} |"]
+        lines = _field_lines(field, label, text)
+        if field.label_alone:
+            first = lines[0][len(label) :].strip()
+            return [label, *([f"{_margin(field)}{first}"] if first else []), *lines[1:]]
+        # Two spaces at the end are a line break, which unbulleted fields depend on.
+        if line.endswith("  ") and line[field.value_column :].strip() and len(lines) == 1:
+            lines[0] += line[len(line.rstrip()) :]
+        return lines
+
+    def _add(self, key: str, text: str) -> None:
+        known = [field for field in self.section.fields if field.key]
+        earlier = blocks.ORDER[: blocks.ORDER.index(key)]
+        anchors = (
+            known if key in ("status", "log", "files") else [f for f in known if f.key in earlier]
+        )
+        anchor = anchors[-1] if anchors else known[0] if known else None
+        like = anchor if anchor and not (anchor.in_table or anchor.label_alone) else _STANDARD
+        if like.bullet[:1].isdigit():
+            like = replace(like, bullet="- ")
+        name = blocks.name_of(key)
+        if like.name[:1].isupper():
+            name = name.upper() if like.name.isupper() else name.capitalize()
+        lines = _field_lines(
+            like, f"{like.indent}{like.bullet}{like.opening}{name}{like.closing}", text
+        )
+        if anchor is None:
+            at = 2 if re.fullmatch(r"\s*(=+|-+)\s*", "".join(self.section.lines[1:2])) else 1
+        elif anchor.in_table:
+            at = max(field.stop for field in self.section.fields if field.in_table)
+            lines.insert(0, "")
+        else:
+            at = anchor.stop if anchors else anchor.start
+        below = "".join(self.section.lines[at : at + 1])
+        stands_apart = not below.strip() or below.lstrip().startswith(("#", "- ", "* "))
+        if not stands_apart and not any(field.start == at for field in self.section.fields):
+            lines.append("")  # or the text below would become part of the new value
+        self._splice(at, at, lines)
+
+    def _set_subject(self, subject: str) -> None:
+        heading = self.section.task
+        assert heading is not None
+        line = self.section.lines[0].rstrip("\r\n")
+        before, found, after = line.rpartition(heading.subject) if heading.subject else ("", "", "")
+        if not found:
+            before, after = line[: line.index(heading.id) + len(heading.id)] + ": ", ""
+        self._splice(0, 1, [before + subject + after])
+
+    def _set_status(self, status: Status, *, failed: bool) -> None:
+        done = status is Status.COMPLETED
+        heading = self.section.task
+        assert heading is not None
+        word = "Blocked" if failed else blocks.STATUS_WORDS[status]
+        written = self.section.text("status")
+        # `Completed (commit 1a2b3c)` already says it, and says more.
+        if not (done and values.read_status(written) == (status, "")):
+            self._set("status", word)
+        if (flag := self.section.text("done")) and bool(values.read_yes(flag)) != done:
+            self._set("done", str(done).lower())
+        if heading.box is not None and (heading.box in "xX") != done:
+            line = self.section.lines[0].rstrip("\r\n")
+            self._splice(0, 1, [line.replace(f"[{heading.box}]", "[x]" if done else "[ ]", 1)])
+
+    def _add_to_log(self, entry: str) -> None:
+        field = self.section.first("log")
+        old = field.text(self.section.lines) if field else ""
+        stale = old.startswith(RUN_NOTE) and "\n" not in old
+        if field is None or stale or values.is_nothing(old) or one_line(old) in entry:
+            self._set("log", entry)
+        elif field.in_table:
+            self._set("log", f"{old.partition(f'; {RUN_NOTE}')[0]}; {entry}")
+        elif entry not in one_line(old):
+            replaced = self.section.lines[field.stop - 1].lstrip().startswith(f"- {RUN_NOTE}")
+            line = blocks.field_lines("", f"x\n- {entry}", _margin(field) or "  ")[1]
+            self._splice(field.stop - replaced, field.stop, [line])
+
+    def _dependency_list(self, wanted: list[TaskId]) -> str:
+        old = self.section.text("depends_on")
+        remarks = [
+            f"({remark})"
+            for remark in read_dependencies(old, self._id, self._ids).remarks
+            if self._keeps_to(remark, wanted)
+        ]
+        names = ", ".join(map(str, wanted))
+        if not old or old.lstrip("`").startswith("["):
+            names = f"`[{names}]`" if old.startswith("`") else f"[{names}]"
+        return " ".join([names or "none", *remarks])
+
+    def _keeps_to(self, remark: str, wanted: list[TaskId]) -> bool:
+        """A remark stays, unless it would bring back an edge that was just removed."""
+        try:
+            text = f"{blocks.spelled('depends_on', wanted)} ({remark})"
+            return read_dependencies(text, self._id, self._ids).ids == wanted
+        except UnclearError:
+            return False
+
+
+def _margin(field: Field) -> str:
+    if field.opening.startswith("#"):
+        return ""
+    return field.indent + " " * max(2, len(field.bullet.expandtabs(4)))
+
+
+def _field_lines(like: Field, label: str, text: str) -> list[str]:
+    return blocks.field_lines(label, text, _margin(like) or "  ", in_list=bool(like.bullet))
+
+
+def _ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]

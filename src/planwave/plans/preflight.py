@@ -1,0 +1,141 @@
+"""Checks a plan before anything runs, and works out what each task may touch."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from planwave.graph.scheduler import Claim, Job
+from planwave.graph.task import Task, TaskId
+from planwave.graph.text import listed, one_line
+from planwave.plans import disk
+from planwave.plans.inference import infer_paths
+from planwave.plans.problems import Kind, Place, Problem, errors
+from planwave.plans.scope import Scope
+from planwave.plans.store import Plan, Store
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    paths: tuple[str, ...]
+    inferred: bool
+    """Inferred paths steer scheduling. Declared ones also bind the task."""
+
+
+@dataclass(slots=True)
+class Preflight:
+    plan: Plan
+    problems: list[Problem]
+    selected: list[TaskId] = field(default_factory=list)
+    named: set[TaskId] = field(default_factory=set)
+    footprints: dict[TaskId, Footprint] = field(default_factory=dict)
+
+    def held(self, task: Task) -> str:
+        """Why a run leaves this unfinished task alone, or ""."""
+        if task.shelved and task.id not in self.named:
+            return f"the plan calls it {task.shelved}"
+        return f"claimed by {task.claimant}" if task.claimant else ""
+
+    def job(self, task: Task, *, in_place: bool, waits_for: Sequence[TaskId]) -> Job:
+        footprint = self.footprints[task.id]
+        claims: list[Claim] = [("path", path) for path in footprint.paths]
+        if task.conflict_group:
+            claims.append((f"group {task.conflict_group.casefold()}", "."))
+        if footprint.inferred:
+            # A task that is redone after a conflict claims this whole namespace.
+            claims.append(("inferred", str(task.id)))
+        if in_place:
+            alone = footprint.inferred and not footprint.paths
+            claims.append(("tree", "." if alone else str(task.id)))
+        finished = set(task.depends_on).difference(waits_for)
+        return Job(task.id, tuple(waits_for), tuple(claims), tuple(finished))
+
+    def jobs(self, *, in_place: bool) -> list[Job]:
+        """What a run would do, if it started now."""
+        graph = self.plan.graph
+        return [
+            self.job(task, in_place=in_place, waits_for=graph.unfinished(task.depends_on))
+            for task in map(graph.__getitem__, self.selected)
+            if not task.done and not self.held(task)
+        ]
+
+
+def preflight(
+    store: Store, plan: Plan, scope: Scope, ids: Sequence[TaskId] = (), *, infer: bool = False
+) -> Preflight:
+    result = Preflight(plan, list(plan.problems))
+    if not plan.graph:
+        if not errors(plan.problems):
+            result.problems.append(plan.no_task_problem())
+        return result
+    result.problems += plan.graph_problems()
+    _select(result, ids, Place(disk.shown(store.path)))
+    own_path = os.path.relpath(store.path, scope.root)
+    for task in plan.graph:
+        _admit(result, task, scope, own_path, infer=infer or store.always_infers)
+    for task in map(plan.graph.__getitem__, result.selected):
+        if not task.done and (reason := result.held(task)):
+            cause = f"{task.id} will not run, nor will tasks that wait for it: {reason}"
+            fix = (
+                "set its status to pending to release it" if task.claimant else "name it to run it"
+            )
+            result.problems.append(
+                Problem(Kind.HELD, plan.place(task.id, "status"), cause, fix, True)
+            )
+    return result
+
+
+def _select(result: Preflight, ids: Sequence[TaskId], place: Place) -> None:
+    graph = result.plan.graph
+    for reference in ids:
+        if (found := result.plan.find(reference)) is not None:
+            result.named.add(found)
+        else:
+            fix = f"choose from {listed(graph.tasks, 200)}"
+            result.problems.append(Problem(Kind.UNKNOWN_ID, place, f"no task {reference}", fix))
+    result.selected = graph.with_dependencies(result.named) if ids else list(graph.tasks)
+
+
+def _admit(result: Preflight, task: Task, scope: Scope, own_path: str, *, infer: bool) -> None:
+    def note(kind: Kind, key: str, cause: str, fix: str, *, warning: bool = False) -> None:
+        place = result.plan.place(task.id, key)
+        result.problems.append(Problem(kind, place, f"{task.id} {cause}", fix, warning, task.id))
+
+    if task.scope_ok is False:
+        fix = "check that its `touches` is within scope, then set `scope_ok` to true"
+        note(Kind.UNCONFIRMED, "scope_ok", "has a `scope_ok` other than true", fix)
+    if not infer and (lack := _lack(task)):
+        fix = "declare `touches: [paths]` and `scope_ok: true`, or pass --infer-touches"
+        note(Kind.UNDECLARED, "touches", lack, fix)
+    # Without brackets or the author's word for it, `Touches: App.tsx` is a hint and no more.
+    if task.touches is not None and (task.scope_ok or not task.loose_touches or not infer):
+        usable = []
+        for entry in task.touches:
+            if fault := scope.fault(entry):
+                fix = f"give a path relative to the project root ({scope.describe()})"
+                note(Kind.OUT_OF_SCOPE, "touches", f"touches {entry[:200]}, which {fault}", fix)
+            else:
+                usable.append(entry)
+        result.footprints[task.id] = Footprint(tuple(usable), inferred=False)
+        return
+    paths, left_out = infer_paths(f"{task.location}\n{task.loose_touches}", scope)
+    if infer and left_out and not task.done:
+        fix = "it is scheduled without that; give paths relative to the project root"
+        note(
+            Kind.INFERENCE,
+            "location",
+            f"names a path that cannot be used: {listed(left_out, 2)}",
+            fix,
+            warning=True,
+        )
+    elif infer and not paths and task.location and not task.done:
+        cause = f'has no path in its location, "{one_line(task.location, 50)}"'
+        fix = "it may collide with other tasks, so add `touches` if you can"
+        note(Kind.INFERENCE, "location", cause, fix, warning=True)
+    result.footprints[task.id] = Footprint(tuple(p for p in paths if p != own_path), inferred=True)
+
+
+def _lack(task: Task) -> str:
+    if task.touches is None and task.loose_touches:
+        return f'gives `touches` as prose, "{one_line(task.loose_touches, 50)}"'
+    missing = [name for name in ("touches", "scope_ok") if getattr(task, name) is None]
+    return f"has no {' or '.join(f'`{name}`' for name in missing)}" if missing else ""

@@ -1,0 +1,65 @@
+"""Where a task may work: inside the root, outside git's own folder, and within Autolab's scope."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.text import listed
+from planwave.graph.touches import Pattern, patterns
+
+STATE_FOLDER = ".planwave"
+
+
+def project_root(start: Path) -> Path:
+    """The git top level, or else the folder itself. A linked worktree's `.git` is a file."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        marker = folder / ".git"
+        if marker.is_file() or (marker / "HEAD").exists():
+            return folder
+    return start
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    root: Path
+    allowed: tuple[str, ...] | None = None
+    """Folders relative to the root, where "" is the root itself. None is no limit."""
+
+    def admits(self, path: str) -> bool:
+        return self.allowed is None or any(
+            not folder or f"{path}/".startswith(f"{folder}/") for folder in self.allowed
+        )
+
+    def describe(self) -> str:
+        if self.allowed is None:
+            return f"the allowed folder is {self.root}"
+        return f"the allowed folders are {listed(f or '.' for f in self.allowed) or 'none'}"
+
+    def fault(self, entry: str) -> str | None:
+        """Why an entry of `touches` is refused, in words that follow the entry."""
+        if not entry.strip() or "\0" in entry:
+            return "is not a path"
+        if entry.startswith(("/", "~/", "{/")) or ",/" in entry or entry[1:3] == ":/":
+            return "is an absolute path"
+        try:
+            return next(filter(None, map(self._pattern_fault, patterns(entry))), None)
+        except PlanwaveError as error:
+            return str(error)
+
+    def _pattern_fault(self, pattern: Pattern) -> str | None:
+        if ".." in pattern.segments:
+            return "uses `..`, which can lead outside the project root"
+        literal = "/".join(pattern.prefix)
+        real = os.path.relpath(os.path.realpath(os.path.join(self.root, literal)), self.root)
+        parts = [part.lower() for part in (*real.split("/"), *pattern.segments)]
+        if parts[0] == "..":
+            return "leads outside the project root through a symbolic link"
+        if ".git" in parts:
+            return "is inside .git"
+        if parts[0] == STATE_FOLDER:
+            return f"is inside {STATE_FOLDER}"
+        if not self.admits(real):
+            return "is outside the allowed scope"
+        return None

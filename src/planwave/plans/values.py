@@ -1,0 +1,132 @@
+"""Reads the simple field values: status words, yes and no, durations and lists of paths."""
+
+import re
+
+from planwave.graph.task import Status
+
+_SHELVED = re.compile(
+    r"(cancel+ed|skip(?:ped)?|defer+ed|postponed|dropped|abandoned|obsolete|superseded|"
+    r"won'?t ?(?:do|fix)|on hold)\b"
+)
+_DONE = re.compile(
+    r"(?:fully |all )?(?:completed?|done|finished|implemented|closed|merged|shipped|resolved|"
+    r"conclu[ií]d[oa]|complet(?:ad)?[oa]|terminée?|erledigt|готово|выполнено)\b|完了|已?完成|완료"
+)
+_DOUBT = re.compile(
+    r"^\s*[?/|]|^[\s(:,—–-]*(?:partial|partly|in part|mostly|almost|except\b|but not\b|"
+    r"no$|not yet|false\b|\d\d?%)"
+)
+_WORKING = re.compile(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
+_WAITING = re.compile(
+    r"(?:not?|un\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|ready|"
+    r"planned|blocked|failed|waiting|backlog|queued|draft|needs|in review|review|false)\b|未|待"
+)
+_DONE_MARK = re.compile(r"\[[xX]\]|[✅✔✓☑]")
+_WORKING_MARK = re.compile(r"\[[>~/]\]|[🚧🔄]")
+_NOTHING = re.compile(r"(?i)\W*(?:(?:none|nothing|n/?a|null|no (?:files?|changes?)\b.*)\W*)?")
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)(.{1,20000}?)(?<!`)\1(?!`)", re.DOTALL)
+_ITEM = re.compile(r"(?:`[^`]*+`|\"[^\"]*+\"|\{[^{}]*+\}|\([^()]*+\)|[^,;\n，、])++")
+_DURATION = re.compile(
+    r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r)?s?)?"
+)
+
+
+def read_status(text: str) -> tuple[Status, str] | None:
+    """The status, and the word that shelves the task if there is one. None if it is unknown."""
+    lead = re.match(r"(?:\[[xX]\]|[\W_])*+", text)
+    marks = lead[0] if lead else ""
+    words = re.sub(r"[\s_*`-]+", " ", text[len(marks) :][:200].lower().replace("’", "'")).strip()
+    if shelved := _SHELVED.match(words):
+        return Status.PENDING, shelved[0]
+    if done := _DONE.match(words):
+        doubted = _DOUBT.match(words[done.end() :]) or "[ ]" in marks or "~~" in marks
+        return (Status.PENDING if doubted else Status.COMPLETED), ""
+    if _WORKING.match(words):
+        return Status.IN_PROGRESS, ""
+    if _WAITING.match(words):
+        return Status.PENDING, ""
+    if _DONE_MARK.search(marks):
+        return Status.COMPLETED, ""
+    if _WORKING_MARK.search(marks):
+        return Status.IN_PROGRESS, ""
+    return None if words else (Status.PENDING, "")
+
+
+def read_yes(text: str) -> bool | None:
+    """None for an empty value. Anything that is not a plain yes is a no."""
+    if not text.strip():
+        return None
+    return bool(re.match(r"(?i)[\s*`\"']*(?:(?:true|yes)\b(?!\s*[?/|])|\[x\]|[✅✔✓])", text))
+
+
+def read_name(text: str) -> str:
+    """A single name, such as an agent's or a conflict group's, or "" for a placeholder."""
+    name = text.strip().strip("`\"'").strip()
+    return "" if is_nothing(name) or name.lower() == "<optional>" else name
+
+
+def read_seconds(text: str) -> float | None:
+    match = _DURATION.fullmatch(read_name(text))
+    if match is None:
+        return None
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[(match[2] or "s").lower()] or None
+
+
+def is_nothing(text: str) -> bool:
+    """Whether the text says "none", with at most a remark in parentheses."""
+    return bool(_NOTHING.fullmatch(re.sub(r"(?<=\w)\W*+\([^()]*+\)\W*+$", "", text.strip()[:500])))
+
+
+def code_spans(text: str) -> list[str]:
+    return [match[2].strip() for match in _CODE_SPAN.finditer(text)]
+
+
+def without_code_spans(text: str, filler: str = " ") -> str:
+    return _CODE_SPAN.sub(filler, text)
+
+
+def as_code_span(text: str) -> str:
+    ticks = "`" * (1 + max((len(run) for run in re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def list_items(text: str) -> list[str]:
+    """The items of a list written with commas or bullets. Quotes and braces keep their commas."""
+    items = (re.sub(r"^(?:[-*+]\s+)?", "", item.strip()) for item in _ITEM.findall(text))
+    return [item for item in items if item]
+
+
+def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
+    """A `touches` value as paths, or None if it is prose; and whether it was in brackets."""
+    text = text.strip()
+    if text.startswith("`[") and text.endswith("]`") and text.count("`") == 2:
+        text = text[1:-1]
+    inside = _bracketed(text)
+    if inside is None and text and re.search(r"[^*./\s]", text) and is_nothing(text):
+        return (), False
+    paths = []
+    for item in list_items(text if inside is None else inside):
+        path = re.sub(r"\s\([^()]*+\)$", "", item).strip()
+        quoted = re.fullmatch(r"`([^`]+)`\.?|\"([^\"]+)\"|'([^']+)'|“([^”]+)”", path)
+        if quoted:
+            path = quoted[quoted.lastindex or 0]
+        elif "`" in path or (inside is None and " " in path):
+            return None, False
+        paths.append(re.sub(r"\\(?=[*_\[\]])", "", path).replace("\\", "/"))
+    if inside is not None and [path.lower() for path in paths] == ["none"]:
+        return (), True
+    return (tuple(paths) if paths or inside is not None else None), inside is not None
+
+
+def _bracketed(text: str) -> str | None:
+    """What is inside a leading `[...]`, unless that is the start of a name like `[id].tsx`."""
+    if not text.startswith("["):
+        return None
+    depth = 0
+    for mark in re.finditer(r"`[^`]*+`|[\[\]]", text):
+        depth += {"[": 1, "]": -1}.get(mark[0], 0)
+        if depth == 0:
+            rest = text[mark.end() :]
+            remark = re.match(r"\.?\s*$|\s++(?:[(#—–]|- |<!--)", rest)
+            return text[1 : mark.start()] if remark else None
+    return None
