@@ -1,0 +1,1 @@
+"""Git snapshots, private workspaces, landing, and the processes that run in them."""

@@ -1,0 +1,106 @@
+"""Snapshots of a folder: git trees, written through an index that is planwave's own."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from planwave.graph.touches import TouchIndex
+from planwave.workspace.git import Git, GitError, nul_joined, nul_split
+from planwave.workspace.ignored import files_at, is_cache, named_files
+
+PRIVATE_INDEX = (
+    "core.hooksPath=/dev/null",
+    "core.splitIndex=false",  # a shared index would be written into the user's git folder
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+)
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    tree: str
+    head: str | None = None
+    ignored: tuple[str, ...] = ()
+    forced: frozenset[str] = frozenset()
+    """Ignored files that are in the tree all the same, because `touches` names them."""
+
+
+@dataclass(slots=True)
+class Survey:
+    """How the folder differs from the index."""
+
+    head: str | None = None
+    modified: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    untracked: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+
+
+class Checkout:
+    def __init__(self, git: Git) -> None:
+        self.git = git
+        self.tree: str | None = None
+        """The tree that the index holds, if that is known."""
+        self._forced: frozenset[str] = frozenset()
+
+    def survey(self) -> Survey:
+        survey = Survey()
+        for line in nul_split(self.git.run(*_STATUS)):
+            if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
+                survey.head = line.split()[2]
+            elif line[0] == "?":
+                survey.untracked.append(line[2:])
+            elif line[0] == "!":
+                survey.ignored.append(line[2:])
+            elif line[0] == "u":
+                survey.modified.append(line.split(" ", 10)[10])
+            elif line[0] == "1" and line[3] != ".":
+                changed = survey.deleted if line[3] == "D" else survey.modified
+                changed.append(line.split(" ", 8)[8])
+        return survey
+
+    def snapshot(self, touches: TouchIndex) -> Snapshot:
+        try:
+            return self._snapshot(touches)
+        except GitError:
+            return self._snapshot(touches)  # a file may have been saved while git read it
+
+    def _snapshot(self, touches: TouchIndex) -> Snapshot:
+        survey = self.survey()
+        forced = set(named_files(self.git.folder, survey.ignored, touches))
+        added = [path for item in survey.untracked + survey.modified for path in self._files(item)]
+        if survey.deleted:
+            self.tree = None
+            stdin = nul_joined(survey.deleted)
+            self.git.run("update-index", "--force-remove", "-z", "--stdin", stdin=stdin)
+        if added or forced:
+            self.tree = None
+            stdin = nul_joined([*added, *forced])
+            self.git.run(
+                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=stdin
+            )
+        if self.tree is None:
+            self.tree = self.git.line("write-tree")
+        if forced:
+            self._forced |= forced
+        return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
+
+    def _files(self, item: str) -> Iterator[str]:
+        """A submodule or a nested repository counts as a plain folder of its files."""
+        folder = os.path.join(self.git.folder, item)
+        if not os.path.isdir(folder) or os.path.islink(folder):
+            yield item
+            return
+        inner = Git(Path(folder)).using(GIT_DIR=".git").configured("core.fsmonitor=false")
+        listing = inner.attempt("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        if listing.returncode != 0:
+            yield from (p for p in files_at(self.git.folder, item.rstrip("/")) if not is_cache(p))
+            return
+        for name in nul_split(listing.stdout):
+            if not is_cache(name):
+                yield from self._files(f"{item.rstrip('/')}/{name}")

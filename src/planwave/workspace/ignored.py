@@ -1,0 +1,57 @@
+"""Caches and ignored files: no part of any change, unless `touches` names them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import translate
+from pathlib import Path
+
+from planwave.graph.touches import Pattern, TouchIndex
+
+CACHES = (
+    *("__pycache__", "*.pyc", "*.egg-info", ".venv", ".tox", ".nox", ".coverage"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"),
+    *("node_modules", ".eslintcache", ".next", ".parcel-cache", ".turbo", "*.tsbuildinfo"),
+    *(".gradle", ".DS_Store", ".cc-writes", ".planwave", ".planwave.tmp"),
+)
+_CACHE = re.compile("|".join(map(translate, CACHES)))
+
+
+def is_cache(path: str) -> bool:
+    return any(map(_CACHE.match, path.split("/")))
+
+
+def is_under(path: str, ignored: Iterable[str]) -> bool:
+    """`ignored` lists files, and folders with a slash at the end, as `git status` does."""
+    return any(path == item or (item.endswith("/") and path.startswith(item)) for item in ignored)
+
+
+def names(pattern: Pattern, path: str) -> bool:
+    """`src/**` covers `src/__pycache__/a.pyc`, but does not name it."""
+    return pattern.covers(path) and (not is_cache(path) or is_cache("/".join(pattern.segments)))
+
+
+def named_files(root: Path, ignored: Iterable[str], touches: TouchIndex) -> Iterator[str]:
+    """The ignored files that an entry asks for by name, or by the name of their ignored folder."""
+    for item in ignored:
+        parts = tuple(item.rstrip("/").split("/"))
+        if parts[0] == ".planwave":
+            continue
+        for pattern, _ in touches.near(parts):
+            reaches = len(pattern.prefix) >= len(parts)
+            by_extension = pattern.files_only and not item.endswith("/")
+            if reaches or by_extension or parts[-1] in pattern.segments[len(pattern.prefix) :]:
+                top = "/".join(pattern.prefix if reaches else parts)
+                yield from (path for path in files_at(root, top) if names(pattern, path))
+
+
+def files_at(root: Path, top: str) -> Iterator[str]:
+    """The files and symbolic links at or below a path."""
+    stack = [top]
+    while stack:
+        path = stack.pop()
+        full = os.path.join(root, path)
+        if os.path.islink(full) or os.path.isfile(full):
+            yield path
+        elif os.path.isdir(full):
+            stack += [f"{path}/{name}" for name in os.listdir(full) if name != ".git"]

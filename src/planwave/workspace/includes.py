@@ -1,0 +1,48 @@
+"""Copies the ignored files that `.worktreeinclude` lists, such as `.env`, into a workspace."""
+
+import os
+import shutil
+from pathlib import Path
+
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.git import nul_split
+from planwave.workspace.ignored import files_at, is_under
+from planwave.workspace.pool import remove_tree
+from planwave.workspace.project import Project
+
+INCLUDE_FILE = ".worktreeinclude"
+
+
+def copy_included(project: Project, snapshot: Snapshot, workspace: Path) -> list[str]:
+    """Returns the virtual environments that it left out: a copy would import the user's tree."""
+    root = project.root
+    if not (root / INCLUDE_FILE).is_file():
+        return []
+    listing = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    items = nul_split(project.objects.git.run(*listing))
+    environments = [p.removesuffix("pyvenv.cfg") for p in items if p.endswith("/pyvenv.cfg")]
+    for item in items:
+        if is_under(item, snapshot.ignored) and not is_under(item, [".planwave/", *environments]):
+            for path in files_at(root, item.rstrip("/")):
+                _copy(root, workspace, path)
+    return environments
+
+
+def _copy(root: Path, workspace: Path, path: str) -> None:
+    source, target = root / path, workspace / path
+    if not target.parent.resolve().is_relative_to(workspace):
+        return  # an earlier attempt left a link here, and nothing is written through it
+    if source.is_symlink():
+        link = Path(os.readlink(source))
+        remove_tree(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(workspace / link.relative_to(root) if link.is_relative_to(root) else link)
+    elif target.is_symlink() or not target.is_file() or _version(source) != _version(target):
+        remove_tree(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, target)
+
+
+def _version(path: Path) -> tuple[int, int]:
+    info = path.stat()
+    return info.st_size, info.st_mtime_ns

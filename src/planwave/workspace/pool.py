@@ -1,0 +1,150 @@
+"""Private workspaces, kept from one attempt to the next so that installed dependencies survive.
+
+A slot in the cache holds the workspace, whose `.git` is the agent's to do with as it likes, and
+beside it a second git folder through which planwave resets and measures the same files.
+"""
+
+import hashlib
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from planwave.graph.touches import TouchIndex
+from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
+from planwave.workspace.git import Git, GitError, nul_joined
+from planwave.workspace.ignored import named_files
+from planwave.workspace.landing import remove_empty_parents
+from planwave.workspace.objects import Change
+from planwave.workspace.project import Project
+from planwave.workspace.repository import make_git_dir
+
+
+def cache_folder(root: Path) -> Path:
+    """Where a project's workspaces are."""
+    from platformdirs import user_cache_path
+
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
+    return user_cache_path("planwave").resolve() / f"{root.name[:40]}-{digest}"
+
+
+def remove_tree(path: Path) -> None:
+    """Also where an agent or a package manager has left folders read-only."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        shutil.rmtree(path)
+
+
+class Workspace:
+    def __init__(self, project: Project, slot: Path) -> None:
+        self.slot = slot
+        self.path = slot / "tree"
+        self._project = project
+        self._git_dir = slot / "git"
+        self._git = Git(self.path).configured(*PRIVATE_INDEX)
+        self._git = self._git.using(
+            GIT_DIR=self._git_dir,
+            GIT_WORK_TREE=self.path,
+            GIT_OBJECT_DIRECTORY=project.objects.folder,
+        )
+        self._checkout = Checkout(self._git)
+        self._prepared = False
+
+    @property
+    def exists(self) -> bool:
+        return self.path.is_dir() and not self.path.is_symlink() and self._git_dir.is_dir()
+
+    def reset(self, snapshot: Snapshot, touches: TouchIndex) -> None:
+        """Make the files exactly this tree. Ignored ones stay, unless `touches` names them."""
+        try:
+            self._reset(snapshot, touches)
+        except (GitError, OSError):
+            remove_tree(self.slot)  # whatever was done to it, a new one will work
+            self._reset(snapshot, touches)
+
+    def _reset(self, snapshot: Snapshot, touches: TouchIndex) -> None:
+        if not self.exists:
+            remove_tree(self.slot)
+            self.path.mkdir(parents=True)
+            self._prepared = False
+        self.prepare()
+        self._git.run("read-tree", "--reset", "-u", snapshot.tree)
+        self._checkout.tree = snapshot.tree
+        self.set_head(snapshot.tree, snapshot.head)
+        remove_tree(self.path / ".planwave")
+        self._git.run("clean", "-ffdq")
+        # Left in place, an old build would hide that the agent produced the same file.
+        for path in list(named_files(self.path, self._checkout.survey().ignored, touches)):
+            (self.path / path).unlink(missing_ok=True)
+
+    def prepare(self) -> None:
+        """Take the slot over from whichever run used it last."""
+        if not self._prepared:
+            for name in ("index.lock", "shallow", "info/exclude", "info/attributes"):
+                (self._git_dir / name).unlink(missing_ok=True)
+            files = dict(self._project.git_dir_files)
+            with suppress(FileNotFoundError):
+                files["HEAD"] = (self._git_dir / "HEAD").read_bytes() or b"ref: refs/heads/main\n"
+            make_git_dir(self._git_dir, files)
+            self._prepared = True
+
+    def set_head(self, tree: str, parent: str | None) -> None:
+        """Give the agent a new repository whose HEAD is this tree, which the index must hold."""
+        commit = f"{self._project.objects.commit(tree, parent, int(time.time()))}\n".encode()
+        (self._git_dir / "HEAD").write_bytes(commit)
+        theirs = self.path / ".git"
+        remove_tree(theirs)
+        head = {"HEAD": b"ref: refs/heads/planwave\n", "refs/heads/planwave": commit}
+        make_git_dir(theirs, self._project.git_dir_files | head)
+        shutil.copy2(self._git_dir / "index", theirs / "index")
+
+    def snapshot(self, touches: TouchIndex) -> Snapshot:
+        return self._checkout.snapshot(touches)
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Give these paths their new content. To the agent's git, they are unstaged edits."""
+        if not changes:
+            return
+        self._checkout.tree = None
+        self._project.objects.set_entries(self._git, ((c.path, c.new) for c in changes))
+        for change in changes:
+            target = self.path / change.path
+            if change.new is None and target.parent.resolve() == target.parent:
+                remove_tree(target)
+                remove_empty_parents(self.path, change.path)
+        written = nul_joined(change.path for change in changes if change.new is not None)
+        self._git.run("checkout-index", "--force", "-u", "-z", "--stdin", stdin=written)
+
+
+class Pool:
+    """One plan's workspaces. The lock on its run keeps every other process out of them."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.folder = folder
+        self._project = project
+        self._idle: list[Workspace] = []
+        self._count = 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Workspace]:
+        with self._lock:
+            if not self._idle:
+                self._count += 1
+                self._idle.append(Workspace(self._project, self.folder / str(self._count)))
+            workspace = self._idle.pop()
+        try:
+            yield workspace
+        finally:
+            with self._lock:
+                self._idle.append(workspace)

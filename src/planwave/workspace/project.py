@@ -1,0 +1,131 @@
+"""The user's tree during a run: snapshots of it, and the lock under which it changes."""
+
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from planwave.graph.touches import TouchIndex
+from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
+from planwave.workspace.git import Git, batches, nul_joined, nul_split
+from planwave.workspace.ignored import CACHES
+from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Change, Entry, Objects
+from planwave.workspace.repository import Repository, make_git_dir
+
+
+class Project:
+    def __init__(self, repository: Repository, state: Path, scratch: Path) -> None:
+        """`state` is shared by all runs in the project. `scratch` is this one's, and is emptied."""
+        self.repository = repository
+        self.root = repository.root
+        self.state = state
+        self.touches = TouchIndex()
+        """What the plan's tasks declare. Ignored files that it names are in every snapshot."""
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(parents=True, exist_ok=True)
+        store = state / "objects"
+        (store / "info").mkdir(parents=True, exist_ok=True)
+        borrowed = f"{repository.common_dir}/objects\n" if repository.common_dir else ""
+        (scratch / "alternates").write_bytes(os.fsencode(borrowed))
+        os.replace(scratch / "alternates", store / "info/alternates")
+        excludes = scratch / "excludes"
+        excludes.write_bytes(b"\n".join([repository.global_excludes(), *map(str.encode, CACHES)]))
+        self.git_dir_files = repository.git_dir_files(store, excludes)
+        if repository.git_dir is None:
+            make_git_dir(scratch / "git", self.git_dir_files)
+        self._index = scratch / "index"
+        git = Git(self.root).configured(*PRIVATE_INDEX, f"core.excludesFile={excludes}")
+        git = git.using(
+            GIT_DIR=repository.git_dir or scratch / "git",
+            GIT_WORK_TREE=self.root,
+            GIT_INDEX_FILE=self._index,
+            GIT_OBJECT_DIRECTORY=store,
+        )
+        self.objects = Objects(git, store, repository.object_format, scratch)
+        self._checkout: Checkout | None = None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps out the snapshots and landings of every thread and of every other run."""
+        descriptor = os.open(self.state, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def snapshot(self) -> Snapshot:
+        """The tree as it stands, uncommitted and untracked files included. Hold the lock."""
+        if self._checkout is None:
+            self._seed_index()
+            self._checkout = Checkout(self.objects.git)
+        return self._checkout.snapshot(self.touches)
+
+    def current(self, changes: Iterable[Change]) -> dict[str, Entry | None]:
+        """What the changed paths hold right now, ignored or not."""
+        entries: dict[str, Entry | None] = {}
+        files: list[tuple[Change, str]] = []
+        trust_modes = self.repository.enabled("core.filemode", default=True)
+        for change in changes:
+            entries[change.path] = None
+            mode = self._mode_on_disk(change.path)
+            if stat.S_ISLNK(mode):
+                target = os.fsencode(os.readlink(self.root / change.path))
+                entries[change.path] = Entry(SYMLINK, self.objects.write("blob", target))
+            elif stat.S_ISREG(mode):
+                seen = EXECUTABLE if mode & stat.S_IXUSR else FILE
+                files.append((change, change.old.mode if change.old and not trust_modes else seen))
+        oids = self._hash([change.path for change, _ in files])
+        for (change, file_mode), oid in zip(files, oids, strict=True):
+            # Git leaves a file that was committed with CRLF as it is, and `hash-object` does not.
+            if change.old and oid != change.old.oid:
+                raw = self._hash([change.path], "--no-filters")[0]
+                oid = raw if raw == change.old.oid else oid
+            entries[change.path] = Entry(file_mode, oid)
+        return entries
+
+    def _mode_on_disk(self, path: str) -> int:
+        """0 for a path that does not exist, or lies behind a symbolic link."""
+        full = os.path.join(self.root, path)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            mode = os.lstat(full).st_mode
+            if os.path.realpath(os.path.dirname(full)) == os.path.dirname(full):
+                return mode
+        return 0
+
+    def _hash(self, paths: list[str], *options: str) -> list[str]:
+        oids: list[str] = []
+        for batch in batches(paths):
+            oids += self.objects.git.line("hash-object", "-w", *options, "--", *batch).split()
+        return oids
+
+    def _seed_index(self) -> None:
+        """Start from the user's index, which spares reading every file, minus what hides edits."""
+        git_dir, git = self.repository.git_dir, self.objects.git
+        if git_dir is None or not (git_dir / "index").exists():
+            return
+        with open(git_dir / "index", "rb") as source, open(self._index, "wb") as copy:
+            shutil.copyfileobj(source, copy)
+            written = os.fstat(source.fileno()).st_mtime_ns
+        os.utime(self._index, ns=(written, written))  # git compares each file's time with this
+        submodules, assumed, skipped = [], [], []
+        sparse = self.repository.enabled("core.sparsecheckout")
+        for line in nul_split(git.run("ls-files", "-z", "-v", "--stage")):
+            details, _, path = line.partition("\t")
+            if details[2:8] == "160000":
+                submodules.append(path)
+                continue
+            if details[0].islower():
+                assumed.append(path)
+            if details[0] in "Ss" and not sparse:
+                skipped.append(path)
+        for option, paths in (
+            ("--force-remove", submodules),
+            ("--no-assume-unchanged", assumed),
+            ("--no-skip-worktree", skipped),
+        ):
+            if paths:
+                git.run("update-index", option, "-z", "--stdin", stdin=nul_joined(paths))

@@ -1,0 +1,99 @@
+"""The user's repository, as far as planwave needs to know it. Nothing here writes to it."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from planwave.workspace.git import Git, nul_split
+
+_CARRIED = re.compile(
+    r"filter\..*|lfs\..*|user\.(name|email)|core\.(autocrlf|eol|symlinks|ignorecase"
+    r"|precomposeunicode|attributesfile|checkroundtripencoding)"
+)
+"""The settings that decide how a file's bytes relate to its blob, and who commits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    root: Path
+    git_dir: Path | None
+    """None for a folder outside git."""
+    common_dir: Path | None
+    object_format: str
+    config: dict[str, str]
+
+    @classmethod
+    def open(cls, root: Path) -> "Repository":
+        git = Git(root)
+        pairs = (item.partition("\n") for item in nul_split(git.run("config", "--list", "-z")))
+        config = {key: value if given else "true" for key, given, value in pairs}
+        if not (root / ".git").exists():
+            return cls(root, None, None, "sha1", config)
+        asked = ("--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format")
+        git_dir, common_dir, object_format = git.line("rev-parse", *asked).split("\n")
+        return cls(root, Path(git_dir), Path(common_dir), object_format, config)
+
+    def enabled(self, key: str, default: bool = False) -> bool:
+        value = self.config.get(key)
+        return default if value is None else value.lower() in ("true", "yes", "on", "1")
+
+    def branch(self) -> str:
+        """The branch that is checked out right now, or "" if there is none."""
+        if self.git_dir is None:
+            return ""
+        head = os.fsdecode((self.git_dir / "HEAD").read_bytes()).strip()
+        if head.endswith("/.invalid"):  # the reftable format keeps HEAD elsewhere
+            head = os.fsdecode(Git(self.root).attempt("symbolic-ref", "HEAD").stdout).strip()
+        return head.partition("refs/heads/")[2]
+
+    def global_excludes(self) -> bytes:
+        home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        path = os.path.expanduser(self.config.get("core.excludesfile", f"{home}/git/ignore"))
+        with suppress(OSError):
+            return (self.root / path).read_bytes()
+        return b""
+
+    def git_dir_files(self, objects: Path, excludes: Path) -> dict[str, bytes]:
+        """The files of a git folder that borrows these objects and reads files as the user's does.
+
+        It has no remote, no hooks and no refs, so nothing done in it reaches the user.
+        """
+        settings = {key: value for key, value in self.config.items() if _CARRIED.fullmatch(key)}
+        settings |= {
+            "core.repositoryformatversion": "1",
+            "extensions.objectformat": self.object_format,
+            "core.excludesfile": str(excludes),
+            "core.fsmonitor": "false",
+            "gc.auto": "0",
+            "maintenance.auto": "false",
+        }
+        if self.object_format == "sha1":  # libraries that read repositories know this form best
+            del settings["extensions.objectformat"]
+            settings["core.repositoryformatversion"] = "0"
+        files = {"objects/info/alternates": os.fsencode(f"{objects}\n")}
+        if self.common_dir is not None:
+            settings["lfs.storage"] = str(self.common_dir / settings.get("lfs.storage", "lfs"))
+            for name in ("info/exclude", "info/attributes", "shallow"):
+                with suppress(FileNotFoundError):
+                    files[name] = (self.common_dir / name).read_bytes()
+        files["config"] = os.fsencode("".join(map(_config_entry, settings.items())))
+        return files
+
+
+def _config_entry(setting: tuple[str, str]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
+
+    section, _, rest = setting[0].partition(".")
+    subsection, _, name = rest.rpartition(".")
+    header = f"{section} {quoted(subsection)}" if subsection else section
+    return f"[{header}]\n\t{name} = {quoted(setting[1])}\n"
+
+
+def make_git_dir(folder: Path, files: dict[str, bytes]) -> None:
+    (folder / "refs/heads").mkdir(parents=True, exist_ok=True)
+    for name, content in {"HEAD": b"ref: refs/heads/main\n", **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
