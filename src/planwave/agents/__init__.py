@@ -1,0 +1,1 @@
+"""Coding agents: their command lines, their output and what they are told."""

@@ -1,0 +1,19 @@
+"""Any shell command as an agent."""
+
+from pathlib import Path
+
+from planwave.agents.base import Agent, Launch, Result
+from planwave.workspace.processes import shell, tail
+
+
+class CommandAgent(Agent):
+    """`program` is the command. Nothing is ever spliced into it."""
+
+    def command(self, launch: Launch) -> list[str]:
+        return shell(self.program, *self.arguments)
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        return {"PLANWAVE_MODEL": launch.model} if launch.model else {}
+
+    def read(self, output: Path, errors: Path) -> Result:
+        return Result(summary=tail(output, 4000))
