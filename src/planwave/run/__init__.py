@@ -1,0 +1,1 @@
+"""A run: the loop, its attempts, their judgement, the journal and the summary."""

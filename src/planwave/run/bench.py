@@ -1,0 +1,144 @@
+"""Runs an attempt's commands at its site, with their output in the attempt's folder."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from planwave.agents import prompt
+from planwave.agents.base import Agent, Launch, Result
+from planwave.graph.task import TaskId
+from planwave.graph.text import one_line
+from planwave.plans.checks import as_script
+from planwave.run.context import Context
+from planwave.run.events import Event, EventKind
+from planwave.run.sites import Site
+from planwave.run.work import AttemptError, HaltError, Work
+from planwave.workspace.processes import Exit, Processes, shell, tail
+
+PROCESS_ROLL = "processes"
+
+
+class Bench:
+    def __init__(
+        self,
+        context: Context,
+        site: Site,
+        folder: Path,
+        tag: str,
+        timeout: float,
+        attempt: tuple[TaskId, int] | None = None,
+    ) -> None:
+        self.context = context
+        self.site = site
+        self.folder = folder
+        self._timeout = timeout
+        self._processes = Processes(tag, folder / PROCESS_ROLL, context.stop)
+        self._task = attempt[0] if attempt else None
+        self._number = attempt[1] if attempt else None
+        self.variables = {
+            "PLANWAVE_ROOT": str(context.layout.root),
+            "PLANWAVE_PLAN": str(context.layout.plan),
+        }
+        if attempt is not None:
+            self.variables |= {
+                "PLANWAVE_TASK_ID": str(self._task),
+                "PLANWAVE_ATTEMPT": str(self._number),
+                "PLANWAVE_TASK_FILE": str(site.task_file),
+            }
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def tell(self, kind: EventKind, message: str, **details: object) -> None:
+        self.context.tell(Event(kind, message, self._task, self._number, details))
+
+    def phase(self, name: str, message: str = "") -> None:
+        self.tell(EventKind.PHASE, message or name, phase=name)
+
+    def setup(self) -> bool:
+        """Run the setup command if it is due, and say whether it was."""
+        settings = self.context.settings
+        if not settings.setup or not (self.site.path / settings.setup_when).exists():
+            return False
+        with self.site.setting_up():
+            self.command("setup", settings.setup, f"setup {quoted(settings.setup)}")
+        return True
+
+    def command(
+        self, phase: str, command: str, called: str = "", *, mendable: bool = False
+    ) -> None:
+        """Run a shell command, and fail the attempt unless it exits 0."""
+        log = self.folder / f"{phase}.log"
+        self.phase(phase, f"{phase} {quoted(command)}")
+        with open(log, "a", errors="replace") as file:
+            file.write(f"$ {command}\n")
+        if fault := self.run(shell(as_script(command)), log).fault:
+            raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
+
+    def agent(self, phase: str, agent: Agent, launch: Launch, text: str, work: Work) -> Result:
+        """Let an agent finish, sitting out any rate limits, and add what it used to `work`."""
+        pauses = self.context.pauses
+        asked = self.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
+        output, errors = self.folder / f"{phase}.out", self.folder / f"{phase}.err"
+        again = prompt.resumed(text) if phase == "agent" else text
+        while True:
+            # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
+            while (left := pauses.until(agent.name) - time.time()) > 0:
+                self.context.stop.sleep(min(left, 30))
+            _set_aside(output, errors)
+            asked.write_text(text, encoding="utf-8", errors="replace")
+            self.phase(phase, f"{phase} {agent.name}")
+            try:
+                ended = self.run(
+                    agent.command(launch), output, errors, asked, agent.variables(launch)
+                )
+            finally:
+                result = agent.read(output, errors) if output.exists() else Result()
+                work.usage += result.usage
+            said = one_line(result.error, 300)
+            if result.unauthorised:
+                raise HaltError(f"{agent.name} was refused its login or key ({said}); log in again")
+            if not result.limited:
+                break
+            until = pauses.hit(agent.name, result.resets_at, said)
+            message = f"{agent.name} is rate limited; waiting {until - time.time():.0f} s"
+            self.tell(EventKind.PAUSED, message, agent=agent.name, until=until)
+            text = again
+        pauses.passed(agent.name)
+        if ended.fault or result.error:
+            who = "the agent" if phase == "agent" else "the reviewer"
+            why = "" if ended.cut_short else said or one_line(tail(errors, 300).rpartition("\n")[2])
+            log = errors if errors.stat().st_size else output
+            reason = f"{who} {ended.fault or 'failed'}{f': {why}' if why else ''}"
+            raise AttemptError(reason, log.name, mendable=phase != "agent")
+        return result
+
+    def run(
+        self,
+        command: Sequence[str],
+        output: Path,
+        errors: Path | None = None,
+        stdin: Path | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Exit:
+        environment = self.context.environment.within(self.site.path)
+        environment |= {**self.variables, **(variables or {})}
+        return self._processes.run(
+            command,
+            self.site.path,
+            environment,
+            timeout=self._timeout,
+            output=output,
+            errors=errors,
+            stdin=stdin,
+        )
+
+
+def quoted(command: str) -> str:
+    return f"`{one_line(command.replace(chr(10), '; '), 200)}`"
+
+
+def _set_aside(*logs: Path) -> None:
+    """Each process gets its own files, and the last has the plain name: agent.1.out, agent.out."""
+    for log in logs:
+        if log.exists():
+            earlier = len(list(log.parent.glob(f"{log.stem}.*{log.suffix}")))
+            log.rename(log.with_suffix(f".{earlier + 1}{log.suffix}"))

@@ -1,0 +1,82 @@
+"""What all attempts of one run share."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from planwave.graph.errors import PlanwaveError
+from planwave.run.events import Event, EventKind
+from planwave.run.journal import Journal
+from planwave.run.judgement import Judge
+from planwave.run.keeper import Keeper
+from planwave.run.pauses import Pauses
+from planwave.run.readiness import Readiness
+from planwave.workspace import landing
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.environment import Environment
+from planwave.workspace.objects import Change
+from planwave.workspace.pool import Pool, cache_folder
+from planwave.workspace.processes import Stop
+from planwave.workspace.project import Project
+
+
+class Context:
+    def __init__(
+        self, ready: Readiness, journal: Journal, stop: Stop, listener: Callable[[Event], None]
+    ) -> None:
+        assert ready.repository is not None
+        self.ready = ready
+        self.settings = ready.settings
+        self.layout = layout = ready.layout
+        self.journal = journal
+        self.stop = stop
+        self.project = Project(ready.repository, layout.state, layout.scratch)
+        self.pool = Pool(self.project, cache_folder(layout.root) / layout.key)
+        self.environment = Environment(
+            layout.root, in_place=ready.in_place, tools=layout.scratch / "bin"
+        )
+        self.keeper = Keeper(ready.store, ready.repository)
+        self.judge = Judge(layout, ready.scope, self.settings.always_allow)
+        self.pauses = Pauses(self.settings.max_wait)
+        self.landing_turn = threading.Lock()
+        """Landings pass the gate and make their commits one at a time."""
+        self.gated = False
+        """Whether each landing must pass `--verify`."""
+        self.run = journal.begin_run()
+        self._listener = listener
+        self._telling = threading.RLock()
+        self._warned: set[str] = set()
+
+    def tell(self, event: Event) -> None:
+        with self._telling:
+            with suppress(PlanwaveError):  # a full disk is reported by the writes that matter
+                self.journal.add_event(self.run, event)
+            self._listener(event)
+
+    def note(self, message: str) -> None:
+        self.tell(Event(EventKind.NOTE, message))
+
+    def alert(self, message: str) -> None:
+        self.tell(Event(EventKind.WARNING, message))
+
+    def warn(self, message: str) -> None:
+        """An alert that is given only once."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self.alert(message)
+
+    @contextmanager
+    def tree(self) -> Iterator[Project]:
+        """The user's tree, locked, and with no half of a killed run's landing in it."""
+        with self.project.locked():
+            landing.settle(self.project, self.journal.confirm_landing)
+            yield self.project
+
+    def snapshot(self) -> Snapshot:
+        with self.tree() as project:
+            return project.snapshot()
+
+    def changes(self, old_tree: str, new_tree: str) -> list[Change]:
+        """The differences between two trees, apart from the plan and the summary."""
+        found = self.project.objects.diff(old_tree, new_tree)
+        return [change for change in found if not self.layout.is_bookkeeping(change.path)]

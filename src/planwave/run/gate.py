@@ -1,0 +1,46 @@
+"""`--verify` on the user's tree as it stands, at the start and at the end of a run."""
+
+from contextlib import ExitStack, suppress
+
+from planwave.plans.preflight import Footprint
+from planwave.run.bench import PROCESS_ROLL, Bench
+from planwave.run.context import Context
+from planwave.run.delivery import run_gate
+from planwave.run.sites import InPlace, Isolated, Neighbours, Site
+from planwave.run.work import AttemptError
+from planwave.workspace.processes import end_leftovers, new_tag
+
+_NOTHING = Footprint((), inferred=False)
+
+
+def verify_tree(context: Context, moment: str) -> str:
+    """Why the gate is red, or "" if it is green."""
+    folder = context.layout.run_folder(context.run) / f"verify-at-{moment}"
+    with ExitStack() as stack:
+        site: Site
+        if context.ready.in_place:
+            site = InPlace(context, _NOTHING, folder, Neighbours())
+        else:
+            site = Isolated(context, _NOTHING, stack.enter_context(context.pool.borrow()))
+        tag = new_tag()
+        bench = Bench(context, site, folder, tag, context.settings.timeout)
+        (folder / "tag").write_text(tag)
+        try:
+            site.open()
+            bench.setup()
+            run_gate(bench)
+        except AttemptError as error:
+            return f"{error} (see {(folder / error.log).relative_to(context.layout.root)})"
+    return ""
+
+
+def end_leftover_gate(context: Context, run: int | None = None, grace: float = 3) -> int:
+    """End the gate's processes of that run, or else of recent runs that never ended."""
+    unended = [each.id for each in context.journal.runs()[-4:-1] if each.ended is None]
+    ended = 0
+    for each in unended if run is None else [run]:
+        for file in context.layout.run_folder(each).glob("verify-at-*/tag"):
+            with suppress(OSError):
+                if tag := file.read_text():
+                    ended += end_leftovers(tag, file.parent / PROCESS_ROLL, grace)
+    return ended

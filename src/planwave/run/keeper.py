@@ -1,0 +1,133 @@
+"""The run's dealings with the plan, which people and agents may edit at any moment."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Edit, Patch, Status, Task, TaskId
+from planwave.plans.problems import errors
+from planwave.plans.store import Plan, Store
+from planwave.run.work import Report
+from planwave.workspace.repository import Repository
+
+
+@dataclass(slots=True)
+class _Running:
+    as_started: Task
+    said_completed: bool = False
+
+
+class Keeper:
+    def __init__(self, store: Store, repository: Repository) -> None:
+        self.lock = threading.RLock()
+        """Also held while commit hooks run, since some of them stash the plan for a moment."""
+        self.branch = repository.branch()
+        self._store = store
+        self._repository = repository
+        self._running: dict[TaskId, _Running] = {}
+        self._unwritten: dict[TaskId, tuple[Patch, Callable[[], None]]] = {}
+
+    @property
+    def unwritten(self) -> list[TaskId]:
+        return list(self._unwritten)
+
+    def elsewhere(self) -> str:
+        """Why nothing may be written now, if the user has switched branch; else ""."""
+        now = self._repository.branch()
+        if now == self.branch:
+            return ""
+        then, now = (name or "a detached HEAD" for name in (self.branch, now))
+        return f"the run began on {then}, and the project is now on {now}; switch back"
+
+    def refresh(self) -> Plan:
+        """The plan as it is now, with all that the run has to say written into it."""
+        with self.lock:
+            if reason := self.elsewhere():
+                raise PlanwaveError(reason)
+            plan = self._store.read()
+            return self._write(lambda _: {}) if self._own_patches(plan) else plan
+
+    def begin(self, plan: Plan, ids: Sequence[TaskId]) -> bool:
+        """Mark the tasks as in progress, unless the plan has changed since it was read."""
+
+        unchanged = False
+
+        def marks(current: Plan) -> dict[TaskId, Patch]:
+            nonlocal unchanged
+            unchanged = current is plan
+            return dict.fromkeys(ids if unchanged else (), Patch(status=Status.IN_PROGRESS))
+
+        with self.lock:
+            self._write(marks)
+            if unchanged:
+                self._running.update({each: _Running(plan.graph[each]) for each in ids})
+            return unchanged
+
+    def begin_again(self, task: Task) -> None:
+        with self.lock:
+            self._running[task.id] = _Running(task)
+
+    def end(
+        self, task_id: TaskId, patch: Patch, written: Callable[[], None] = lambda: None
+    ) -> None:
+        """Have the next `refresh` or `begin` write this, or the first one that can."""
+        with self.lock:
+            self._running.pop(task_id, None)
+            self._unwritten[task_id] = (patch, written)
+
+    def report(self, task_id: TaskId) -> Report:
+        """What has been said about a running task in the real plan."""
+        with self.lock:
+            running = self._running[task_id]
+            now = running.as_started
+            with suppress(PlanwaveError):
+                now = self.refresh().graph.tasks.get(task_id, now)
+            return report_since(running.as_started, now, completed=running.said_completed)
+
+    def wants(self, task_id: TaskId) -> bool:
+        """False only if the plan is readable, and has dropped or shelved this running task."""
+        with self.lock, suppress(PlanwaveError):
+            plan = self.refresh()
+            if (task := plan.graph.tasks.get(task_id)) is not None:
+                return not task.shelved
+            return not plan.graph or bool(errors(plan.problems))
+        return True
+
+    def _own_patches(self, plan: Plan) -> dict[TaskId, Patch]:
+        patches = {}
+        for task_id, running in self._running.items():
+            # Only the runner completes a running task. Any other `Completed` is a report.
+            if task_id in plan.graph and plan.graph[task_id].done:
+                running.said_completed = True
+                patches[task_id] = Patch(status=Status.IN_PROGRESS)
+        for task_id, (patch, _) in list(self._unwritten.items()):
+            task = plan.graph.tasks.get(task_id)
+            if task is not None and not (task.shelved and patch.status is Status.PENDING):
+                patches[task_id] = patch
+            elif task is not None or (plan.graph and not errors(plan.problems)):
+                self._unwritten.pop(task_id)[1]()  # the user's own word on the task stands
+        return patches
+
+    def _write(self, further: Callable[[Plan], dict[TaskId, Patch]]) -> Plan:
+        patches: dict[TaskId, Patch] = {}
+
+        def decide(plan: Plan) -> Edit:
+            patches.clear()
+            patches.update(self._own_patches(plan) | further(plan))
+            return Edit(changed=dict(patches))
+
+        plan = self._store.change(decide)
+        for task_id in patches.keys() & self._unwritten.keys():
+            self._unwritten.pop(task_id)[1]()
+        return plan
+
+
+def report_since(before: Task, now: Task, *, completed: bool) -> Report:
+    """A log from before the attempt is no report of it."""
+    return Report(
+        "Completed" if completed else "",
+        now.log if now.log != before.log else "",
+        now.files if now.files != before.files or now.log != before.log else "",
+    )

@@ -1,0 +1,106 @@
+"""Where planwave keeps its own files, and the lock that admits one run of a plan at a time."""
+
+import fcntl
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+from planwave.plans.scope import STATE_FOLDER
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    root: Path
+    plan: Path
+
+    @property
+    def plan_file(self) -> str:
+        return os.path.relpath(self.plan, self.root)
+
+    @property
+    def state(self) -> Path:
+        return self.root / STATE_FOLDER
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.db"
+
+    @property
+    def key(self) -> str:
+        digest = hashlib.sha256(os.fsencode(self.plan_file)).hexdigest()[:8]
+        return f"{_safe(self.plan.stem)}-{digest}"
+
+    @property
+    def scratch(self) -> Path:
+        return self.state / "scratch" / self.key
+
+    def run_folder(self, run: int) -> Path:
+        return self.state / "runs" / str(run)
+
+    def attempt_folder(self, run: int, task_id: TaskId, number: int) -> Path:
+        return self.run_folder(run) / _safe(str(task_id)) / str(number)
+
+    def is_bookkeeping(self, path: str) -> bool:
+        """The plan and the summary change throughout a run, and are no part of a task's work."""
+        plan = self.plan_file
+        summary = path.endswith(("plan_execution_summary.json", "planwave_summary.json"))
+        beside = os.path.dirname(path) == os.path.dirname(plan)
+        return path == plan or path.startswith(f"{plan}/") or (summary and beside)
+
+    def create_state(self) -> None:
+        ignore = self.state / ".gitignore"
+        (self.state / "locks").mkdir(parents=True, exist_ok=True)
+        if not ignore.exists() or not ignore.stat().st_size:
+            ignore.write_text("*\n")
+
+    @contextmanager
+    def run_lock(self) -> Iterator[None]:
+        """The kernel releases it when its holder dies, however that happens."""
+        with open(self._lock_file, "a+") as file:
+            # Someone who only asks whether a run is live holds it for an instant.
+            for _ in range(10):
+                if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                    break
+                time.sleep(0.02)
+            else:
+                raise PlanwaveError(
+                    f"{self.plan_file}: another run of this plan is under way "
+                    f"({self._lock_file.read_text().strip()}); wait for it, or stop it first"
+                )
+            file.truncate(0)
+            print(f"pid {os.getpid()}, started {time.strftime('%F %T')}", file=file, flush=True)
+            yield
+
+    def running_pid(self) -> int | None:
+        """The process that is running this plan right now."""
+        try:
+            with open(self._lock_file) as file:
+                if _try_lock(file.fileno(), fcntl.LOCK_SH):
+                    return None
+                holder = re.match(r"pid (\d+)", file.read())
+        except FileNotFoundError:
+            return None
+        return int(holder[1]) if holder else None
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.state / "locks" / self.key
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]|^\.", "_", name)[:64]

@@ -1,0 +1,71 @@
+"""The part of an attempt that is paid for: setup, the agent, and the judgement of what it did."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from planwave.agents.base import Agent, Launch
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.text import listed, one_line
+from planwave.plans import disk
+from planwave.plans.markdown.report import read_report
+from planwave.run.bench import Bench, quoted
+from planwave.run.work import AttemptError, Order, Report, Work
+
+_MAX_REPORT = 1 << 20
+_MAX_LOG = 4000
+_MAX_SUMMARY = 8000
+_EDITS_GONE = (
+    "\nThe previous attempt's edits are not in place after all: they conflict with newer work. "
+    "You start from the project as it is now.\n"
+)
+
+
+def produce(
+    bench: Bench, order: Order, agent: Agent | None, work: Work, begun: Callable[[], None]
+) -> None:
+    """Fill in `work`, also when the attempt fails, so that its diff can be kept."""
+    site = bench.site
+    site.open()
+    after_setup = bench.setup()
+    fits = site.begin(order.earlier, after_setup=after_setup)
+    site.task_file.parent.mkdir(exist_ok=True)
+    site.task_file.write_text(order.block, encoding="utf-8", errors="replace")
+    begun()
+    denied: tuple[str, ...] = ()
+    try:
+        if agent is None:
+            bench.command("run_command", order.task.run_command)
+        else:
+            launch = Launch(site.path, order.model)
+            result = bench.agent(
+                "agent", agent, launch, order.prompt + ("" if fits else _EDITS_GONE), work
+            )
+            work.summary, denied = result.summary[-_MAX_SUMMARY:], result.denied
+    except Exception:
+        with suppress(AttemptError, PlanwaveError, OSError):
+            site.measure(work, Report())
+        raise
+    report = _report(bench, order) if agent else Report()
+    site.measure(work, report)
+    if agent is None:
+        report = Report("Completed", f"Ran {quoted(order.task.run_command)}", "none")
+    work.log = one_line(report.log, _MAX_LOG)
+    site.keep_ignored(work, report, bench.folder)
+    try:
+        work.notes += bench.context.judge.judge(order.footprint, report, work.files)
+    except AttemptError as error:
+        hints = [f"it was denied {listed(denied)}"] if denied else []
+        raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
+
+
+def _report(bench: Bench, order: Order) -> Report:
+    """The task file first. What it lacks may have been said in the plan, or in a copy of it."""
+    report = Report()
+    with suppress(PlanwaveError):
+        text = disk.read_bytes(bench.site.task_file)
+        (bench.folder / "report.md").write_bytes(text)
+        report = Report(*read_report(text[:_MAX_REPORT].decode("utf-8-sig", errors="replace")))
+    if not (report.status and report.log and report.files):
+        report = report.or_else(bench.site.report(order.task))
+        report = report.or_else(bench.context.keeper.report(order.task.id))
+    return report

@@ -1,0 +1,103 @@
+"""Clears up after a run that was killed, before the next one starts anything."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Patch, Status, TaskId
+from planwave.graph.touches import covers
+from planwave.run.attempt import DIFF_FILE, save_diff
+from planwave.run.bench import PROCESS_ROLL
+from planwave.run.committing import commit_task
+from planwave.run.context import Context
+from planwave.run.gate import end_leftover_gate
+from planwave.run.recording import record_completed
+from planwave.run.sites import declared
+from planwave.run.work import Attempt, State
+from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.pool import Workspace
+from planwave.workspace.processes import end_leftovers
+
+OPEN = (State.RUNNING, State.WORKED, State.LANDED)
+
+
+def recover(context: Context) -> dict[TaskId, Attempt]:
+    """Returns the attempts whose agents have done their part, and which only need to land."""
+    root = context.layout.root
+    ended = end_leftover_gate(context)
+    for attempt in context.journal.attempts(states=OPEN):
+        ended += end_leftovers(attempt.tag, root / attempt.folder / PROCESS_ROLL)
+    if ended:
+        context.note(f"stopped the processes that a killed run left behind ({ended})")
+    with context.tree():
+        pass  # which finishes or takes back a half-written landing
+    worked = {}
+    for attempt in context.journal.attempts(states=OPEN):
+        if attempt.state is State.LANDED and _is_in_tree(context, attempt):
+            _finish(context, attempt)
+            continue
+        if attempt.state is State.RUNNING:
+            _keep_diff(context, attempt)
+        else:
+            attempt.state = State.WORKED
+            worked[attempt.task] = attempt
+        if attempt.ended is None:
+            _release(context, attempt)
+    context.keeper.refresh()
+    return worked
+
+
+def _is_in_tree(context: Context, attempt: Attempt) -> bool:
+    """Since it landed, the user may have built on it, or thrown it away, or switched branch."""
+    changes = attempt.work.changes
+    with context.tree() as project:
+        try:
+            return not rebase(project.objects, changes, project.current(changes))
+        except ConflictError:
+            return attempt.branch == context.keeper.branch
+
+
+def _finish(context: Context, attempt: Attempt) -> None:
+    task = context.keeper.refresh().graph.tasks.get(attempt.task)
+    if context.settings.commit and task is not None:
+        commit_task(context, attempt, task.subject)
+    attempt.ended = attempt.ended or time.time()
+    context.note(f"{attempt.task} had landed when its run was cut short; recording it")
+    record_completed(context, attempt)
+
+
+def _keep_diff(context: Context, attempt: Attempt) -> None:
+    if not attempt.base:
+        return
+    with suppress(PlanwaveError, OSError):  # the cache may have been emptied since
+        if attempt.in_place:
+            changes = context.changes(attempt.base, context.snapshot().tree)
+            own = [c for c in changes if not attempt.touches or covers(attempt.touches, c.path)]
+        else:
+            workspace = Workspace(context.project, Path(attempt.slot))
+            workspace.prepare()
+            own = context.changes(attempt.base, workspace.snapshot(declared(attempt.touches)).tree)
+        attempt.work.changes = own
+        save_diff(context, attempt)
+        if own:
+            context.note(
+                f"{attempt.task} was interrupted; its diff is {attempt.folder}/{DIFF_FILE}"
+            )
+
+
+def _release(context: Context, attempt: Attempt) -> None:
+    """Undo the killed run's `In Progress`, and any `Completed` that was only an agent's word."""
+
+    def written() -> None:
+        attempt.ended, attempt.error = time.time(), "interrupted"
+        if attempt.state is State.RUNNING:
+            attempt.state = State.ABANDONED
+        context.journal.save(attempt)
+
+    task = context.keeper.refresh().graph.tasks.get(attempt.task)
+    if task is not None and task.done:
+        context.warn(
+            f"{task.id} was marked Completed during an attempt that never landed, so it is reopened"
+        )
+    context.keeper.end(attempt.task, Patch(status=Status.PENDING), written)

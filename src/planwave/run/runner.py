@@ -1,0 +1,248 @@
+"""The loop: start what may start, wait for an attempt to end, record it, and go round again."""
+
+import queue
+import threading
+import time
+from dataclasses import replace
+
+from planwave.agents.prompt import Setback
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+from planwave.graph.touches import covers
+from planwave.run import recording
+from planwave.run.agenda import Agenda
+from planwave.run.attempt import DIFF_FILE, Outcome, make_attempt
+from planwave.run.context import Context
+from planwave.run.events import Event, EventKind
+from planwave.run.progress import Progress, new_attempt, write_order
+from planwave.run.sites import Neighbours
+from planwave.run.work import Attempt, AttemptError, HaltError, HeldError, Order, State
+from planwave.workspace.merge import ConflictError
+from planwave.workspace.processes import tail
+
+_POLL_SECONDS = 0.25
+"""How soon an edit to the plan is noticed while nothing else happens."""
+
+
+class Runner:
+    def __init__(self, context: Context) -> None:
+        self.agenda = Agenda(context)
+        self.halted = ""
+        """Why nothing more will start in this run."""
+        self.active: dict[TaskId, Attempt] = {}
+        self._context = context
+        self._worked: dict[TaskId, Attempt] = {}
+        self._outcomes: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
+        self._neighbours = Neighbours()
+        self._spent = 0.0
+        self._paid_before: dict[int, float] = {}
+
+    def run(self, worked: dict[TaskId, Attempt]) -> None:
+        """`worked` holds attempts from an earlier run that only need to be checked and landed."""
+        self._worked = worked
+        second_look = True
+        while True:
+            with self._context.keeper.lock:
+                self._start_what_may()
+            waiting = self.agenda.paused and not self._stopping
+            if not self.active and not waiting:
+                # An editor that is saving leaves the plan empty for a moment.
+                if not (self.agenda.invalid and second_look):
+                    return
+                second_look = False
+            try:
+                outcome = self._outcomes.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if isinstance(outcome, BaseException):
+                raise outcome
+            second_look = True
+            with self._context.keeper.lock:
+                self._conclude(outcome)
+
+    @property
+    def _stopping(self) -> bool:
+        return bool(self.halted) or self._context.stop.requested
+
+    def _halt(self, reason: str) -> None:
+        if not self.halted:
+            self.halted = reason
+            self._context.alert(f"nothing more starts: {reason}")
+
+    def _over_budget(self) -> bool:
+        budget = self._context.settings.budget_usd
+        unsettled = sum(self._cost(attempt) for attempt in self.active.values())
+        if budget is not None and (spent := self._spent + unsettled) >= budget:
+            self._halt(f"${spent:.2f} is spent, and --budget-usd is {budget:g}; raise it to go on")
+        return bool(self.halted)
+
+    def _cost(self, attempt: Attempt) -> float:
+        return (attempt.work.usage.cost_usd or 0) - self._paid_before.get(attempt.id, 0)
+
+    def _start_what_may(self) -> None:
+        agenda = self.agenda
+        while True:
+            agenda.sync()
+            if self._stopping or agenda.invalid or not (ids := agenda.scheduler.take()):
+                return
+            # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
+            prepared: list[tuple[Order, Attempt]] = []
+            try:
+                if not self._over_budget():
+                    prepared += map(self._prepare, ids)
+                    if self._context.keeper.begin(agenda.checked.plan, ids):
+                        for order, attempt in prepared:
+                            self._launch(order, attempt)
+                        return
+            except PlanwaveError as error:
+                self._halt(str(error))
+            for _, attempt in prepared:
+                self._unprepare(attempt)
+            for task_id in ids:
+                agenda.put_back(task_id)
+
+    def _prepare(self, task_id: TaskId) -> tuple[Order, Attempt]:
+        context, checked = self._context, self.agenda.checked
+        progress = self.agenda.progress[task_id]
+        if context.ready.in_place and not progress.attempts:
+            self._carry_over(task_id, progress)
+        order = write_order(
+            context.ready, checked, checked.plan.graph[task_id], progress, context.run
+        )
+        attempt = new_attempt(context.ready, order, context.run, context.keeper.branch)
+        if (worked := self._worked.pop(task_id, None)) is not None:
+            same = worked.fingerprint == attempt.fingerprint and worked.in_place == attempt.in_place
+            if same and self._can_resume(worked):
+                self._paid_before[worked.id] = worked.work.usage.cost_usd or 0
+                attempt = replace(
+                    worked, run=context.run, ended=None, error="", branch=attempt.branch
+                )
+            else:
+                worked.state = State.ABANDONED
+                context.journal.save(worked)
+        context.journal.save(attempt)
+        return order, attempt
+
+    def _can_resume(self, worked: Attempt) -> bool:
+        changes, project = worked.work.changes, self._context.project
+        if worked.in_place:
+            return project.current(changes) == {change.path: change.new for change in changes}
+        return project.objects.can_restore(changes)
+
+    def _carry_over(self, task_id: TaskId, progress: Progress) -> None:
+        """In place, an earlier run's failed edits are still there, and count towards the task."""
+        for last in self._context.journal.attempts(task=task_id)[-1:]:
+            if last.in_place and last.state is not State.COMPLETED:
+                footprint = self.agenda.checked.footprints[task_id]
+                progress.earlier = tuple(
+                    c
+                    for c in last.work.changes
+                    if footprint.inferred or covers(footprint.paths, c.path)
+                )
+
+    def _unprepare(self, attempt: Attempt) -> None:
+        if attempt.state is State.WORKED:
+            self._worked[attempt.task] = attempt
+        else:
+            self._context.journal.forget(attempt)
+
+    def _launch(self, order: Order, attempt: Attempt) -> None:
+        def work() -> None:
+            try:
+                self._outcomes.put(make_attempt(self._context, order, attempt, self._neighbours))
+            except BaseException as bug:
+                self._outcomes.put(bug)
+
+        progress = self.agenda.progress[attempt.task]
+        progress.attempts = [*(a for a in progress.attempts if a.id != attempt.id), attempt]
+        self.active[attempt.task] = attempt
+        resumed = attempt.state is State.WORKED
+        self._tell(
+            EventKind.ATTEMPT_STARTED,
+            attempt,
+            order.task.subject,
+            agent=attempt.agent,
+            resumed=resumed,
+        )
+        threading.Thread(target=work, name=f"task {attempt.task}", daemon=True).start()
+
+    def _conclude(self, outcome: Outcome) -> None:
+        attempt, cause = outcome.attempt, outcome.cause
+        progress = self.agenda.progress[attempt.task]
+        del self.active[attempt.task]
+        self._spent += self._cost(attempt)
+        if cause is None:
+            progress.completed, progress.setback, progress.earlier = True, None, ()
+            recording.record_completed(self._context, attempt)
+            self.agenda.scheduler.finished(attempt.task, completed=True)
+            self._tell(
+                EventKind.TASK_COMPLETED, attempt, attempt.validation, notes=attempt.work.notes
+            )
+        elif isinstance(cause, ConflictError) and not progress.redone:
+            progress.redone = True
+            self._note_setback(progress, attempt, cause)
+            self._tell(EventKind.ATTEMPT_FAILED, attempt, f"{cause}; redoing it on the new tree")
+            self._put_back(attempt)
+        elif isinstance(cause, AttemptError | ConflictError):
+            progress.failures += 1
+            self._note_setback(progress, attempt, cause)
+            self._retry_or_fail(progress, attempt, keep_slot=isinstance(cause, AttemptError))
+        else:
+            if isinstance(cause, HaltError):
+                self._halt(str(cause))
+            if isinstance(cause, HeldError):
+                progress.held = f"its work is kept, but has not landed: {cause}, and run again"
+            if attempt.state is State.WORKED:
+                self._worked[attempt.task] = attempt
+            self._tell(EventKind.TASK_LEFT, attempt, progress.held or attempt.error)
+            self._put_back(attempt)
+
+    def _note_setback(self, progress: Progress, attempt: Attempt, cause: Exception) -> None:
+        kept = attempt.in_place or (isinstance(cause, AttemptError) and cause.mendable)
+        progress.earlier = tuple(attempt.work.changes) if kept else ()
+        folder = self._context.layout.root / attempt.folder
+        output = tail(folder / attempt.error_log) if attempt.error_log else ""
+        reason = f"Its work {cause}." if isinstance(cause, ConflictError) else attempt.error
+        progress.setback = Setback(reason, output, kept)
+        if isinstance(cause, ConflictError):
+            # Tasks with inferred paths can edit anything, so the next try runs without them.
+            paths = (("path", path.replace("{", "?")) for path in attempt.work.files[:200])
+            progress.apart_from = (*paths, ("inferred", "."))
+
+    def _retry_or_fail(self, progress: Progress, attempt: Attempt, *, keep_slot: bool) -> None:
+        context, agenda = self._context, self.agenda
+        agenda.sync()
+        if progress.failures > context.settings.retries:
+            progress.gave_up_on = agenda.checked.plan.graph.tasks.get(attempt.task)
+            recording.record_failed(context, attempt, len(progress.attempts))
+            agenda.scheduler.finished(attempt.task, completed=False)
+            self._tell(EventKind.TASK_FAILED, attempt, attempt.error)
+            return
+        self._tell(EventKind.ATTEMPT_FAILED, attempt, attempt.error)
+        unchanged = agenda.may_go_on(attempt.task, attempt.fingerprint)
+        try:
+            if keep_slot and unchanged and not self._stopping and not self._over_budget():
+                order, again = self._prepare(attempt.task)
+                context.keeper.begin_again(order.task)
+                self._launch(order, again)
+                return
+        except PlanwaveError as error:
+            self._halt(str(error))
+        self._put_back(attempt)
+
+    def _put_back(self, attempt: Attempt) -> None:
+        recording.record_undone(self._context, attempt)
+        self.agenda.put_back(attempt.task)
+
+    def _tell(self, kind: EventKind, attempt: Attempt, message: str, **details: object) -> None:
+        details["folder"] = attempt.folder
+        if kind is not EventKind.ATTEMPT_STARTED:
+            details["seconds"] = round((attempt.ended or time.time()) - attempt.started, 3)
+            details["cost_usd"] = attempt.work.usage.cost_usd
+            details["files"] = attempt.work.files[:200]
+            details["in_place"] = attempt.in_place
+        if attempt.error_log:
+            details["log"] = f"{attempt.folder}/{attempt.error_log}"
+        if attempt.error and attempt.work.changes:
+            details["diff"] = f"{attempt.folder}/{DIFF_FILE}"
+        self._context.tell(Event(kind, message, attempt.task, attempt.number, details))

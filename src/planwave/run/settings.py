@@ -1,0 +1,120 @@
+"""The options of a run: `planwave.toml` at the root, with flags on top."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from planwave.graph.scheduler import Schedule
+from planwave.graph.text import listed, nearest
+from planwave.plans import disk
+from planwave.plans.problems import ProblemError, unreadable
+
+SETTINGS_FILE = "planwave.toml"
+_Positive = Annotated[float, Meta(gt=0)]
+_ALTERNATIVES = (("agent", "agent_command"), ("review", "review_command"))
+
+
+class AgentSettings(Struct, forbid_unknown_fields=True, frozen=True):
+    """A table `[agents.NAME]`: options for a built-in agent, or an agent of the user's own."""
+
+    command: str = ""
+    based_on: str = ""
+    args: tuple[str, ...] = ()
+    model: str = ""
+    retry_model: str = ""
+
+
+class Settings(Struct, forbid_unknown_fields=True, frozen=True):
+    agent: str = ""
+    agent_command: str = ""
+    agent_args: tuple[str, ...] = ()
+    agents: dict[str, AgentSettings] = {}
+    model: str = ""
+    retry_model: str = ""
+    jobs: Annotated[int, Meta(ge=1)] = 4
+    schedule: Schedule = Schedule.EAGER
+    retries: Annotated[int, Meta(ge=0)] = 1
+    timeout: _Positive = 3600
+    max_wait: Annotated[float, Meta(ge=0)] = 6 * 3600
+    budget_usd: Annotated[float, Meta(ge=0)] | None = None
+    infer_touches: bool = False
+    in_place: bool = False
+    setup: str = ""
+    setup_when: str = ""
+    always_allow: tuple[str, ...] = ()
+    verify: str = ""
+    review: str = ""
+    review_command: str = ""
+    commit: bool = False
+    commit_command: str = ""
+    dry_run: bool = False
+    json: bool = False
+
+
+def load_settings(root: Path, flags: Mapping[str, Any]) -> Settings:
+    """A flag that was not given is None."""
+    path = root / SETTINGS_FILE
+    settings = _read(path) if os.path.lexists(path) else Settings()
+    given = {name: value for name, value in flags.items() if value is not None}
+    for pair in _ALTERNATIVES:
+        if given.keys() & pair:
+            given = dict.fromkeys(pair, "") | given
+    if settings.agent != given.get("agent", settings.agent) and settings.agent:
+        # The file's model and arguments were meant for the file's agent.
+        given = {"model": "", "retry_model": "", "agent_args": ()} | given
+    return msgspec.structs.replace(settings, **given)
+
+
+def _read(path: Path) -> Settings:
+    text = disk.read_text(path)
+    try:
+        raw = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        fix = 'write each setting like `agent = "claude"`, `jobs = 4` or `in_place = true`'
+        cause = f"not valid TOML: {error}"
+        raise unreadable(disk.shown(path), cause, fix, int(line[1]) if line else None) from None
+    raw = {{"j": "jobs"}.get(key, key.replace("-", "_")): value for key, value in raw.items()}
+    try:
+        if isinstance(raw.get("agent_args"), str):
+            raw["agent_args"] = shlex.split(raw["agent_args"])
+        if isinstance(raw.get("always_allow"), str):
+            raw["always_allow"] = [raw["always_allow"]]
+        settings = msgspec.convert(raw, Settings, strict=False)
+    except ValueError as error:
+        raise _explained(path, text, str(error), raw) from None
+    for first, second in _ALTERNATIVES:
+        if getattr(settings, first) and getattr(settings, second):
+            cause = f"both `{first}` and `{second}` are set"
+            raise unreadable(disk.shown(path), cause, "keep one", _line_of(second, text))
+    return settings
+
+
+def _explained(path: Path, text: str, error: str, raw: dict[str, Any]) -> ProblemError:
+    if unknown := re.search(r"unknown field `(.*?)`( - at)?", error):
+        key = unknown[1]
+        known = (AgentSettings if unknown[2] else Settings).__struct_fields__
+        cause, near = f"there is no setting `{key}`", nearest(key, known, cutoff=0.7)
+        fix = f"did you mean `{near}`?" if near else f"choose from {listed(known, 50)}"
+        if isinstance(raw.get(key), dict) and not near:
+            fix = f"settings stand at the top level, so remove the line `[{key}]`"
+    else:
+        keys = re.findall(r"\.(\w+)", error.rpartition(" - at ")[2])
+        key = keys[-1] if keys else "agent_args"
+        cause = f"`{key}` has the wrong value: {error.partition(' - at ')[0]}"
+        choices = f"choose from {listed(Schedule)}"
+        fix = choices if key == "schedule" else "see `planwave run --help` for what it takes"
+    return unreadable(disk.shown(path), cause, fix, _line_of(key, text))
+
+
+def _line_of(key: str, text: str) -> int | None:
+    name = "j|jobs" if key == "jobs" else re.escape(key).replace("_", "[-_]")
+    match = re.search(rf"(?m)^[ \t\[\"']*(?:{name})\b", text)
+    return text.count("\n", 0, match.start()) + 1 if match else None

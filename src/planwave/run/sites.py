@@ -1,0 +1,250 @@
+"""Where an attempt works: a private workspace, or the user's tree itself."""
+
+import os
+import shutil
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task
+from planwave.graph.text import listed
+from planwave.graph.touches import TouchIndex, covers, patterns
+from planwave.plans.inference import mentioned_paths
+from planwave.plans.preflight import Footprint
+from planwave.plans.store import open_store
+from planwave.run.context import Context
+from planwave.run.keeper import report_since
+from planwave.run.work import AttemptError, Report, Work
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.ignored import is_cache, is_under, names
+from planwave.workspace.includes import INCLUDE_FILE, copy_included
+from planwave.workspace.merge import ConflictError, merge, rebase
+from planwave.workspace.objects import Change
+from planwave.workspace.pool import Workspace
+
+WORKSPACE_TASK_FILE = ".planwave/task.md"
+
+
+def declared(paths: Sequence[str]) -> TouchIndex:
+    index = TouchIndex()
+    for entry in paths:
+        index.add(entry, "")
+    return index
+
+
+class Site(ABC):
+    path: Path
+    task_file: Path
+    base = ""
+    """The tree from which the change is measured."""
+    slot = ""
+
+    def __init__(self, context: Context, footprint: Footprint) -> None:
+        self._context = context
+        self._footprint = footprint
+        self._declared = () if footprint.inferred else footprint.paths
+
+    @abstractmethod
+    def open(self) -> None:
+        """Make it hold the user's tree as it stands now."""
+
+    def setting_up(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    @abstractmethod
+    def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
+        """Start measuring. False if the earlier attempt's changes no longer fit."""
+
+    @abstractmethod
+    def measure(self, work: Work, report: Report) -> None:
+        """Fill in what has changed since `begin`."""
+
+    def report(self, task: Task) -> Report:
+        """A report made somewhere other than the task file or the real plan."""
+        return Report()
+
+    def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:  # noqa: B027
+        """Save the ignored files that the agent reported, if they would otherwise be lost."""
+
+    def catch_up(self, work: Work) -> list[str]:
+        """Merge in what has landed since `open`, and say which paths that changed."""
+        return []
+
+    def _counts(self, path: str, forced: frozenset[str]) -> bool:
+        if path not in forced and not is_cache(path):
+            return True
+        return any(names(each, path) for entry in self._declared for each in patterns(entry))
+
+
+class Isolated(Site):
+    def __init__(self, context: Context, footprint: Footprint, workspace: Workspace) -> None:
+        super().__init__(context, footprint)
+        self.workspace = workspace
+        self.path = workspace.path
+        self.task_file = workspace.path / WORKSPACE_TASK_FILE
+        self.slot = str(workspace.slot)
+        self._touches = declared(self._declared)
+        self._by_setup: dict[str, Change] = {}
+        self._ignored: tuple[str, ...] = ()
+        self.origin = Snapshot("")
+
+    def open(self) -> None:
+        self.origin = self._context.snapshot()
+        self.workspace.reset(self.origin, self._touches)
+        for left_out in copy_included(self._context.project, self.origin, self.path):
+            self._context.warn(
+                f"{INCLUDE_FILE}: {left_out} is not copied, because a virtual environment keeps "
+                f"pointing at the original project; create it with --setup"
+            )
+        self.task_file.parent.mkdir(exist_ok=True)
+
+    def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
+        objects = self._context.project.objects
+        self.base = self.workspace.snapshot(self._touches).tree if after_setup else self.origin.tree
+        if self.base != self.origin.tree:
+            self._by_setup = {c.path: c for c in objects.diff(self.origin.tree, self.base)}
+            self.workspace.set_head(self.base, self.origin.head)
+        try:
+            self.put(earlier)
+        except ConflictError:
+            return False
+        return True
+
+    def put(self, changes: Sequence[Change]) -> list[Change]:
+        """Merge changes from elsewhere into the newly opened workspace."""
+        objects = self._context.project.objects
+        now = objects.entries(self.origin.tree, [change.path for change in changes])
+        merged = rebase(objects, changes, now)
+        self.workspace.apply(merged)
+        return merged
+
+    def measure(self, work: Work, report: Report) -> None:
+        if not self.workspace.exists:
+            raise AttemptError("the workspace was deleted during the attempt")
+        after = self.workspace.snapshot(self._touches)
+        self._ignored = after.ignored
+        found = self._context.changes(self.base, after.tree)
+        own = [self._without_setup(c) for c in found if self._counts(c.path, self.origin.forced)]
+        work.changes = [change for change in own if change.old != change.new]
+        work.files = [change.path for change in work.changes]
+
+    def _without_setup(self, change: Change) -> Change:
+        """The user's tree never had what setup did, so the change must apply without it."""
+        if (by_setup := self._by_setup.get(change.path)) is None:
+            return change
+        alone = merge(self._context.project.objects, change.old, by_setup.old, change.new)
+        return Change(change.path, by_setup.old, alone or change.new)
+
+    def report(self, task: Task) -> Report:
+        copy = self.path / self._context.layout.plan_file
+        if copy.exists() and copy.resolve().is_relative_to(self.path):
+            with suppress(PlanwaveError, KeyError):
+                now = open_store(copy).read().graph[task.id]
+                return report_since(task, now, completed=now.done)
+        return Report()
+
+    def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:
+        kept = []
+        for written in mentioned_paths(report.files, self.path):
+            path = os.path.relpath(self.path / written, self.path)
+            ignored = is_under(path, self._ignored) or path in self.origin.forced
+            if (
+                ignored
+                and path not in work.files
+                and not is_cache(path)
+                and (self.path / path).is_file()
+            ):
+                (folder / "ignored" / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self.path / path, folder / "ignored" / path)
+                kept.append(path)
+        if kept:
+            where = os.path.relpath(folder / "ignored", self._context.layout.root)
+            work.notes.append(f"ignored by git, so not landed, and kept in {where}: {listed(kept)}")
+
+    def catch_up(self, work: Work) -> list[str]:
+        now = self._context.snapshot()
+        moved = self._context.changes(self.origin.tree, now.tree)
+        work.changes = rebase(
+            self._context.project.objects, work.changes, {c.path: c.new for c in moved}
+        )
+        updates = {change.path: change for change in moved}
+        updates |= {c.path: c for c in work.changes if c.path in updates}
+        self.workspace.apply(list(updates.values()))
+        self.origin = now
+        return list(updates)
+
+
+class Neighbours:
+    """The attempts that share the user's tree at this moment."""
+
+    def __init__(self) -> None:
+        self.setup_lock = threading.Lock()
+        self._present: list[InPlace] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def among(self, site: "InPlace") -> Iterator["InPlace"]:
+        with self._lock:
+            for other in self._present:
+                other.beside.append(site.footprint)
+                site.beside.append(other.footprint)
+            self._present.append(site)
+        try:
+            yield site
+        finally:
+            with self._lock:
+                self._present.remove(site)
+
+
+class InPlace(Site):
+    def __init__(
+        self, context: Context, footprint: Footprint, folder: Path, neighbours: Neighbours
+    ) -> None:
+        super().__init__(context, footprint)
+        self.footprint = footprint
+        self.path = context.layout.root
+        self.task_file = folder / "task.md"
+        self.beside: list[Footprint] = []
+        """The footprints of every attempt that has run at the same time as this one."""
+        self._neighbours = neighbours
+        self._earlier: Sequence[Change] = ()
+
+    def open(self) -> None:
+        pass
+
+    def setting_up(self) -> AbstractContextManager[object]:
+        return self._neighbours.setup_lock  # two installs in one folder wreck each other
+
+    def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
+        self.base = self._context.snapshot().tree
+        self._earlier = earlier
+        return True
+
+    def measure(self, work: Work, report: Report) -> None:
+        after = self._context.snapshot()
+        found = [
+            c
+            for c in self._context.changes(self.base, after.tree)
+            if self._counts(c.path, after.forced)
+        ]
+        unclaimed = self._context.judge.strays(self.footprint, [change.path for change in found])
+        others = set(unclaimed) if self.beside else set()
+        reported = {
+            os.path.relpath(self.path / p, self.path)
+            for p in mentioned_paths(report.files, self.path)
+        }
+        others -= reported
+        if unexplained := [p for p in others if not any(covers(f.paths, p) for f in self.beside)]:
+            work.notes.append(
+                f"changed meanwhile, by an unknown hand: {listed(sorted(unexplained), 10)}"
+            )
+        # A failed attempt's edits stay in the tree, and are part of this task's change.
+        old = {c.path: c.old for c in (*found, *self._earlier) if c.path not in others}
+        new = self._context.project.objects.entries(after.tree, list(old))
+        work.changes = [
+            Change(path, old[path], new[path]) for path in old if old[path] != new[path]
+        ]
+        work.files = [change.path for change in work.changes]

@@ -1,0 +1,148 @@
+"""The account of a run: `plan_execution_summary.json`."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from planwave.agents.base import Usage
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task, TaskId
+from planwave.graph.text import listed, one_line
+from planwave.plans import disk, values
+from planwave.plans.checks import Validation
+from planwave.run.agenda import Agenda
+from planwave.run.attempt import DIFF_FILE
+from planwave.run.context import Context
+from planwave.run.layout import Layout
+from planwave.run.readiness import Readiness
+from planwave.run.work import Attempt, State
+
+Row = dict[str, Any]
+
+_KEYS = (
+    *("schema_version", "iteration_id", "plan_file", "tasks_total", "tasks_completed"),
+    *("tasks_failed", "tasks_blocked", "waves_executed", "task_details"),
+)
+_RISKS = re.compile(
+    r"(?is)(?:residual risks?|(?:^|\n)[\s#*_>-]*+(?:remaining )?risks?(?=[*_\s]*+[:\n]))"
+    r"[*_:\s—–-]*+(.*?)(?=\n\s*\n[^-*\s\d]|\n#|\Z)"
+)
+
+
+def summarise(context: Context, agenda: Agenda, cut_short: str) -> dict[str, Any]:
+    """`cut_short` says why tasks that could have run did not."""
+    checked, layout, autolab = agenda.checked, context.layout, context.ready.autolab
+    earlier: dict[TaskId, Attempt] = {}
+    with suppress(PlanwaveError):
+        earlier = {each.task: each for each in context.journal.attempts(states=[State.COMPLETED])}
+    tasks = [checked.plan.graph[each] for each in checked.selected]
+    rows = {task.id: _row(agenda, task, earlier.get(task.id)) for task in tasks}
+    _mark_blocked(tasks, rows)
+    for row in rows.values():
+        if row["status"] == "Pending" and cut_short:
+            row.setdefault("error", cut_short)
+    counts = Counter(row["status"] for row in rows.values())
+    iteration = (autolab and autolab.iteration_id) or checked.plan.iteration or layout.plan.stem
+    return {
+        "schema_version": "1.0",
+        "iteration_id": iteration,
+        "plan_file": layout.plan_file,
+        "tasks_total": len(rows),
+        "tasks_completed": counts["Completed"],
+        "tasks_failed": counts["Failed"],
+        "tasks_blocked": counts["Blocked"],
+        "waves_executed": max((row.get("wave", 0) for row in rows.values()), default=0),
+        "task_details": list(rows.values()),
+    }
+
+
+def summary_path(ready: Readiness) -> tuple[Path, str]:
+    """Where the summary goes, and why if that is not the usual place."""
+    folder = ready.layout.plan.parent
+    if lacking := [key for key in ready.summary_keys if key not in _KEYS]:
+        why = (
+            f"this project's Autolab schema for plan_execution_summary.json requires "
+            f"{listed(lacking, 4)}, so the summary is planwave_summary.json"
+        )
+        return folder / "planwave_summary.json", why
+    return folder / "plan_execution_summary.json", ""
+
+
+def clashing_plan(context: Context, path: Path) -> str:
+    """Another plan whose summary has, or will have, the same path."""
+    layout = context.layout
+    with suppress(PlanwaveError, AttributeError):
+        if (other := disk.read_json(path).get("plan_file", layout.plan_file)) != layout.plan_file:
+            return str(other)
+    unended = {run.plan for run in context.journal.runs(of_all_plans=True) if run.ended is None}
+    for other in sorted(unended - {layout.plan_file}):
+        theirs = Layout(layout.root, (layout.root / other).resolve())
+        if theirs.plan.parent == path.parent and theirs.running_pid():
+            return other
+    return ""
+
+
+def residual_risks(summary: str) -> str:
+    found = _RISKS.findall(summary)
+    return "" if not found or values.is_nothing(found[-1]) else one_line(found[-1], 600)
+
+
+def _row(agenda: Agenda, task: Task, earlier: Attempt | None) -> Row:
+    progress = agenda.progress.get(task.id)
+    attempts = progress.attempts if progress else []
+    row: Row = {"id": task.id, "status": "Pending"}
+    if attempts:
+        row["wave"] = agenda.scheduler.waves[task.id]
+    row["attempts"] = len(attempts)
+    last = attempts[-1] if attempts else None
+    landed = last is not None and progress is not None and progress.completed
+    if landed or (task.done and task.id not in agenda.scheduler.running):
+        known = last if landed else earlier
+        said = Validation.REPORTED if task.validation else Validation.NONE
+        row |= {"status": "Completed", "validation": str(known.validation if known else said)}
+    elif progress and progress.gave_up_on and last:
+        row |= {"status": "Failed", "error": last.error}
+    elif progress and progress.held:
+        row["error"] = progress.held
+    elif not attempts and (obstacle := agenda.obstacle(task)):
+        row |= {"status": "Blocked", "error": obstacle}
+    elif task.shelved:
+        row |= {"status": "Blocked", "error": f"the plan calls it {task.shelved}"}
+    row["subject"] = task.subject
+    if last is not None:
+        row |= _details(last, sum((each.work.usage for each in attempts), Usage()), landed=landed)
+    return row
+
+
+def _details(last: Attempt, usage: Usage, *, landed: bool) -> Row:
+    work = last.work
+    details = {
+        "files_changed": work.files if landed or last.in_place else [],
+        "summary": work.summary,
+        "risks": residual_risks(work.summary),
+        "notes": work.notes,
+        "agent": last.agent,
+        "model": last.model,
+        "logs": last.folder,
+        "diff": f"{last.folder}/{DIFF_FILE}" if work.changes and not landed else "",
+    }
+    given = {key: value for key, value in details.items() if value}
+    return given | {"usage": asdict(usage)} if last.agent else given
+
+
+def _mark_blocked(tasks: list[Task], rows: dict[TaskId, Row]) -> None:
+    """A task is blocked if anything that it waits for, however indirectly, failed or is held."""
+    dependents: dict[TaskId, list[Task]] = {}
+    for task in tasks:
+        for blocker in task.depends_on:
+            dependents.setdefault(blocker, []).append(task)
+    stack = [each for each, row in rows.items() if row["status"] in ("Failed", "Blocked")]
+    while stack:
+        for task in dependents.get(stack.pop(), ()):
+            if rows[task.id]["status"] == "Pending":
+                open_ones = [e for e in task.depends_on if rows[e]["status"] != "Completed"]
+                rows[task.id] |= {"status": "Blocked", "error": f"waits for {listed(open_ones)}"}
+                stack.append(task.id)

@@ -1,0 +1,125 @@
+"""The values that go into an attempt and come out of it."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from planwave.agents.base import Usage
+from planwave.graph.task import Status, Task, TaskId
+from planwave.plans.checks import Checks
+from planwave.plans.preflight import Footprint
+from planwave.workspace.objects import Change
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What the agent says. An empty value is one that it did not give."""
+
+    status: str = ""
+    log: str = ""
+    files: str = ""
+
+    def or_else(self, other: "Report") -> "Report":
+        return Report(self.status or other.status, self.log or other.log, self.files or other.files)
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    task: Task
+    number: int
+    section: str
+    block: str
+    """The content of the task file."""
+    prompt: str
+    model: str
+    footprint: Footprint
+    checks: Checks
+    timeout: float
+    earlier: tuple[Change, ...] = ()
+    """An earlier attempt's changes, from which this one goes on."""
+
+
+@dataclass(slots=True)
+class Work:
+    """What an attempt has produced so far."""
+
+    changes: list[Change] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """The paths that the task changed, even if another task has since made the same change."""
+    log: str = ""
+    summary: str = ""
+    notes: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    reviewed: bool = False
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    WORKED = "worked"
+    """The agent's part is done and was judged sound. A later run can check it and land it."""
+    LANDED = "landed"
+    """It is in the user's tree, and the plan does not say so yet."""
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CONFLICTED = "conflicted"
+    ABANDONED = "abandoned"
+    """It ended through no fault of its own: an interrupt, a refused login, a removed task."""
+
+
+@dataclass(slots=True)
+class Attempt:
+    """The journal's record of one attempt."""
+
+    task: TaskId
+    number: int
+    run: int
+    folder: str
+    """Its logs and its diff, relative to the project root."""
+    tag: str
+    fingerprint: str
+    started: float
+    id: int = 0
+    state: State = State.RUNNING
+    ended: float | None = None
+    agent: str = ""
+    model: str = ""
+    branch: str = ""
+    in_place: bool = False
+    touches: tuple[str, ...] = ()
+    slot: str = ""
+    base: str = ""
+    """The tree that the agent started from."""
+    work: Work = field(default_factory=Work)
+    validation: str = ""
+    error: str = ""
+    error_log: str = ""
+    """The file in `folder` that holds the failing output."""
+
+
+def fingerprint(task: Task) -> str:
+    """Changes when the task asks for something else, and not when it makes progress."""
+    asked = replace(
+        task, status=Status.PENDING, shelved="", failed=False, owner="", log="", files=""
+    )
+    return hashlib.sha256(repr(asked).encode(errors="replace")).hexdigest()[:16]
+
+
+class AttemptError(Exception):
+    """The attempt failed. With `mendable`, the next one goes on from its work."""
+
+    def __init__(self, reason: str, log: str = "", *, mendable: bool = False) -> None:
+        super().__init__(reason)
+        self.log = log
+        self.mendable = mendable
+
+
+class HaltError(Exception):
+    """The attempt cannot go on, the task is not to blame, and no other task should start."""
+
+
+class HeldError(Exception):
+    """The work cannot land just now. It is kept for when it can."""
+
+
+class WithdrawnError(Exception):
+    """The plan no longer asks for this task."""
