@@ -1,0 +1,3 @@
+from planwave.ui.cli import main
+
+main()

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from planwave.graph.text import counted
+from planwave.plans import disk
+from planwave.plans.scope import project_root
+from planwave.run.readiness import assess
+from planwave.ui import preflight_view
+from planwave.ui.output import Output
+
+
+@click.command("check")
+@click.argument("plan", type=click.Path(readable=False))
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--infer-touches/--no-infer-touches",
+    default=None,
+    help="Admit tasks without touches or scope_ok, and take their paths from location.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> int:
+    """Check a plan, and show how it would run.
+
+    It reports every problem at once, and changes nothing. IDs select those tasks and all that
+    they depend on.
+
+    \b
+    Example:
+      planwave check plan.md --infer-touches
+    """
+    ready = assess(project_root(Path.cwd()), plan, ids, flags, to_run=False)
+    out = Output()
+    if as_json:
+        out.json(preflight_view.preflight_json(ready))
+    elif not ready.ok or ready.checked is None:
+        preflight_view.show_failure(ready, Output(err=True))
+    else:
+        preflight_view.show_problems(ready.problems, Output(err=True))
+        waves = preflight_view.waves_of(ready)
+        preflight_view.show_waves(ready, waves, out)
+        total, left = len(ready.checked.selected), sum(map(len, waves))
+        out.line(
+            f"{counted(total, 'task')}, {left} to do in {counted(len(waves), 'wave')}.",
+            lead=f"{disk.shown(ready.store.path)} is ready: ",
+            colour="green",
+        )
+    return 0 if ready.ok else 2

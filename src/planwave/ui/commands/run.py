@@ -1,0 +1,122 @@
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from planwave.graph.scheduler import Schedule
+from planwave.plans.problems import Kind
+from planwave.plans.scope import project_root
+from planwave.run.readiness import assess
+from planwave.run.session import run_plan
+from planwave.ui import dry_run_view, preflight_view
+from planwave.ui.output import Output
+from planwave.ui.run_view import EventLines, show_ending
+
+_SECONDS = click.FloatRange(min=0, min_open=True)
+
+
+def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[str, ...] | None:
+    try:
+        return None if value is None else tuple(shlex.split(value))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command("run")
+@click.argument("plan", type=click.Path(readable=False))
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--agent", metavar="NAME", help="claude, codex, or a name from planwave.toml.")
+@click.option(
+    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
+)
+@click.option(
+    "--agent-args", metavar="ARGS", callback=_words, help="Further arguments for the agent."
+)
+@click.option("--model", metavar="M", help="The agent's model.")
+@click.option("--retry-model", metavar="M", help="A stronger model for retries.")
+@click.option(
+    "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Tasks at a time. [default: 4]"
+)
+@click.option(
+    "--schedule",
+    type=click.Choice(Schedule, case_sensitive=False),
+    help="Start each task as soon as it may, or wait for each whole wave. [default: eager]",
+)
+@click.option(
+    "--retries",
+    metavar="N",
+    type=click.IntRange(min=0),
+    help="Retries of a failed task. [default: 1]",
+)
+@click.option(
+    "--timeout", metavar="SECONDS", type=_SECONDS, help="For each agent or command. [default: 3600]"
+)
+@click.option(
+    "--max-wait",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0),
+    help="The longest wait for a rate limit to end. [default: 21600]",
+)
+@click.option(
+    "--budget-usd",
+    metavar="X",
+    type=click.FloatRange(min=0),
+    help="Start nothing more once X is spent.",
+)
+@click.option(
+    "--infer-touches/--no-infer-touches",
+    default=None,
+    help="Admit tasks without touches or scope_ok, and take their paths from location.",
+)
+@click.option(
+    "--in-place/--no-in-place", default=None, help="Work in your own tree, not in workspaces."
+)
+@click.option("--setup", metavar="CMD", help="Runs before each attempt, as in 'npm ci'.")
+@click.option(
+    "--verify", metavar="CMD", help="The project's own gate, which each landing must pass."
+)
+@click.option("--review", metavar="AGENT", help="A second agent that judges prose validation.")
+@click.option("--review-command", metavar="CMD", help="A shell command as that second agent.")
+@click.option("--commit/--no-commit", default=None, help="Make one commit for each task.")
+@click.option("--dry-run/--no-dry-run", default=None, help="Show what would run, and stop.")
+@click.option(
+    "--json/--no-json", default=None, help="Print the summary as JSON, and progress on stderr."
+)
+def command(plan: str, ids: tuple[str, ...], **flags: Any) -> int:
+    """Run a plan's unfinished tasks, and record them in the plan.
+
+    IDs select those tasks and all that they depend on. Any option can be set in planwave.toml at
+    the project root. Exits 0 if every selected task is complete, 1 if not, and 2 if preflight
+    fails.
+
+    \b
+    Example:
+      planwave run plan.md --agent claude --setup 'npm ci' --verify 'npm test'
+    """
+    for name in ("agent", "review"):
+        if flags[name] and flags[f"{name}_command"]:
+            raise click.UsageError(f"give --{name} or --{name}-command, not both")
+    ready = assess(project_root(Path.cwd()), plan, ids, flags, to_run=True)
+    as_json = bool(flags["json"] or ready.settings.json)
+    out, err = Output(), Output(err=True)
+    if not ready.ok:
+        preflight_view.show_failure(ready, err)
+        if as_json:
+            out.json(preflight_view.preflight_json(ready))
+        return 2
+    if ready.settings.dry_run:
+        preflight_view.show_problems(ready.problems, err)
+        if as_json:
+            out.json(dry_run_view.dry_run_json(ready))
+        else:
+            dry_run_view.show_dry_run(ready, out)
+        return 0
+    # A claim may be a killed run's leftover, so held tasks are told of in the summary only.
+    preflight_view.show_problems((p for p in ready.problems if p.kind is not Kind.HELD), err)
+    progress = err if as_json else out
+    ending = run_plan(ready, EventLines(ready.layout.root, progress))
+    show_ending(ending, ready.layout, progress)
+    if as_json:
+        out.json(ending.summary)
+    return ending.exit_code

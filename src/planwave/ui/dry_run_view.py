@@ -1,0 +1,56 @@
+"""`run --dry-run`: the order of the tasks, and the commands that would run."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from planwave.agents.base import Launch
+from planwave.agents.command import CommandAgent
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.scheduler import planned_waves
+from planwave.graph.task import Task
+from planwave.graph.text import one_line
+from planwave.plans.checks import checks_of
+from planwave.run.readiness import Readiness
+from planwave.ui.output import Output
+from planwave.ui.preflight_view import preflight_json
+
+
+def dry_run_json(ready: Readiness) -> dict[str, Any]:
+    assert ready.checked is not None
+    waves = planned_waves(ready.checked.jobs(in_place=ready.in_place), ready.slots)
+    tasks = (ready.checked.plan.graph[each] for wave in waves for each in wave)
+    commands = {str(task.id): _commands(ready, task) for task in tasks}
+    return preflight_json(ready) | {"waves": waves, "commands": commands}
+
+
+def show_dry_run(ready: Readiness, out: Output) -> None:
+    assert ready.checked is not None
+    planned = dry_run_json(ready)
+    for number, wave in enumerate(planned["waves"], 1):
+        out.line(lead=f"Wave {number}")
+        for task in map(ready.checked.plan.graph.__getitem__, wave):
+            out.line(f"  {task.id}: {one_line(task.subject)}")
+            for step, command in planned["commands"][str(task.id)]:
+                out.line(f"      {step:7}" + command.replace("\n", "\n" + " " * 13))
+    out.line("This was a dry run: nothing was started, and no file was changed.")
+
+
+def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:
+    settings = ready.settings
+    steps = [("setup", settings.setup), ("run", task.run_command)]
+    if not task.run_command:
+        steps.append(("agent", _agent_command(ready, task)))
+    steps += [("check", command) for command in checks_of(task).commands]
+    return [step for step in (*steps, ("verify", settings.verify)) if step[1]]
+
+
+def _agent_command(ready: Readiness, task: Task) -> str:
+    try:
+        agent = ready.crew.agent(task)
+    except PlanwaveError as error:
+        return f"({error})"
+    assert agent is not None
+    if isinstance(agent, CommandAgent):
+        return agent.program
+    return shlex.join(agent.command(Launch(Path("WORKSPACE"), ready.crew.model(task))))

@@ -1,0 +1,40 @@
+"""Printing. Text from plans and agents passes through here, and never controls the terminal."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+import click
+
+from planwave.graph.text import printable
+
+
+def uses_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+class Output:
+    def __init__(self, *, err: bool = False) -> None:
+        self._stream = sys.stderr if err else sys.stdout
+        self._colour = uses_colour(self._stream)
+
+    def line(self, text: str = "", *, lead: str = "", colour: str | None = None) -> None:
+        """Print a line whose `lead` stands out."""
+        lead = printable(lead)
+        if self._colour and lead:
+            lead = click.style(lead, fg=colour, bold=True)
+        try:
+            print(f"{lead}{printable(text)}", file=self._stream, flush=True)
+        except OSError:
+            # The terminal or the pipe is gone. A run must still end in good order.
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def json(self, value: object) -> None:
+        self.line(json.dumps(value, indent=2))
+
+
+def warn(message: str) -> None:
+    Output(err=True).line(message, lead="warning: ", colour="yellow")

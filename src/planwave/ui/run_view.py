@@ -1,0 +1,148 @@
+"""A run as plain lines: one for each event, and the closing summary."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from planwave.graph.text import counted, listed, one_line
+from planwave.plans import disk
+from planwave.plans.checks import Validation
+from planwave.run.events import Event, EventKind
+from planwave.run.layout import Layout
+from planwave.run.session import Ending
+from planwave.ui.output import Output
+from planwave.workspace.processes import tail
+
+_LABELS = {
+    EventKind.RUN_STARTED: ("run", "cyan"),
+    EventKind.ATTEMPT_STARTED: ("start", "cyan"),
+    EventKind.PHASE: ("", None),
+    EventKind.ATTEMPT_FAILED: ("retry", "yellow"),
+    EventKind.TASK_COMPLETED: ("done", "green"),
+    EventKind.TASK_FAILED: ("failed", "red"),
+    EventKind.TASK_LEFT: ("left", "yellow"),
+    EventKind.PAUSED: ("pause", "yellow"),
+    EventKind.NOTE: ("note", None),
+    EventKind.WARNING: ("warning", "yellow"),
+}
+_QUIET_PHASES = ("agent", "run_command", "landing")
+_MARGIN = " " * 17
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+class EventLines:
+    def __init__(self, root: Path, out: Output) -> None:
+        self._root = root
+        self._out = out
+
+    def __call__(self, event: Event) -> None:
+        if event.kind not in _LABELS or event.details.get("phase") in _QUIET_PHASES:
+            return
+        label, colour = _LABELS[event.kind]
+        clock = time.strftime("%H:%M:%S", time.localtime(event.time))
+        who = "" if event.task is None else f"{event.task}: "
+        text = self._text(event).replace("\n", f"\n{_MARGIN}")
+        self._out.line(f"{who}{text}", lead=f"{clock} {label:7} ", colour=colour)
+        for line in self._further(event):
+            self._out.line(f"{_MARGIN}{line}")
+
+    def _text(self, event: Event) -> str:
+        details = event.details
+        if event.kind is EventKind.ATTEMPT_STARTED:
+            if details["resumed"]:
+                return f"{event.message} (going on from work that is already done)"
+            return event.message + (f" (attempt {event.attempt})" if event.attempt != 1 else "")
+        if event.kind is EventKind.TASK_COMPLETED:
+            level = "not validated" if event.message == Validation.NONE else event.message
+            cost = "" if details["cost_usd"] is None else f", ${details['cost_usd']:.2f}"
+            files = listed(details["files"], 3) or "no change"
+            return f"{level}, {duration(details['seconds'])}{cost} ({files})"
+        return event.message
+
+    def _further(self, event: Event) -> list[str]:
+        details = event.details
+        lines = [f"note: {note}" for note in details.get("notes", ())]
+        if "log" in details:
+            ending = tail(self._root / details["log"], 2000).splitlines()[-8:]
+            lines += [f"| {line[:200]}" for line in ending]
+            lines.append(f"full output: {disk.shown(self._root / details['log'])}")
+        if "diff" in details and details["in_place"]:
+            lines.append(f"its edits stay in your tree: {listed(details['files'], 5)}")
+        elif "diff" in details:
+            lines.append(f"its diff is kept: {disk.shown(self._root / details['diff'])}")
+        return lines
+
+
+def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
+    rows: list[dict[str, Any]] = ending.summary["task_details"]
+    by_status: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        earlier = row["status"] == "Completed" and not row["attempts"]
+        by_status.setdefault("earlier" if earlier else row["status"], []).append(row)
+    for status, colour in (
+        ("Completed", "green"),
+        ("Failed", "red"),
+        ("Blocked", "yellow"),
+        ("Pending", None),
+    ):
+        if status in by_status:
+            out.line()
+            out.line(lead=f"{status} ({len(by_status[status])})", colour=colour)
+        for row in by_status.get(status, ()):
+            _show_row(row, layout, out)
+    out.line()
+    if "earlier" in by_status:
+        out.line(f"Complete before this run: {listed(row['id'] for row in by_status['earlier'])}")
+    levels = Counter(row["validation"] for row in rows if "validation" in row)
+    coverage = ", ".join(f"{levels[level]} {level}" for level in Validation if levels[level])
+    out.line(f"Validation: {coverage or 'no task is complete'}")
+    if used := [row["usage"] for row in rows if "usage" in row]:
+        out.line(f"Cost: {_cost(used)}")
+    out.line(f"Plan: {disk.shown(layout.plan)}")
+    if ending.summary_path:
+        out.line(f"Summary: {disk.shown(ending.summary_path)}")
+    for problem in ending.problems:
+        out.line(problem, lead="error: ", colour="red")
+    done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
+    if ending.exit_code == 0:
+        out.line(lead=done, colour="green")
+    else:
+        again = (
+            " Run the same command to do the rest."
+            if by_status.keys() - {"Completed", "earlier"}
+            else ""
+        )
+        out.line(again, lead=f"Interrupted: {done}" if ending.interrupted else done, colour="red")
+
+
+def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
+    level = f" ({row['validation']})" if row.get("validation", "none") != "none" else ""
+    out.line(f"  {row['id']}: {one_line(row['subject'])}{level}")
+    if "error" in row:
+        out.line(f"      {one_line(row['error'])}")
+    if "risks" in row:
+        out.line(f"      residual risks: {row['risks']}")
+    for note in row.get("notes", ()):
+        out.line(f"      note: {one_line(note)}")
+    if row["status"] == "Failed":
+        out.line(f"      logs: {disk.shown(layout.root / row['logs'])}")
+
+
+def _cost(used: list[dict[str, Any]]) -> str:
+    costs = [each["cost_usd"] for each in used if each["cost_usd"] is not None]
+    text = f"${sum(costs):.2f}" if costs else "unknown"
+    if 0 < len(costs) < len(used):
+        text += f", and unknown for {counted(len(used) - len(costs), 'task')}"
+    if counts := [each for each in used if each["input_tokens"] is not None]:
+        read, written = (
+            sum(e[key] or 0 for e in counts) for key in ("input_tokens", "output_tokens")
+        )
+        text += f" ({read:,} tokens in, {written:,} out)"
+    return text
