@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import Sandbox
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("PLANWAVE_TEST_EXAMPLES", 150)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def box(tmp_path):
+    """A git repository with one commit."""
+    sandbox = Sandbox(tmp_path)
+    sandbox.write("README.md", "hello\n")
+    sandbox.commit()
+    yield sandbox
+    sandbox.close()
+
+
+@pytest.fixture
+def bare_folder(tmp_path):
+    """A folder outside git."""
+    sandbox = Sandbox(tmp_path, git=False)
+    yield sandbox
+    sandbox.close()
