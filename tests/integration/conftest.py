@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from support.model_server import ModelServer
+from support.real_agents import REAL_AGENTS
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    if report.skipped and os.environ.get("CI", "").lower() in ("true", "1"):
+        report.outcome = "failed"
+        report.longrepr = f"in CI no integration test may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def real_agent(box, model):
+    """`real_agent("claude")` puts that program on `box`'s PATH, with `model` as its service."""
+
+    def provide(name):
+        agent = REAL_AGENTS[name](box, model.url)
+        if not agent.program.exists():
+            pytest.skip(f"{name} is not installed; run scripts/install-agents")
+        return agent
+
+    return provide
