@@ -16,6 +16,8 @@ from planwave.plans.scope import project_root
 from planwave.plans.store import Plan, open_store
 
 DEFAULT_FOLDER = ".tasks"
+NOTHING_READY = "No task is ready."
+_MAX_PROBLEMS = 20
 _MARKS = {Status.PENDING: "[ ]", Status.IN_PROGRESS: "[>]", Status.COMPLETED: "[x]"}
 
 
@@ -54,6 +56,10 @@ class TaskManager:
     def path(self) -> Path:
         return self._store.path
 
+    @property
+    def root(self) -> Path:
+        return self._root
+
     def get(self, task_id: TaskId) -> Task:
         plan = self._read()
         if plan is None:
@@ -74,9 +80,10 @@ class TaskManager:
         return task_lines(self.tasks())
 
     def problems(self) -> list[str]:
-        """Edges to missing tasks, cycles and doubtful values. Edits can still mend these."""
+        """The first few edges to missing tasks, cycles and doubtful values. Edits mend these."""
         plan = self._read()
-        return [] if plan is None else [str(p) for p in plan.problems + plan.graph_problems()]
+        found = [] if plan is None else plan.graph_problems() + plan.problems
+        return [str(problem) for problem in found[:_MAX_PROBLEMS]]
 
     def create(
         self,
@@ -234,13 +241,13 @@ def default_manager(path: str | None = None) -> TaskManager:
     return TaskManager(plan, root=root)
 
 
-def task_lines(tasks: Iterable[Task]) -> str:
+def task_lines(tasks: Iterable[Task], *, empty: str = "No tasks.") -> str:
     lines = [
         f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject)}"
         + (f" (blocked by: [{', '.join(map(str, task.blocked_by))}])" if task.blocked_by else "")
         for task in tasks
     ]
-    return "\n".join(lines) or "No tasks."
+    return "\n".join(lines) or empty
 
 
 class _NothingReadyError(Exception):
@@ -250,7 +257,7 @@ class _NothingReadyError(Exception):
 def _sound(plan: Plan) -> Plan:
     """A graph that was read only in part would give wrong answers."""
     if found := errors(plan.problems):
-        raise ProblemError(*found[:20])
+        raise ProblemError(*found[:_MAX_PROBLEMS])
     return plan
 
 

@@ -11,14 +11,15 @@ from planwave.ui.output import Output, warn
 
 _Decorated = Callable[..., Any]
 _PLAN_HELP = "A task folder or a Markdown plan. [default: $PLANWAVE_PLAN, or .tasks]"
-_MAX_WARNINGS = 10
+
+plan_option = click.option(
+    "--plan", metavar="PLAN", type=click.Path(readable=False), help=_PLAN_HELP
+)
 
 
 def _common_options(function: _Decorated) -> _Decorated:
-    function = click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function)
-    return click.option("--plan", metavar="PLAN", type=click.Path(readable=False), help=_PLAN_HELP)(
-        function
-    )
+    as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+    return plan_option(as_json(function))
 
 
 def _paths(_: click.Context, __: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...] | None:
@@ -68,7 +69,7 @@ def _operation(name: str, *, in_full: bool = False) -> Callable[[_Decorated], cl
             outer_plan, outer_json = click.get_current_context().obj
             tasks = default_manager(plan or outer_plan)
             result = function(tasks, **arguments)
-            for problem in tasks.problems()[:_MAX_WARNINGS]:
+            for problem in tasks.problems():
                 warn(problem)
             _show(result, as_json=as_json or outer_json, in_full=in_full)
             return int(result is None)

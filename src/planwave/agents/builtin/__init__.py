@@ -1,0 +1,1 @@
+"""planwave's own agent: the tools that a model may call, and the loop that lets it."""

@@ -1,0 +1,100 @@
+"""The loop: ask the model, run the tools that it calls, and ask again until it stops."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from planwave.agents.builtin.model import LIMITED, Message, Model, ModelError
+from planwave.agents.builtin.tools import Reply, Toolbox
+from planwave.graph.errors import PlanwaveError
+
+Block = dict[str, Any]
+
+_RETRY_SECONDS = (0.5, 2.0)
+_INTERRUPTED = Reply("The user interrupted this call. It may not have run, or only in part.", True)
+_CUT_OFF = Reply("Your reply was cut off, so this call was not made. Send less at once.", True)
+
+
+class Listener(Protocol):
+    def answered(self, message: Message) -> None: ...
+
+    def calling(self, call: Block) -> None: ...
+
+    def replied(self, result: Block) -> None: ...
+
+    def retrying(self, error: ModelError, seconds: float) -> None: ...
+
+
+class Conversation:
+    """The history stays one that the API accepts, whatever error or Ctrl-C ends a turn.
+
+    `patience` is the longest rate limit, in seconds, to sit out. A longer one raises `ModelError`.
+    """
+
+    def __init__(
+        self, model: Model, system: str, toolbox: Toolbox, listener: Listener, *, patience: float
+    ) -> None:
+        self._model = model
+        self._system = system
+        self._toolbox = toolbox
+        self._listener = listener
+        self._patience = patience
+        self._messages: list[Message] = []
+
+    def clear(self) -> None:
+        self._messages.clear()
+
+    def say(self, text: str) -> str:
+        """Returns the model's closing words."""
+        request = {"role": "user", "content": [{"type": "text", "text": text}]}
+        pending = [request]  # a request that was never answered is forgotten
+        while True:
+            answer = self._answer([*self._messages, *pending])
+            # The API refuses empty text and empty messages, although models do produce them.
+            content = [b for b in answer["content"] if b["type"] != "text" or b["text"].strip()]
+            calls = [block for block in content if block["type"] == "tool_use"]
+            results = [_result(call, _INTERRUPTED) for call in calls]
+            turn = [("assistant", content), ("user", results)]
+            self._messages += pending + [{"role": r, "content": c} for r, c in turn if c]
+            pending = []
+            self._listener.answered(answer)
+            stop = answer["stop_reason"]
+            whole = stop in ("end_turn", "tool_use", "stop_sequence")
+            if not whole and not (calls and stop == "max_tokens"):
+                raise PlanwaveError(f"the model stopped early: {stop.replace('_', ' ')}")
+            if not calls:
+                return "\n".join(texts(answer))
+            for position, call in enumerate(calls):
+                self._listener.calling(call)
+                cut_off = not whole and call is content[-1]
+                reply = _CUT_OFF if cut_off else self._toolbox.call(call["name"], call["input"])
+                results[position] = _result(call, reply)
+                self._listener.replied(results[position])
+
+    def _answer(self, messages: list[Message]) -> Message:
+        for seconds in _RETRY_SECONDS:
+            try:
+                return self._model.answer(self._system, messages, self._toolbox)
+            except ModelError as error:
+                if error.status in LIMITED:
+                    seconds = max(seconds, (error.resets_at or 0) - time.time())
+                    if seconds > self._patience:
+                        raise
+                elif error.status is not None and error.status < 500:
+                    raise
+                self._listener.retrying(error, seconds)
+                time.sleep(seconds)
+        return self._model.answer(self._system, messages, self._toolbox)
+
+
+def texts(message: Message) -> Iterator[str]:
+    return (block["text"] for block in message["content"] if block["type"] == "text")
+
+
+def _result(call: Block, reply: Reply) -> Block:
+    return {
+        "type": "tool_result",
+        "tool_use_id": call["id"],
+        "content": reply.text,
+        "is_error": reply.is_error,
+    }

@@ -1,0 +1,109 @@
+"""The built-in agent as a run starts it: a real process and the real SDK, with a scripted model."""
+
+import json
+import sys
+import time
+
+import pytest
+
+from planwave.agents.api import Api, missing
+from planwave.agents.base import Launch, Usage
+
+from support import alive, wait_until
+from support.model_server import Call, Refusal
+
+API = Api("api", sys.executable)
+
+
+def start(box, **launch):
+    (box.side / "prompt").write_text("Do the task.")
+    with open(box.side / "prompt") as prompt, open(box.side / "out", "w") as out:
+        return box.start(program=API.command(Launch(box.root, **launch)), stdin=prompt, stdout=out)
+
+
+def result_of(box, process, expect=0):
+    box.finish(process, expect)
+    return API.read(box.side / "out", box.side / "err")
+
+
+def test_it_works_with_its_tools_and_reports_in_claude_codes_shape(box, model):
+    box.write("anthropic.py", "raise SystemExit('the project shadowed a library')")
+    model.script(
+        ["Starting.", Call("write_file", {"path": "src/a.txt", "content": "one\n"})],
+        [Call("bash", {"command": "cat src/a.txt"}), Call("task_create", {"subject": "Later"})],
+        "Done.",
+    )
+    result = result_of(box, start(box, model="some-model"))
+    assert (result.summary, result.error, result.usage) == ("Done.", "", Usage(300, 60, None))
+    assert model.requests[-1].results[:2] == ["Wrote src/a.txt.", "one"]
+    assert {request.model for request in model.requests} == {"some-model"}
+    assert "Do the task." in model.requests[0].text
+    assert box.task(1, ".tasks").subject == "Later"
+    events = list(map(json.loads, (box.side / "out").read_text().splitlines()))
+    kinds = ["assistant", "user", "assistant", "user", "user", "assistant", "result"]
+    assert [event["type"] for event in events] == kinds
+    assert events[0]["message"]["content"][1]["name"] == "write_file"
+    assert events[-1]["usage"]["input_tokens"] == 300
+
+
+def test_read_only_offers_and_allows_no_write_and_no_shell(box, model):
+    calls = [
+        Call("write_file", {"path": "a.txt", "content": "x"}),
+        Call("bash", {"command": "touch b.txt"}),
+        Call("task_create", {"subject": "x"}),
+        Call("read_file", {"path": "README.md"}),
+    ]
+    model.script(calls, "Looked.")
+    before = box.tree()
+    result_of(box, start(box, read_only=True))
+    offered = {tool["name"] for tool in model.requests[0].body["tools"]}
+    assert offered == {"read_file", "task_get", "task_list", "task_ready"}
+    assert model.requests[-1].results[-1] == "hello\n"
+    assert box.tree() == before
+
+
+def test_a_refused_key_is_unauthorised(box, model):
+    model.script(Refusal(401))
+    result = result_of(box, start(box), expect=1)
+    assert (result.unauthorised, result.limited, len(model.requests)) == (True, False, 1)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "resets"),
+    [
+        (Refusal(429, {"Retry-After": "5000"}), lambda at: at > time.time() + 4000),
+        (Refusal(429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), (4102444800.0).__eq__),
+        (Refusal(529), lambda at: at is None),
+    ],
+)
+def test_a_limit_is_left_to_the_run(box, model, refusal, resets):
+    model.script(Call("task_list", {}), refusal)
+    result = result_of(box, start(box), expect=1)
+    assert (result.limited, result.usage.output_tokens, len(model.requests)) == (True, 20, 2)
+    assert resets(result.resets_at)
+
+
+def test_a_passing_server_error_is_retried(box, model):
+    model.script(Refusal(500), "A 429 in my own words is no limit.")
+    result = result_of(box, start(box))
+    assert (result.error, result.limited) == ("", False)
+
+
+def test_stopping_it_ends_its_command_and_keeps_its_usage(box, model):
+    model.script(Call("bash", {"command": 'echo $$ > "$SIDE/pid"; exec sleep 600'}))
+    process, pid = start(box), box.side / "pid"
+    wait_until(lambda: pid.exists() and pid.read_text())
+    process.terminate()
+    result = result_of(box, process, expect=1)
+    assert (result.error, result.usage.input_tokens) == ("it was stopped", 100)
+    assert not alive(pid.read_text())
+
+
+def test_a_missing_key_or_sdk_can_be_told_beforehand(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "")
+    assert "ANTHROPIC_API_KEY" in missing()[0]
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    assert missing() is None
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    assert "planwave[api]" in missing()[1]
