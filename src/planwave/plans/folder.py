@@ -2,13 +2,15 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from planwave.graph.graph import Graph
 from planwave.graph.task import Edit, TaskId
-from planwave.plans import disk, records
+from planwave.plans import disk, intent, records
+from planwave.plans.intent import Files
 from planwave.plans.problems import Kind, Place, Problem, ProblemError, unreadable
 from planwave.plans.records import Record
 from planwave.plans.store import MAX_TASKS, Plan, Store
@@ -16,12 +18,13 @@ from planwave.plans.store import MAX_TASKS, Plan, Store
 _TASK_FILE = re.compile(r"task_(\d{1,18})\.json")
 _LAST_ID = ".last_id"
 """The highest ID given out, written when a task is deleted."""
-_INTENT = ".unfinished_edit"
-"""The new content of every file of an edit that spans several. Once it exists, the edit counts."""
-
-_Files = dict[str, object]
-"""JSON values by file name. None deletes the file."""
 _Stamp = tuple[int, int, int, int]
+
+
+class _Seen(NamedTuple):
+    stamp: _Stamp | None
+    """None while the file is so new that another write could leave the same stamp."""
+    content: Record | tuple[Problem, ...]
 
 
 class FolderPlan(Plan):
@@ -96,7 +99,7 @@ class FolderStore(Store):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._cache: dict[str, tuple[_Stamp, Record | ProblemError]] = {}
+        self._cache: dict[str, _Seen] = {}
         self._plan: FolderPlan | None = None
 
     def read(self) -> FolderPlan:
@@ -109,105 +112,93 @@ class FolderStore(Store):
             with disk.writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
         with disk.locked(self.path):
-            self._finish(self._intent())
+            intent.finish(self.path)
             plan = self._load()
             edit = decide(plan)
             if not edit:
                 return plan
             files = _files_for(plan, edit)
-            for name in files:
-                with disk.writing(self.path / name):
-                    pass  # refuse a read-only file before anything is written
-            if len(files) > 1:
-                disk.replace(self.path / _INTENT, disk.json_bytes(files))
-            self._finish(files)
+            if len(plan.graph) + len(edit.created) > MAX_TASKS:
+                raise self._too_many()
+            intent.write(self.path, files)
             return self._adopt(plan, edit, files)
 
-    def _intent(self) -> _Files:
-        path = self.path / _INTENT
-        if not path.exists():
-            return {}
-        files = disk.read_json(path)
-        if not isinstance(files, dict) or not all(
-            name == _LAST_ID or _TASK_FILE.fullmatch(name) for name in files
-        ):
-            raise unreadable(disk.shown(path), "not an edit that planwave wrote", "delete it")
-        return files
-
-    def _finish(self, files: _Files) -> None:
-        for name, content in files.items():
-            if content is None:
-                with disk.writing(self.path / name):
-                    (self.path / name).unlink(missing_ok=True)
-            else:
-                disk.replace(self.path / name, disk.json_bytes(content))
-        if files:
-            (self.path / _INTENT).unlink(missing_ok=True)
-
     def _load(self) -> FolderPlan:
-        stamps = {}
+        before, unfinished = self._cache, intent.unfinished(self.path)
+        self._cache = {
+            name: seen
+            if stamp and (seen := before.get(name)) and seen.stamp == stamp
+            else _Seen(stamp, self._read(name))
+            for name, stamp in self._stamps().items()
+        }
+        contents = {name: seen.content for name, seen in self._cache.items()}
+        same = contents == {name: seen.content for name, seen in before.items()}
+        if self._plan and same and not unfinished:
+            return self._plan
+        # Readers see a killed edit as finished, even where they may not write.
+        for name in filter(_TASK_FILE.fullmatch, unfinished):
+            contents.pop(name, None)
+            if unfinished[name] is not None:
+                contents[name] = self._read(name, unfinished[name])
+        good = {name: each for name, each in contents.items() if isinstance(each, Record)}
+        bad = [p for each in contents.values() if not isinstance(each, Record) for p in each]
+        plan = FolderPlan(self.path, good, sorted(bad, key=str))
+        self._plan = None if unfinished else plan
+        return plan
+
+    def _stamps(self) -> dict[str, _Stamp | None]:
+        now = time.time_ns()
         with os.scandir(self.path) as entries:
             found = [entry for entry in entries if _TASK_FILE.fullmatch(entry.name)]
         if len(found) > MAX_TASKS:
-            cause = f"more than the limit of {MAX_TASKS:,} tasks"
-            raise unreadable(disk.shown(self.path), cause, "split the folder")
-        for entry in found:
-            with suppress(FileNotFoundError):
-                stamps[entry.name] = _stamp(entry.stat())
-        intent = self._intent()
-        if self._plan and not intent and stamps == {n: c[0] for n, c in self._cache.items()}:
-            return self._plan
-        self._cache = {
-            name: cached
-            if (cached := self._cache.get(name)) and cached[0] == stamp
-            else (stamp, self._read(name))
-            for name, stamp in stamps.items()
-        }
-        contents = {name: content for name, (_, content) in self._cache.items()}
-        # Readers see a killed edit as finished, even where they may not write.
-        for name in filter(_TASK_FILE.fullmatch, intent):
-            contents.pop(name, None)
-            if intent[name] is not None:
-                contents[name] = self._read(name, intent[name])
-        good = {name: each for name, each in contents.items() if isinstance(each, Record)}
-        bad = [p for e in contents.values() if isinstance(e, ProblemError) for p in e.problems]
-        plan = FolderPlan(self.path, good, sorted(bad, key=str))
-        self._plan = None if intent else plan
-        return plan
+            raise self._too_many()
+        return {entry.name: _stamp(entry, now) for entry in found}
 
-    def _read(self, name: str, content: object = None) -> Record | ProblemError:
+    def _too_many(self) -> ProblemError:
+        cause = f"more than the limit of {MAX_TASKS:,} tasks"
+        return unreadable(disk.shown(self.path), cause, "split the folder")
+
+    def _read(self, name: str, content: object = None) -> Record | tuple[Problem, ...]:
         path = self.path / name
         try:
             raw = disk.read_json(path) if content is None else content
             return records.read_record(raw, int(name[5:-5]), path)
         except ProblemError as error:
-            return error
+            return error.problems
 
-    def _adopt(self, plan: FolderPlan, edit: Edit, files: _Files) -> FolderPlan:
+    def _adopt(self, plan: FolderPlan, edit: Edit, files: Files) -> FolderPlan:
         """Keep the same plan object after a write of progress, so a run sees no outside edit."""
         if edit.reshapes or len(files) != len(edit.changed):
             return self._load()
         for name, content in files.items():
             record = self._read(name, content)
             assert isinstance(record, Record)
-            self._cache[name] = (_stamp((self.path / name).stat()), record)
+            self._cache[name] = _Seen(None, record)
             plan.records[record.task.id] = record
             plan.graph.tasks[record.task.id] = record.task
         return plan
 
 
-def _stamp(info: os.stat_result) -> _Stamp:
+def _stamp(entry: os.DirEntry[str], now: int) -> _Stamp | None:
+    """File times advance in ticks: a few milliseconds, or whole seconds on some file systems."""
+    try:
+        info = entry.stat()
+    except OSError:
+        return None  # reading it tells what is wrong
+    tick = 50_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9
+    if now - info.st_ctime_ns < tick:
+        return None
     return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
-def _files_for(plan: FolderPlan, edit: Edit) -> _Files:
+def _files_for(plan: FolderPlan, edit: Edit) -> Files:
     """In an order that is safe for other tools too: an edge is written before its old copy goes."""
-    files: _Files = {}
+    files: Files = {}
     if edit.deleted:
         files[_LAST_ID] = plan.next_id() - 1
     for task_id, patch in edit.created.items():
         files[f"task_{task_id}.json"] = records.patched(records.blank(task_id), patch)
-    dropping: _Files = {}
+    dropping: Files = {}
     # While a file is damaged, its edges are unknown, so `blocks` must stay where it is.
     migrate = all(problem.warning for problem in plan.problems)
     for task_id, record in plan.records.items():

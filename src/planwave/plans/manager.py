@@ -1,18 +1,20 @@
 """The task operations. The command line, the MCP server and the chat are thin views of these."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 from planwave.graph import edits
-from planwave.graph.errors import RefusedError
-from planwave.graph.graph import Graph
-from planwave.graph.task import Edit, Patch, Status, Task, TaskId
+from planwave.graph.errors import PlanwaveError, RefusedError
+from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
+from planwave.plans.details import Details, patch_of
+from planwave.plans.folder import FolderPlan
 from planwave.plans.problems import ProblemError, errors
-from planwave.plans.scope import project_root
+from planwave.plans.scope import STATE_FOLDER, project_root
 from planwave.plans.store import Plan, open_store
 
 DEFAULT_FOLDER = ".tasks"
@@ -21,22 +23,8 @@ _MAX_PROBLEMS = 20
 _MARKS = {Status.PENDING: "[ ]", Status.IN_PROGRESS: "[>]", Status.COMPLETED: "[x]"}
 
 
-class Details(TypedDict, total=False):
-    """The optional fields that `create`, `insert` and `update` take. None leaves one alone."""
-
-    touches: Iterable[str] | None
-    validation: str | None
-    check_command: str | None
-    run_command: str | None
-    conflict_group: str | None
-    location: str | None
-    owner: str | None
-    log: str | None
-    files: Iterable[str] | None
-
-
 class TaskManager:
-    """A task folder or a Markdown plan. Each call is all or nothing, across processes.
+    """A task folder or a Markdown plan. Each call is all or nothing, across processes and threads.
 
     An edit that would break the graph raises `RefusedError`, and a plan that cannot be read or
     written raises `PlanwaveError`. `touches` are relative to `root`, by default the project that
@@ -51,6 +39,7 @@ class TaskManager:
     ) -> None:
         self._store = open_store(Path(path))
         self._root = project_root(Path.cwd()) if root is None else Path(root).resolve()
+        self._lock = threading.Lock()
 
     @property
     def path(self) -> Path:
@@ -61,28 +50,26 @@ class TaskManager:
         return self._root
 
     def get(self, task_id: TaskId) -> Task:
-        plan = self._read()
-        if plan is None:
-            raise RefusedError(f"there is no task {task_id}: there are no tasks yet")
-        return plan.graph.view(_known(plan, task_id))
+        with self._reading() as plan:
+            return plan.graph.view(_known(plan, task_id))
 
     def tasks(self) -> list[Task]:
         """In ID order for a task folder, and in file order for a Markdown plan."""
-        graph = self._graph()
-        return [graph.view(task.id) for task in graph]
+        with self._reading() as plan:
+            return [plan.graph.view(task.id) for task in plan.graph]
 
     def ready(self) -> list[Task]:
         """The pending tasks that wait for nothing."""
-        graph = self._graph()
-        return [graph.view(task.id) for task in graph.ready()]
+        with self._reading() as plan:
+            return [plan.graph.view(task.id) for task in plan.graph.ready()]
 
     def list_all(self) -> str:
         return task_lines(self.tasks())
 
     def problems(self) -> list[str]:
         """The first few edges to missing tasks, cycles and doubtful values. Edits mend these."""
-        plan = self._read()
-        found = [] if plan is None else plan.graph_problems() + plan.problems
+        with self._reading() as plan:
+            found = plan.graph_problems() + plan.problems
         return [str(problem) for problem in found[:_MAX_PROBLEMS]]
 
     def create(
@@ -93,7 +80,7 @@ class TaskManager:
         blocked_by: Iterable[TaskId] = (),
         **details: Unpack[Details],
     ) -> Task:
-        patch = self._patch(subject, description, None, details)
+        patch = patch_of(self._root, subject, description, None, details)
         blockers = _references(blocked_by)
         return self._edit(
             lambda plan: edits.create(plan.next_id(), patch, [_known(plan, b) for b in blockers]),
@@ -111,14 +98,12 @@ class TaskManager:
         description: str | None = None,
         **details: Unpack[Details],
     ) -> Task:
-        patch = self._patch(subject, description, status, details)
+        patch = patch_of(self._root, subject, description, status, details)
         add, remove = _references(add_blocked_by), _references(remove_blocked_by)
 
         def decide(plan: Plan) -> Edit:
             known = _known(plan, task_id)
-            # An edge to a task that no longer exists is removed by the name it has there.
-            stored = {str(each): each for each in plan.graph[known].depends_on}
-            removed = [stored[str(e)] if str(e) in stored else _known(plan, e) for e in remove]
+            removed = [_blocker(plan, known, each) for each in remove]
             return edits.update(plan.graph, known, patch, [_known(plan, e) for e in add], removed)
 
         return self._edit(decide, about=task_id)
@@ -133,7 +118,7 @@ class TaskManager:
         **details: Unpack[Details],
     ) -> Task:
         """Put a new task between two others: `after -> before` becomes `after -> new -> before`."""
-        patch = self._patch(subject, description, None, details)
+        patch = patch_of(self._root, subject, description, None, details)
         return self._edit(
             lambda plan: edits.insert(
                 plan.graph, plan.next_id(), patch, _known(plan, after), _known(plan, before)
@@ -160,15 +145,14 @@ class TaskManager:
         """Returns the task as it was. Its ID is never given out again."""
         return self._edit(lambda plan: edits.delete(plan.graph, _known(plan, task_id)))
 
-    def _read(self) -> Plan | None:
+    @contextmanager
+    def _reading(self) -> Iterator[Plan]:
         """A task folder that does not exist yet is empty. A missing file is more likely a typo."""
-        if self._store.always_infers and not self.path.exists():
-            return None
-        return _sound(self._store.read())
-
-    def _graph(self) -> Graph:
-        plan = self._read()
-        return Graph() if plan is None else plan.graph
+        with self._lock:
+            if self._store.always_infers and not self.path.exists():
+                yield FolderPlan(self.path, {}, [])
+            else:
+                yield _sound(self._store.read())
 
     def _edit(
         self, decide: Callable[[Plan], Edit], *, about: TaskId | None = None, create: bool = False
@@ -184,47 +168,10 @@ class TaskManager:
             before[task_id] = plan.graph.view(task_id) if edit.deleted else None
             return edit
 
-        plan = self._store.change(checked, create=create or self._store.always_infers)
-        task_id, deleted = before.popitem()
-        return deleted or plan.graph.view(task_id)
-
-    def _patch(
-        self, subject: str | None, description: str | None, status: str | None, details: Details
-    ) -> Patch:
-        if unknown := details.keys() - Details.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {listed(map(repr, sorted(unknown)))}")
-        if subject is not None and not (subject := one_line(subject)):
-            raise RefusedError("a task needs a subject; give it a few words")
-        owner, files = details.get("owner"), details.get("files")
-        patch = Patch(
-            subject=subject,
-            description=description,
-            status=None if status is None else _status(status),
-            validation=details.get("validation"),
-            check_command=details.get("check_command"),
-            run_command=details.get("run_command"),
-            conflict_group=details.get("conflict_group"),
-            location=details.get("location"),
-            owner=None if owner is None else one_line(owner),
-            log=details.get("log"),
-            files=None if files is None else _paths(files),
-        )
-        touches = details.get("touches")
-        if touches is None:
-            return patch
-        return replace(patch, touches=self._in_scope(_paths(touches)), scope_ok=True)
-
-    def _in_scope(self, touches: tuple[str, ...]) -> tuple[str, ...]:
-        from planwave.plans.autolab import project_scope
-
-        scope = project_scope(self._root)
-        for entry in touches:
-            if fault := scope.fault(entry) or ("\n" in entry and "is not a path"):
-                raise RefusedError(
-                    f"touches: {entry} {fault}; "
-                    f"give a path relative to the project root ({scope.describe()})"
-                )
-        return touches
+        with self._lock:
+            plan = self._store.change(checked, create=create or self._store.always_infers)
+            task_id, deleted = before.popitem()
+            return deleted or plan.graph.view(task_id)
 
 
 def default_manager(path: str | None = None) -> TaskManager:
@@ -232,6 +179,12 @@ def default_manager(path: str | None = None) -> TaskManager:
     given_root = os.environ.get("PLANWAVE_ROOT")
     here = project_root(Path.cwd())
     root = Path(given_root) if given_root else here
+    in_workspace = (here / STATE_FOLDER / "task.md").exists()
+    if in_workspace and not given_root and (here / (path or "")).resolve().is_relative_to(here):
+        raise PlanwaveError(
+            f"{here} is an attempt's workspace, whose copy of the plan is thrown away; "
+            f"pass PLANWAVE_ROOT, PLANWAVE_PLAN and PLANWAVE_TASK_FILE on to this command"
+        )
     if path is None:
         return TaskManager(os.environ.get("PLANWAVE_PLAN") or root / DEFAULT_FOLDER, root=root)
     plan = Path(os.path.abspath(path))
@@ -268,18 +221,15 @@ def _known(plan: Plan, reference: TaskId) -> TaskId:
     return found
 
 
-def _status(word: str) -> Status:
-    name = word.strip().lower().replace(" ", "_").replace("-", "_")
-    try:
-        return Status.PENDING if name == "not_completed" else Status(name)
-    except ValueError:
-        raise RefusedError(f"unknown status {word!r}; choose from {listed(Status)}") from None
+def _blocker(plan: Plan, waiter: TaskId, reference: TaskId) -> TaskId:
+    """An edge to a task that no longer exists goes by the name that it has on the waiting task."""
+    name = str(reference).strip().removeprefix("#").casefold()
+    for each in plan.graph[waiter].depends_on:
+        if each not in plan.graph and str(each).casefold() == name:
+            return each
+    return _known(plan, reference)
 
 
 def _references(given: Iterable[TaskId] | None) -> list[TaskId]:
     # A lone "12" must not be taken for tasks 1 and 2.
     return [given] if isinstance(given, str | int) else list(given or ())
-
-
-def _paths(given: Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)

@@ -59,7 +59,7 @@ def main(model: str | None, read_only: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so a running command is ended too
     root, events = Path.cwd(), _Events()
     try:
-        tools = [shell_tool(root, os.environ), *file_tools(root), *task_tools(default_manager())]
+        tools = [shell_tool(root, os.environ), *file_tools(root), *task_tools(default_manager)]
         toolbox = Toolbox(tool for tool in tools if tool.read_only or not read_only)
         system = _SYSTEM.format(root=root)
         # The run sits out rate limits, since it must hold back its other attempts as well.

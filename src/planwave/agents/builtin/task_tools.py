@@ -48,17 +48,23 @@ _CHANGES = {
 }
 
 
-def task_tools(tasks: TaskManager) -> list[Tool]:
+def task_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
+    """`manager` is asked at each call, so a plan that cannot be reached is that call's error."""
+
     def one(operation: Callable[..., Task | None]) -> Callable[..., str]:
         def call(**arguments: Any) -> str:
-            if (task := operation(**arguments)) is None:
+            if (task := operation(manager(), **arguments)) is None:
                 return NOTHING_READY
             return json.dumps(task.to_json(), indent=2, ensure_ascii=False)
 
         return call
 
-    def lines(text: Callable[[], str]) -> Callable[[], str]:
-        return lambda: "\n".join([text(), *(f"warning: {each}" for each in tasks.problems())])
+    def lines(text: Callable[[TaskManager], str]) -> Callable[[], str]:
+        def call() -> str:
+            tasks = manager()
+            return "\n".join([text(tasks), *(f"warning: {each}" for each in tasks.problems())])
+
+        return call
 
     blockers = Argument(list[TaskId], "IDs of the tasks that it must wait for.", also="blockedBy")
     return [
@@ -66,7 +72,7 @@ def task_tools(tasks: TaskManager) -> list[Tool]:
             "task_create",
             "Add a pending task. Returns it, with its new ID.",
             {"subject": _SUBJECT, "blocked_by": blockers, **_DETAILS},
-            one(tasks.create),
+            one(TaskManager.create),
             hint=_ONE_EDGE,
         ),
         Tool(
@@ -74,28 +80,28 @@ def task_tools(tasks: TaskManager) -> list[Tool]:
             "Change a task's status, its blockers or its fields, all or nothing. Completing a "
             "task unblocks those that wait for it, and reopening it blocks them again.",
             _CHANGES,
-            one(tasks.update),
+            one(TaskManager.update),
             hint=_ONE_EDGE,
         ),
         Tool(
             "task_get",
             "Show one task in full.",
             {"task_id": _TASK_ID},
-            one(tasks.get),
+            one(TaskManager.get),
             read_only=True,
         ),
         Tool(
             "task_list",
             "List every task with its unfinished blockers: [ ] pending, [>] in progress, [x] done.",
             {},
-            lines(tasks.list_all),
+            lines(TaskManager.list_all),
             read_only=True,
         ),
         Tool(
             "task_ready",
             "List the pending tasks that wait for nothing.",
             {},
-            lines(lambda: task_lines(tasks.ready(), empty=NOTHING_READY)),
+            lines(lambda tasks: task_lines(tasks.ready(), empty=NOTHING_READY)),
             read_only=True,
         ),
         Tool(
@@ -105,7 +111,7 @@ def task_tools(tasks: TaskManager) -> list[Tool]:
                 "task_id": Argument(TaskId, "Leave it out to take the best ready task."),
                 "owner": Argument(str, "Your name.", required=True),
             },
-            one(tasks.claim),
+            one(TaskManager.claim),
         ),
         Tool(
             "task_insert",
@@ -116,12 +122,12 @@ def task_tools(tasks: TaskManager) -> list[Tool]:
                 "before": Argument(TaskId, "C, the task that will wait for it.", required=True),
                 **_DETAILS,
             },
-            one(tasks.insert),
+            one(TaskManager.insert),
         ),
         Tool(
             "task_delete",
             "Delete a task that no other task waits for. Its ID is never used again.",
             {"task_id": _TASK_ID},
-            one(tasks.delete),
+            one(TaskManager.delete),
         ),
     ]

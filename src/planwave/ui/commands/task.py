@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from planwave.graph.task import Task
-from planwave.graph.text import listed
-from planwave.plans.manager import TaskManager, default_manager, task_lines
+from planwave.graph.text import listed, one_line
+from planwave.plans.manager import NOTHING_READY, TaskManager, default_manager, task_lines
 from planwave.ui.output import Output, warn
 
 _Decorated = Callable[..., Any]
@@ -24,6 +24,15 @@ def _common_options(function: _Decorated) -> _Decorated:
 
 def _paths(_: click.Context, __: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...] | None:
     return tuple(path for path in value if path not in ("", "[]")) if value else None
+
+
+def _ids_option(name: str, about: str) -> Callable[[_Decorated], _Decorated]:
+    def split(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+        return [each.strip() for text in given for each in text.strip("[]").split(",")]
+
+    return click.option(
+        name, metavar="ID", multiple=True, callback=split, help=f"{about} Repeatable."
+    )
 
 
 def _detail_options(function: _Decorated) -> _Decorated:
@@ -60,7 +69,7 @@ def command(context: click.Context, plan: str | None, as_json: bool) -> None:
     context.obj = (plan, as_json)
 
 
-def _operation(name: str, *, in_full: bool = False) -> Callable[[_Decorated], click.Command]:
+def _operation(name: str) -> Callable[[_Decorated], click.Command]:
     """Make a subcommand of a function that takes the manager and returns tasks."""
 
     def register(function: _Decorated) -> click.Command:
@@ -71,7 +80,7 @@ def _operation(name: str, *, in_full: bool = False) -> Callable[[_Decorated], cl
             result = function(tasks, **arguments)
             for problem in tasks.problems():
                 warn(problem)
-            _show(result, as_json=as_json or outer_json, in_full=in_full)
+            _show(name, result, as_json=as_json or outer_json)
             return int(result is None)
 
         subcommand = command.command(name)(invoke)
@@ -80,19 +89,23 @@ def _operation(name: str, *, in_full: bool = False) -> Callable[[_Decorated], cl
     return register
 
 
-def _show(result: Task | list[Task] | None, *, as_json: bool, in_full: bool) -> None:
+def _show(operation: str, result: Task | list[Task] | None, *, as_json: bool) -> None:
     out = Output()
     if result is None:
-        Output(err=True).line("No task is ready.")
+        Output(err=True).line(NOTHING_READY)
         if as_json:
             out.json(None)
-    elif isinstance(result, list):
-        out.json([task.to_json() for task in result]) if as_json else out.line(task_lines(result))
     elif as_json:
-        out.json(result.to_json())
+        out.json(
+            [each.to_json() for each in result] if isinstance(result, list) else result.to_json()
+        )
+    elif isinstance(result, list):
+        out.line(task_lines(result) if result or operation == "list" else NOTHING_READY)
+    elif operation == "delete":
+        out.line(f"Deleted #{result.id}: {one_line(result.subject)}")
     else:
         out.line(task_lines([result]))
-        for key, value in result.to_json().items() if in_full else ():
+        for key, value in result.to_json().items() if operation == "get" else ():
             if key not in ("id", "subject", "blockedBy") and (value or key == "touches"):
                 text = f"[{listed(value, 1000)}]" if isinstance(value, list) else str(value)
                 out.line(f"  {key}: " + text.replace("\n", "\n    "))
@@ -100,9 +113,7 @@ def _show(result: Task | list[Task] | None, *, as_json: bool, in_full: bool) -> 
 
 @_operation("create")
 @click.argument("subject")
-@click.option(
-    "--blocked-by", metavar="ID", multiple=True, help="A task that it waits for. Repeatable."
-)
+@_ids_option("--blocked-by", "A task that it waits for.")
 @_detail_options
 def create(tasks: TaskManager, subject: str, description: str | None, **details: Any) -> Task:
     """Add a task.
@@ -114,7 +125,7 @@ def create(tasks: TaskManager, subject: str, description: str | None, **details:
     return tasks.create(subject, description or "", **details)
 
 
-@_operation("get", in_full=True)
+@_operation("get")
 @click.argument("task_id", metavar="ID")
 def get(tasks: TaskManager, task_id: str) -> Task:
     """Show one task in full.
@@ -129,10 +140,8 @@ def get(tasks: TaskManager, task_id: str) -> Task:
 @_operation("update")
 @click.argument("task_id", metavar="ID")
 @click.option("--status", metavar="S", help="pending, in_progress or completed.")
-@click.option("--add-blocked-by", metavar="ID", multiple=True, help="Make it wait for this task.")
-@click.option(
-    "--remove-blocked-by", metavar="ID", multiple=True, help="Stop it waiting for this task."
-)
+@_ids_option("--add-blocked-by", "Make it wait for this task.")
+@_ids_option("--remove-blocked-by", "Stop it waiting for this task.")
 @click.option("--subject", metavar="T", help="A new subject.")
 @_detail_options
 @click.option("--owner", metavar="NAME", help="Who has it; '' for nobody.")

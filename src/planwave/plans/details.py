@@ -1,0 +1,87 @@
+"""Turns what a caller says about a task into a patch, or refuses it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
+
+from planwave.graph.errors import RefusedError
+from planwave.graph.task import Patch, Status
+from planwave.graph.text import listed, one_line
+
+MAX_TEXT = 1_000_000
+"""Characters in one field. It keeps a task well below the size of file that can be read back."""
+
+
+class Details(TypedDict, total=False):
+    """The optional fields that `create`, `insert` and `update` take. None leaves one alone."""
+
+    touches: Iterable[str] | None
+    validation: str | None
+    check_command: str | None
+    run_command: str | None
+    conflict_group: str | None
+    location: str | None
+    owner: str | None
+    log: str | None
+    files: Iterable[str] | None
+
+
+def patch_of(
+    root: Path, subject: str | None, description: str | None, status: str | None, details: Details
+) -> Patch:
+    if unknown := details.keys() - Details.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {listed(map(repr, sorted(unknown)))}")
+    if subject is not None and not (subject := one_line(subject)):
+        raise RefusedError("a task needs a subject; give it a few words")
+    owner, touches = details.get("owner"), _paths(details.get("touches"))
+    patch = Patch(
+        subject=subject,
+        description=description,
+        status=None if status is None else _status(status),
+        touches=touches,
+        validation=details.get("validation"),
+        check_command=details.get("check_command"),
+        run_command=details.get("run_command"),
+        conflict_group=details.get("conflict_group"),
+        location=details.get("location"),
+        owner=None if owner is None else one_line(owner),
+        log=details.get("log"),
+        files=_paths(details.get("files")),
+    )
+    for name, value in patch.given().items():
+        if len(value if isinstance(value, str) else ", ".join(value)) > MAX_TEXT:
+            raise RefusedError(
+                f"{name} is longer than the limit of {MAX_TEXT:,} characters; "
+                f"put the text in a file, and name the file"
+            )
+    if touches is None:
+        return patch
+    _refuse_out_of_scope(root, touches)
+    return replace(patch, scope_ok=True)
+
+
+def _refuse_out_of_scope(root: Path, touches: tuple[str, ...]) -> None:
+    from planwave.plans.autolab import project_scope
+
+    scope = project_scope(root)
+    for entry in touches:
+        if fault := scope.fault(entry) or ("\n" in entry and "is not a path"):
+            raise RefusedError(
+                f"touches: {entry} {fault}; "
+                f"give a path relative to the project root ({scope.describe()})"
+            )
+
+
+def _status(word: str) -> Status:
+    name = word.strip().lower().replace(" ", "_").replace("-", "_")
+    try:
+        return Status.PENDING if name == "not_completed" else Status(name)
+    except ValueError:
+        raise RefusedError(f"unknown status {word!r}; choose from {listed(Status)}") from None
+
+
+def _paths(given: Iterable[str] | None) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
