@@ -1,0 +1,147 @@
+"""--verify, --review and --commit."""
+
+import pytest
+
+from support import task
+
+NOT_BOTH = "if [ -f t1.txt -a -f t2.txt ]; then echo they clash; exit 1; fi"
+
+
+class TestVerify:
+    def test_of_two_tasks_that_fail_together_only_one_lands(self, box):
+        box.plan(task("T1"), task("T2"))
+        box.script("T1", "signal one; await two; work; report")
+        box.script("T2", "signal two; await one; work; report")
+        box.run("--verify", NOT_BOTH, expect=1)
+        assert sorted(box.statuses().values()) == ["Completed", "Failed"]
+        loser = next(each for each, status in box.statuses().items() if status == "Failed")
+        assert not box.exists(f"{loser.lower()}.txt")
+        assert "\nthey clash\n" in box.prompt(loser, 2)
+
+    def test_it_sees_exactly_the_tree_that_lands(self, box):
+        box.plan(task("T1", check_command="touch from-check"))
+        gate = """ls > "$SIDE/seen"; [ ! -f t1.txt ] || touch "$PLANWAVE_ROOT/users-edit" """
+        box.run("--verify", gate)
+        assert (box.side / "seen").read_text().split() == [
+            "README.md",
+            "plan.md",
+            "t1.txt",
+            "users-edit",
+        ]
+
+    def test_landings_take_turns_while_agents_work(self, box):
+        box.plan(task("T1"), task("T2"), task("T3"), task("T4"))
+        box.script("T4", "await gating; work; report")
+        gate = 'mkdir "$SIDE/busy" && touch "$SIDE/${PLANWAVE_TASK_ID:+gating}"'
+        box.run("--verify", f'{gate} && sleep 0.2 && rmdir "$SIDE/busy"', "--retries", "0")
+
+    @pytest.mark.parametrize(("needed", "code"), [("t2.txt", 0), ("never", 1)])
+    def test_a_gate_that_is_red_at_the_start_is_required_at_the_end(self, box, needed, code):
+        box.plan(task("T1"), task("T2", after="T1"))
+        done = box.run("--verify", f"test -f {needed}", expect=code)
+        assert "the gate is red before any task has run" in done.stdout
+        assert box.summary()["tasks_completed"] == 2
+        box.run("--verify", f"test -f {needed}", expect=code)
+
+    def test_in_place(self, box):
+        box.plan(task("T1"), task("T2"))
+        box.run("--in-place", "--verify", NOT_BOTH, expect=1)
+        assert box.statuses() == {"T1": "Completed", "T2": "Failed"}
+
+
+class TestReview:
+    def review(self, box, answer, *arguments, expect=0):
+        command = f'cat > "$SIDE/asked"; echo vandal >> t1.txt; {answer}'
+        return box.run("--review-command", command, *arguments, expect=expect)
+
+    def test_a_pass_is_recorded_and_the_reviewers_edits_do_not_land(self, box):
+        box.plan(task("T1", validation="It greets."))
+        self.review(box, "echo 'Nothing can fail here.'; echo '**VERDICT: pass**'")
+        assert box.rows()["T1"]["validation"] == "reviewed"
+        assert box.read("t1.txt") == "T1\n"
+        for part in ("### T1: Do T1", "It greets.", "+T1"):
+            assert part in (box.side / "asked").read_text()
+
+    def test_a_fail_goes_into_the_retry(self, box):
+        box.plan(task("T1", validation="It greets."))
+        verdict = "$([ $PLANWAVE_ATTEMPT = 1 ] && echo fail || echo pass)"
+        self.review(box, f"echo No greeting.; echo VERDICT: {verdict}")
+        assert "No greeting." in box.prompt("T1", 2)
+
+    @pytest.mark.parametrize(
+        "answer",
+        [
+            "true",
+            "echo It might pass.",
+            'cat "$SIDE/asked"',
+            "echo VERDICT: pass; exit 1",
+            "echo VERDICT: pass; echo VERDICT: fail",
+            "echo 'VERDICT: pass or fail'",
+        ],
+    )
+    def test_an_unreadable_answer_is_no_pass(self, box, answer):
+        box.plan(task("T1", validation="It greets."))
+        self.review(box, answer, "--retries", "0", expect=1)
+        assert not box.exists("t1.txt")
+
+    def test_commands_need_no_review(self, box):
+        box.plan(task("T1", validation="`true`"))
+        self.review(box, "echo VERDICT: fail")
+        assert box.rows()["T1"]["validation"] == "verified"
+
+
+class TestCommit:
+    def hook(self, box, text):
+        box.write(".git/hooks/pre-commit", f"#!/bin/sh\n{text}\n").chmod(0o755)
+
+    def test_one_commit_for_each_task_and_nothing_unrelated(self, box):
+        box.plan(task("T1", "t1.txt, README.md"), task("T2", "t1.txt", after="T1"))
+        box.script("T1", "work; rm README.md; report")
+        box.script("T2", "echo more >> t1.txt; report")
+        box.sh("echo mine > staged; git add staged")
+        self.hook(box, 'git diff --cached --name-only >> "$SIDE/hooked"')
+        box.run("--commit")
+        log = box.git("log", "-2", "--format=%s", "--name-status")
+        assert log == "T2: Do T2\n\nM\tt1.txt\nT1: Do T1\n\nD\tREADME.md\nA\tt1.txt\n"
+        assert (
+            box.git("status", "--short")
+            == "A  staged\n?? plan.md\n?? plan_execution_summary.json\n"
+        )
+        assert (box.side / "hooked").read_text().split() == ["README.md", "t1.txt", "t1.txt"]
+        box.sh("rm -rf .planwave; git fsck --full")
+
+    def test_a_file_with_the_users_edits_is_left_uncommitted(self, box):
+        box.write("README.md", "hello\nmine\n")
+        box.plan(task("T1", "t1.txt, README.md"))
+        box.script("T1", "work; echo agent >> README.md; report")
+        assert (
+            "left uncommitted, as they hold other edits too: README.md"
+            in box.run("--commit").stdout
+        )
+        assert box.git("show", "--format=", "--name-only") == "t1.txt\n"
+        assert box.read("README.md") == "hello\nmine\nagent\n"
+
+    def test_a_failing_hook_loses_nothing(self, box):
+        box.plan(task("T1"))
+        self.hook(box, "echo not today; exit 1")
+        before = box.git("log"), box.git("ls-files", "--stage")
+        box.run("--commit")
+        assert (box.git("log"), box.git("ls-files", "--stage")) == before
+        assert box.read("t1.txt") == "T1\n"
+        assert "not committed, as the commit exited 1: not today" in box.task("T1").log
+
+    def test_commit_command_is_handed_the_files(self, box):
+        command = 'cat > "$SIDE/list"; git add -- "$@"; git commit -qm "$PLANWAVE_COMMIT_MESSAGE"'
+        box.write("planwave.toml", f"commit_command = '{command}'\n")
+        box.plan(task("T1", "."))
+        box.script("T1", "touch 'a b' '$(c)'; report")
+        box.run("--commit")
+        assert (box.side / "list").read_text() == "$(c)\na b\n"
+        assert box.git("show", "--format=%s", "--name-only") == "T1: Do T1\n\n$(c)\na b\n"
+
+    def test_the_first_commit_of_a_project(self, bare_folder):
+        bare_folder.plan(task("T1"))
+        assert "needs a git repository" in bare_folder.run("--commit", expect=2).stderr
+        bare_folder.git("init", "-q")
+        bare_folder.run("--commit")
+        assert bare_folder.git("ls-tree", "--name-only", "HEAD") == "t1.txt\n"
