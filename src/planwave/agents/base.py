@@ -1,13 +1,20 @@
 """What every agent has in common: how it is started, and the one result its output is read into."""
 
 import json
+import os
+import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from planwave.graph.text import printable
+
+ASSETS = Path(__file__).parent / "assets"
+LIMIT_STATUSES = (429, 503, 529)
 _MAX_EVENT = 8 << 20
+_PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +62,13 @@ class Launch:
     read_only: bool = False
 
 
+class Lack(NamedTuple):
+    """What keeps an agent from working here."""
+
+    cause: str
+    fix: str
+
+
 @dataclass(frozen=True)
 class Agent(ABC):
     name: str
@@ -64,6 +78,10 @@ class Agent(ABC):
     """The user's further arguments."""
 
     reports_cost = False
+
+    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+        """Called before the first launch, at no cost in tokens. A doubt is not a lack."""
+        return None
 
     @abstractmethod
     def command(self, launch: Launch) -> list[str]: ...
@@ -76,6 +94,28 @@ class Agent(ABC):
     def read(self, output: Path, errors: Path) -> Result:
         """Read what one finished or killed process printed, in bounded memory."""
 
+    @staticmethod
+    def entries(event: dict[str, Any]) -> list[str] | None:
+        """One event as a reader would have it, or None if it is not one of this agent's."""
+        return None
+
+    def _ask(
+        self, folder: Path, *arguments: str, variables: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str] | None:
+        """The program's answer to a question about itself, or None if it gives none."""
+        try:
+            return subprocess.run(
+                [self.program, *arguments],
+                cwd=folder,
+                env={**os.environ, "PWD": str(folder), **(variables or {})},
+                input="",
+                capture_output=True,
+                errors="replace",
+                timeout=_PATIENCE_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return None
+
 
 def json_events(path: Path) -> Iterator[dict[str, Any]]:
     """The JSON objects in a file of lines. Other lines, and huge ones, are passed over."""
@@ -83,8 +123,34 @@ def json_events(path: Path) -> Iterator[dict[str, Any]]:
         at_line_start = True
         while line := file.readline(_MAX_EVENT):
             whole, at_line_start = at_line_start, line.endswith(b"\n")
-            if whole and line.startswith(b"{"):
-                try:
-                    yield json.loads(line.decode(errors="replace"))
-                except (ValueError, RecursionError):
-                    continue
+            if whole and (event := json_event(line.decode(errors="replace"))):
+                yield event
+
+
+def json_event(text: str) -> dict[str, Any]:
+    """Empty unless the text is a JSON object."""
+    try:
+        return json.loads(text) if text.startswith("{") else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def at(value: Any, *keys: str) -> Any:
+    """What lies under the keys, or None. Events come from outside, so any shape may be wrong."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def words(value: Any) -> str:
+    return printable(value) if isinstance(value, str) else ""
+
+
+def number(value: Any) -> float | None:
+    """A count, a price or a moment, if the value can be one."""
+    return value if type(value) in (int, float) and 0 <= value < 1e12 else None
+
+
+def tokens(*counts: Any) -> int | None:
+    known = [count for count in map(number, counts) if count is not None]
+    return int(sum(known)) if known else None

@@ -1,39 +1,128 @@
 """Claude Code."""
 
+import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from planwave.agents.base import Agent, Launch, Result, Usage, json_events
+from planwave.agents.arguments import mentions, with_model
+from planwave.agents.base import (
+    LIMIT_STATUSES,
+    Agent,
+    Lack,
+    Launch,
+    Result,
+    Usage,
+    at,
+    json_event,
+    json_events,
+    number,
+    tokens,
+    words,
+)
+from planwave.agents.entries import called, returned, said, trouble
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 
 
 class Claude(Agent):
     reports_cost = True
 
+    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+        if mentions(self.arguments, "--settings"):
+            return None  # they may hold a key, and `auth status` would not see them
+        status = self._ask(root, "auth", "status")
+        if status and json_event(status.stdout).get("loggedIn") is False:
+            return Lack("it is not logged in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
+        return None
+
     def command(self, launch: Launch) -> list[str]:
-        rights = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
-        if launch.read_only:
-            rights = ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob"]
-        model = [f"--model={launch.model}"] if launch.model else []
         output = ["--output-format", "stream-json", "--verbose"]
-        return [self.program, "-p", *rights, *output, *model, *self.arguments]
+        arguments = with_model(self.arguments, launch.model)
+        if launch.read_only:
+            # These come last and take the other tools away, so no permission brings them back.
+            tools = ["--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,mcp__*"]
+            return [self.program, "-p", *output, *arguments, *tools]
+        rights = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+        return [self.program, "-p", *rights, *output, *arguments]
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        # Its own ten retries take three minutes, even for a refused key. Five take about 17 s.
+        return {_RETRIES: os.environ.get(_RETRIES, "5")}
 
     def read(self, output: Path, errors: Path) -> Result:
-        last = None
+        last: dict[str, Any] = {}
+        cause, resets_at, message_id, seen = None, None, None, Usage()
         for event in json_events(output):
-            if event.get("type") == "result":
-                last = event
-        if last is None:
-            return Result(error="it printed no result")
-        text = str(last.get("result") or "")
-        tokens = last.get("usage") or {}
-        usage = Usage(
-            sum(tokens.get(key) or 0 for key in _INPUT) if tokens else None,
-            tokens.get("output_tokens"),
-            last.get("total_cost_usd"),
-        )
+            match event:
+                case {"type": "result"}:
+                    last = event
+                case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                    rejected = limit.get("status") == "rejected"
+                    resets_at = number(limit.get("resetsAt")) if rejected else None
+                case {"type": "assistant", "message": dict(message)}:
+                    cause = event.get("error")
+                    if message.get("id") != message_id:  # each block repeats its message's usage
+                        message_id = message.get("id")
+                        seen += Usage(tokens(*(at(message, "usage", key) for key in _INPUT)))
+        if not last:
+            # A message's output is counted only as it ends, which no event shows.
+            return Result(error="it printed no result", usage=seen)
+        text, usage = words(last.get("result")), _usage(last)
         # `subtype` stays "success" on API errors.
         if last.get("is_error"):
-            return Result(error=text or str(last.get("subtype")), usage=usage)
-        denied = (str(each.get("tool_name")) for each in last.get("permission_denials") or ())
-        return Result(summary=text, usage=usage, denied=tuple(dict.fromkeys(denied)))
+            status = last.get("api_error_status")
+            limited = status in LIMIT_STATUSES or cause == "rate_limit"
+            return Result(
+                error=text or words(last.get("subtype")) or "it gave no reason",
+                usage=usage,
+                unauthorised=status == 401 or cause in ("authentication_failed", "billing_error"),
+                limited=limited,
+                resets_at=resets_at if limited else None,
+            )
+        denied = (words(at(each, "tool_name")) for each in _items(last.get("permission_denials")))
+        return Result(summary=text, usage=usage, denied=tuple(dict.fromkeys(filter(None, denied))))
+
+    @staticmethod
+    def entries(event: dict[str, Any]) -> list[str] | None:
+        match event:
+            case {"type": "assistant", "is_api_error_message": True}:
+                return []  # the result repeats it
+            case {"type": "assistant" | "user", "message": {"content": content}}:
+                own = event["type"] == "assistant"
+                return [entry for block in _items(content) for entry in _block(block, own=own)]
+            case {"type": "system", "subtype": "api_retry"}:
+                return trouble(f"{event.get('error')}; trying again")
+            case {"type": "result", "is_error": failed}:
+                return trouble(event.get("result") or event.get("subtype")) if failed else []
+            case {"type": "system", "subtype": _} | {"type": _, "session_id": _, "uuid": _}:
+                return []
+        return None
+
+
+def _usage(result: dict[str, Any]) -> Usage:
+    """`usage` leaves out subagents, and `modelUsage` counts them."""
+    cost = number(result.get("total_cost_usd"))
+    if isinstance(by_model := result.get("modelUsage"), dict) and by_model:
+        read = (at(each, key) for each in by_model.values() for key in _INPUT_BY_MODEL)
+        written = (at(each, "outputTokens") for each in by_model.values())
+        return Usage(tokens(*read), tokens(*written), cost)
+    read = (at(result, "usage", key) for key in _INPUT)
+    return Usage(tokens(*read), tokens(at(result, "usage", "output_tokens")), cost)
+
+
+def _block(block: Any, *, own: bool) -> list[str]:
+    match block:
+        case {"type": "text", "text": text} if own:
+            return said(text)
+        case {"type": "tool_use", "name": name}:
+            return called(name, block.get("input"))
+        case {"type": "tool_result"}:
+            return returned(block.get("content"), failed=bool(block.get("is_error")))
+    return []
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

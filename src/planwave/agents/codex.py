@@ -1,32 +1,191 @@
 """Codex."""
 
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-from planwave.agents.base import Agent, Launch, Result, Usage, json_events
+from planwave.agents.arguments import mentions, with_model, without
+from planwave.agents.base import (
+    LIMIT_STATUSES,
+    Agent,
+    Lack,
+    Launch,
+    Result,
+    Usage,
+    at,
+    json_events,
+    tokens,
+    words,
+)
+from planwave.agents.entries import called, returned, said, trouble
+
+_SANDBOX_OPTIONS = ("-s", "--sandbox")
+_SANDBOX_SWITCHES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
+_OTHER_SETTINGS = ("-c", "--config", "-p", "--profile", "--oss", "--ignore-user-config", "--remote")
+_CACHES = {
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "GOCACHE": "go-build",
+    "GOMODCACHE": "go-mod",
+}
+# A failed turn has only a message. These match Codex's own opening words, and nothing it quotes.
+_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})\b")
+_LIMIT = re.compile(
+    r"You.ve hit your usage limit|Selected model is at capacity|We.re currently experiencing high"
+    r"|(?:stream disconnected before completion: )?Rate limit (?:reached|exceeded)",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"Missing environment variable|Your access token could not be refreshed|Quota exceeded"
+)
+_RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
 class Codex(Agent):
+    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+        with suppress(OSError):  # then only the installing of packages fails, and says why
+            _caches().mkdir(parents=True, exist_ok=True)
+        if mentions(self.arguments, *_OTHER_SETTINGS) or Path("/etc/codex").exists():
+            return None
+        settings = _settings(_home()) | _settings(root / ".codex")
+        provider = words(settings.get("model_provider")) or "openai"
+        if provider != "openai" or settings.keys() & {"profile", "openai_base_url"}:
+            key = words(at(settings, "model_providers", provider, "env_key"))
+            if key and not os.environ.get(key) and not (_home() / ".env").exists():
+                return Lack(f"its provider {provider} has no key", f"set {key}")
+        elif not any(map(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"))):
+            status = self._ask(root, "login", "status")
+            if status and status.returncode and "Not logged in" in status.stderr:
+                return Lack("it is not logged in", "run `codex login`, or set CODEX_API_KEY")
+        return None
+
     def command(self, launch: Launch) -> list[str]:
-        # Without the network, its sandbox can install no package and reach no test's own server.
-        rights = ["-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"]
+        arguments = with_model(self.arguments, launch.model)
         if launch.read_only:
+            arguments = without(arguments, _SANDBOX_OPTIONS, _SANDBOX_SWITCHES)
             rights = ["-s", "read-only"]
-        model = [f"--model={launch.model}"] if launch.model else []
+        else:
+            chosen = mentions(arguments, *_SANDBOX_OPTIONS, *_SANDBOX_SWITCHES)
+            rights = [] if chosen else ["-s", "workspace-write"]
+            # Without the network, its sandbox can install no package and reach no test's server.
+            rights += ["-c", "sandbox_workspace_write.network_access=true"]
+            rights += ["--add-dir", str(_caches())]
         unattended = ["--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
-        return [self.program, "exec", *unattended, *rights, *model, *self.arguments, "-"]
+        unattended += ["-c", "features.unbounded_connection_retries=false"]
+        return [self.program, "exec", *unattended, *rights, *arguments, "-"]
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        """The sandbox cannot write the user's package caches, and so cannot poison them."""
+        return {name: str(_caches() / folder) for name, folder in _CACHES.items()}
 
     def read(self, output: Path, errors: Path) -> Result:
-        summary, error, usage = "", "it did not finish its turn", Usage()
+        summary, thread, error, usage = "", "", "it did not finish its turn", None
         for event in json_events(output):
             match event:
+                case {"type": "thread.started", "thread_id": str(thread)}:
+                    pass
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
-                    summary = str(text)
+                    summary = words(text)
                 case {"type": "turn.completed"}:
-                    tokens = event.get("usage") or {}
-                    error, usage = (
-                        "",
-                        Usage(tokens.get("input_tokens"), tokens.get("output_tokens")),
-                    )
-                case {"type": "turn.failed", "error": {"message": message}}:
-                    error = str(message)
-        return Result(summary=summary, error=error, usage=usage)
+                    error, usage = "", _usage(event.get("usage"))
+                case {"type": "turn.failed"}:
+                    error = words(at(event, "error", "message")) or "it gave no reason"
+        status = int(found[1]) if (found := _STATUS.match(error)) else None
+        limited = status in LIMIT_STATUSES or bool(_LIMIT.match(error))
+        return Result(
+            summary=summary,
+            error=error,
+            usage=usage or _recorded_usage(thread),
+            unauthorised=status == 401 or bool(_REFUSAL.match(error)),
+            limited=limited,
+            resets_at=_reset(error) if limited else None,
+        )
+
+    @staticmethod
+    def entries(event: dict[str, Any]) -> list[str] | None:
+        match event:
+            case {"type": "item.started", "item": {"type": "command_execution", "command": text}}:
+                return called("Bash", _script(words(text)))
+            case {"type": "item.completed", "item": dict(item)}:
+                return _item(item)
+            case {"type": "error", "message": message}:
+                return trouble(message)  # `turn.failed` repeats the last of these
+            case {"type": str(kind)} if kind.startswith(("thread.", "turn.", "item.")):
+                return []
+        return None
+
+
+def _item(item: dict[str, Any]) -> list[str]:
+    match item:
+        case {"type": "agent_message", "text": text}:
+            return said(text)
+        case {"type": "command_execution"}:
+            return returned(item.get("aggregated_output"), failed=item.get("exit_code") != 0)
+        case {"type": "file_change", "changes": list(changes)}:
+            edit = called("Edit", ", ".join(words(at(each, "path")) for each in changes))
+            return edit + returned("", failed=item.get("status") == "failed")
+        case {"type": "mcp_tool_call", "tool": tool}:
+            return called(tool, item.get("arguments"))
+        case {"type": "web_search", "query": query}:
+            return called("Search", query)
+    return []
+
+
+def _script(command: str) -> str:
+    """What the model asked for, without the shell around it."""
+    with suppress(ValueError):
+        match shlex.split(command[:10_000]):
+            case [_, "-lc" | "-c", script]:
+                return script
+    return command
+
+
+def _usage(counts: Any) -> Usage:
+    return Usage(tokens(at(counts, "input_tokens")), tokens(at(counts, "output_tokens")))
+
+
+def _recorded_usage(thread: str) -> Usage:
+    """A turn that fails or is killed prints no usage, but Codex's record of the thread has it."""
+    totals = None
+    if re.fullmatch(r"[\w-]{1,64}", thread):
+        with suppress(OSError):
+            for record in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
+                for event in json_events(record):
+                    totals = at(event, "payload", "info", "total_token_usage") or totals
+    return _usage(totals)
+
+
+def _reset(error: str) -> float | None:
+    """Codex gives local time with the seconds cut off, and the day only if it is not today."""
+    if not (found := _RESET.search(error)):
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else date.today().strftime("%b %d %Y")
+    with suppress(ValueError, OverflowError):
+        moment = datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p")
+        return (moment + timedelta(minutes=1)).timestamp()
+    return None
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _caches() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("planwave").resolve() / "codex-packages"
+
+
+def _settings(folder: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads((folder / "config.toml").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return {}

@@ -1,5 +1,8 @@
 """Which agent and which model do each task."""
 
+from collections.abc import Collection
+from pathlib import Path
+
 from planwave.agents.base import Agent
 from planwave.agents.catalogue import KNOWN, find_agent, installed
 from planwave.agents.command import CommandAgent
@@ -15,8 +18,10 @@ _NO_OPTIONS = AgentSettings()
 
 
 class Crew:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, root: Path | None = None) -> None:
         self._settings = settings
+        self._root = root or Path.cwd()
+        self._prepared: set[str] = set()
         self._found: dict[str, Agent] = {}
         self._default = settings.agent or (_COMMAND if settings.agent_command else "")
 
@@ -46,13 +51,13 @@ class Crew:
         return self._settings.agents.get(self._settings.review, _NO_OPTIONS).model
 
     def problems(self, checked: Preflight, place: Place, *, required: bool) -> list[Problem]:
-        """With `required`, an agent that cannot be started is an error."""
+        """With `required`, each agent is asked about its login, and any lack is an error."""
         problems = []
         roles: dict[str, list[TaskId]] = {}
-        needed: dict[str, list[TaskId]] = {}
+        needed: dict[str, list[Task]] = {}
         for task in map(checked.plan.graph.__getitem__, checked.selected):
             if not (task.done or task.run_command or checked.held(task)):
-                needed.setdefault(self.agent_name(task), []).append(task.id)
+                needed.setdefault(self.agent_name(task), []).append(task)
                 if task.agent not in ("", "default") and not self._known(task.agent):
                     roles.setdefault(task.agent, []).append(task.id)
         for role, ids in roles.items():
@@ -65,16 +70,29 @@ class Crew:
             [*needed, *filter(None, [self._settings.agent, self._settings.review])]
         ):
             wanted = name in needed or name == self._settings.review or not self._known(name)
+            tasks = needed.get(name, [])
             try:
-                if wanted and (name or required):
+                if wanted and required:
+                    self._prepare(name, self._models(name, tasks))
+                elif wanted and name:
                     self._find(name)
             except _UnavailableError as error:
-                only = needed.get(name, [])
-                task_id = only[0] if len(only) == 1 else None
+                task_id = tasks[0].id if len(tasks) == 1 else None
                 problems.append(
                     Problem(Kind.AGENT, place, error.cause, error.fix, not required, task_id)
                 )
         return problems
+
+    def _models(self, name: str, tasks: list[Task]) -> set[str]:
+        models = {self.model(task, retry=retry) for task in tasks for retry in (False, True)}
+        return models | ({self.review_model()} if name == self._settings.review else set())
+
+    def _prepare(self, name: str, models: Collection[str]) -> None:
+        """Once for each agent, since the plan is checked again after every edit."""
+        if name not in self._prepared:
+            if lack := self._find(name).prepare(self._root, models):
+                raise _UnavailableError(f"the agent {name} cannot start: {lack.cause}", lack.fix)
+            self._prepared.add(name)
 
     def _known(self, name: str) -> str:
         if name in self._settings.agents:

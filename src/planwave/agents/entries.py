@@ -1,0 +1,33 @@
+"""The wording of a transcript, which is the same whichever agent it comes from."""
+
+import json
+from typing import Any
+
+from planwave.agents.base import words
+from planwave.graph.text import one_line
+
+_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
+_WIDTH = 200
+
+
+def said(text: Any) -> list[str]:
+    return [shown] if (shown := words(text).strip()) else []
+
+
+def called(tool: Any, arguments: Any) -> list[str]:
+    if isinstance(arguments, dict) and arguments:
+        telling = (words(arguments.get(key)) for key in _TELLING_ARGUMENTS)
+        arguments = next(filter(None, telling), "") or json.dumps(arguments, ensure_ascii=False)
+    detail = one_line(words(arguments), _WIDTH)
+    return [one_line(words(tool)) + (f": {detail}" if detail else "")]
+
+
+def returned(output: Any, *, failed: bool = False) -> list[str]:
+    if isinstance(output, list):
+        output = " ".join(words(part.get("text")) for part in output if isinstance(part, dict))
+    shown = one_line(words(output), _WIDTH)
+    return [f"  -> {'failed: ' if failed else ''}{shown}".rstrip(": ")] if shown or failed else []
+
+
+def trouble(message: Any) -> list[str]:
+    return [f"Error: {one_line(words(message), 2 * _WIDTH)}"]

@@ -1,0 +1,117 @@
+"""Gemini CLI."""
+
+import os
+import re
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from planwave.agents.arguments import mentions, with_model, without
+from planwave.agents.base import (
+    ASSETS,
+    LIMIT_STATUSES,
+    Agent,
+    Lack,
+    Launch,
+    Result,
+    Usage,
+    at,
+    json_events,
+    tokens,
+    words,
+)
+from planwave.agents.entries import called, returned, said, trouble
+from planwave.graph.text import one_line
+from planwave.workspace.processes import tail
+
+_DEFAULTS = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"
+_SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
+_NO_LOGIN = 41
+_MAX_SUMMARY = 100_000
+_DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
+# No event has the HTTP status. It is a field of the error that Gemini CLI prints to stderr.
+_FAILURE = "Error when talking to Gemini API"
+_STATUS = re.compile(r"(?m)^  status: (\d{3}),?$")
+_DELAY = re.compile(r"(?m)^  retryDelayMs: (\d{1,12})\b")
+
+
+class Gemini(Agent):
+    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+        # With no prompt it checks its login and stops. It must not open a browser to get one.
+        done = self._ask(root, "--skip-trust", "-p", "", variables={"NO_BROWSER": "true"})
+        if done and done.returncode == _NO_LOGIN:
+            cause = f"it is not logged in ({one_line(done.stderr, 300)})"
+            return Lack(cause, "run `gemini` once to sign in, or set GEMINI_API_KEY")
+        return None
+
+    def command(self, launch: Launch) -> list[str]:
+        arguments = with_model(self.arguments, launch.model)
+        if launch.read_only:
+            arguments = without(arguments, ["--approval-mode"], ["-y", "--yolo"])
+            rights = ["--approval-mode", "default", "--policy", str(ASSETS / "gemini-review.toml")]
+        else:
+            # Every narrower mode refuses to edit package.json and its like, and `$(...)`.
+            chosen = mentions(arguments, "--approval-mode", "-y", "--yolo")
+            rights = [] if chosen else ["--approval-mode", "yolo"]
+        # Without -p it refuses to start from the shell of another Gemini CLI.
+        asked = ["-p", "Do as the text above says."]
+        return [self.program, "-o", "stream-json", "--skip-trust", *rights, *arguments, *asked]
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        """Settings of the lowest rank, unless an administrator has some there."""
+        if _DEFAULTS in os.environ or any(map(os.path.exists, _SYSTEM_FOLDERS)):
+            return {}
+        return {_DEFAULTS: str(ASSETS / "gemini-defaults.json")}
+
+    def read(self, output: Path, errors: Path) -> Result:
+        last: dict[str, Any] = {}
+        summary, denied = "", dict[str, None]()
+        for event in json_events(output):
+            match event:
+                case {"type": "message", "role": "assistant", "content": piece}:
+                    summary = (summary + words(piece))[-_MAX_SUMMARY:]
+                case {"type": "tool_use"}:
+                    summary = ""
+                case {"type": "tool_result", "tool_id": str(call), "error": dict(error)}:
+                    outside = words(error.get("message")).startswith("Path not in workspace")
+                    if outside or error.get("type") in _DENIALS:
+                        denied[words(call.partition("__")[0])] = None
+                case {"type": "result"}:
+                    last = event
+        if not last:
+            return Result(error=tail(errors, 300).rpartition("\n")[2] or "it printed no result")
+        usage = Usage(*(tokens(at(last, "stats", f"{way}_tokens")) for way in ("input", "output")))
+        if last.get("status") == "success":
+            return Result(summary=summary, usage=usage, denied=tuple(denied))
+        message = words(at(last, "error", "message")) or "it gave no reason"
+        _, found, report = tail(errors, 50_000).rpartition(_FAILURE)
+        if not (found and message.startswith("[API Error")):
+            return Result(error=message, usage=usage)
+        status, delay = (
+            int(field[1]) if (field := pattern.search(report)) else None
+            for pattern in (_STATUS, _DELAY)
+        )
+        return Result(
+            error=message,
+            usage=usage,
+            # Google answers a wrong key with a 400.
+            unauthorised=status == 401 or (status == 400 and "API_KEY_INVALID" in report),
+            limited=status in LIMIT_STATUSES,
+            resets_at=time.time() + delay / 1000 if delay else None,
+        )
+
+    @staticmethod
+    def entries(event: dict[str, Any]) -> list[str] | None:
+        match event:
+            case {"type": "message", "role": role, "content": text}:
+                return said(text) if role == "assistant" else []
+            case {"type": "tool_use", "tool_name": tool}:
+                return called(tool, event.get("parameters"))
+            case {"type": "tool_result", "tool_id": _, "status": status}:
+                return returned(event.get("output"), failed=status == "error")
+            case {"type": "result", "status": status}:
+                return [] if status == "success" else trouble(at(event, "error", "message"))
+            case {"type": "init", "session_id": _}:
+                return []
+        return None

@@ -1,0 +1,139 @@
+"""opencode."""
+
+import json
+import os
+import re
+import tempfile
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from planwave.agents.arguments import mentions, with_model, without
+from planwave.agents.base import (
+    ASSETS,
+    LIMIT_STATUSES,
+    Agent,
+    Lack,
+    Launch,
+    Result,
+    Usage,
+    at,
+    json_event,
+    json_events,
+    number,
+    tokens,
+    words,
+)
+from planwave.agents.entries import called, returned, said, trouble
+
+_SETTINGS = "OPENCODE_CONFIG_CONTENT"
+_SCHEMA_LINE = '"$schema": "https://opencode.ai/config.json"'
+_REVIEWER = "planwave-review"
+_READING = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}
+_DENIALS = ("The user rejected permission", "The user has specified a rule")
+
+
+class Opencode(Agent):
+    reports_cost = True
+
+    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+        given = os.environ.get(_SETTINGS, "").strip()
+        if given and given != "{}" and not json_event(given):
+            return Lack(f"{_SETTINGS} is not a plain JSON object", "remove any comments from it")
+        for file in (*root.glob("opencode.json*"), *root.glob(".opencode/opencode.json*")):
+            with suppress(OSError):
+                if file.suffix in (".json", ".jsonc") and b'"$schema"' not in file.read_bytes():
+                    cause = f"it would rewrite {file.relative_to(root)}, and so fail every task"
+                    return Lack(cause, f"add {_SCHEMA_LINE} to that file")
+        # This also makes its database, on which parallel first starts would race and crash. It
+        # exits holding a lock in the state folder, for which the next start would wait a minute.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
+            listing = self._ask(root, "models", variables={"XDG_STATE_HOME": state})
+        if listing is None or listing.returncode:
+            return None
+        fix = "run `opencode auth login`; `opencode models` lists what can be used"
+        usable = {line.partition("/")[0] for line in listing.stdout.split()}
+        for model in models:
+            if model and model.partition("/")[0] not in usable:
+                return Lack(f"it has no provider for the model {model}", fix)
+        return None if usable else Lack("it is not logged in to any provider", fix)
+
+    def command(self, launch: Launch) -> list[str]:
+        arguments = with_model(self.arguments, launch.model)
+        if launch.read_only:
+            arguments = [*without(arguments, ["--agent"], ["--auto"]), "--agent", _REVIEWER]
+        # A title saves the model call that would make one up.
+        title = [] if mentions(arguments, "--title") else ["--title", "planwave"]
+        where = ["--dir", str(launch.folder)]
+        return [self.program, "run", "--format", "json", *where, *title, *arguments]
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        settings = json_event(os.environ.get(_SETTINGS, "").strip())
+        plugins = settings.get("plugin") or []
+        settings["plugin"] = [*plugins, (ASSETS / "opencode-limits.js").as_uri()]
+        # Otherwise the first question that nobody is there to answer ends the task, with exit 0.
+        settings.setdefault("experimental", {})["continue_loop_on_deny"] = True
+        if launch.read_only:
+            reviewer = {"mode": "primary", "permission": _READING}
+            settings.setdefault("agent", {})[_REVIEWER] = reviewer
+        return {_SETTINGS: json.dumps(settings)}
+
+    def read(self, output: Path, errors: Path) -> Result:
+        summary, finished, usage, denied = "", False, Usage(), dict[str, None]()
+        failure: dict[str, Any] = {}
+        for event in json_events(output):
+            match event:
+                case {"type": "text", "part": {"text": text}}:
+                    summary = words(text)
+                case {"type": "tool_use", "part": {"tool": tool, "state": {"error": str(why)}}}:
+                    if why.startswith(_DENIALS):
+                        denied[words(tool)] = None
+                case {"type": "step_finish", "part": dict(step)}:
+                    finished, failure = step.get("reason") != "tool-calls", {}
+                    usage += _usage(step)
+                case {"type": "error" | "limit"}:
+                    failure = event
+        if failure.get("type") == "limit":
+            error = words(failure.get("message")) or "a limit was reached"
+            resets_at = number(failure.get("resets_at"))
+            return Result(error=error, usage=usage, limited=True, resets_at=resets_at)
+        if failure:
+            name, data = at(failure, "error", "name"), at(failure, "error", "data")
+            return Result(
+                error=words(at(data, "message")) or words(name) or "it gave no reason",
+                usage=usage,
+                unauthorised=at(data, "statusCode") == 401 or name == "ProviderAuthError",
+                limited=at(data, "statusCode") in LIMIT_STATUSES,
+                resets_at=_reset(words(at(data, "responseHeaders", "retry-after"))),
+            )
+        error = "" if finished else "it stopped before its work was done"
+        return Result(summary=summary, error=error, usage=usage, denied=tuple(denied))
+
+    @staticmethod
+    def entries(event: dict[str, Any]) -> list[str] | None:
+        if "sessionID" not in event:
+            return None
+        match event:
+            case {"type": "text", "part": {"text": text}}:
+                return said(text)
+            case {"type": "tool_use", "part": {"tool": tool, "state": dict(state)}}:
+                failed = state.get("status") == "error"
+                outcome = returned(state.get("error" if failed else "output"), failed=failed)
+                return called(tool, state.get("input")) + outcome
+            case {"type": "error" | "limit"}:
+                return trouble(at(event, "error", "data", "message") or event.get("message"))
+        return []
+
+
+def _usage(step: dict[str, Any]) -> Usage:
+    counts = step.get("tokens")
+    read = tokens(at(counts, "input"), at(counts, "cache", "read"), at(counts, "cache", "write"))
+    written = tokens(at(counts, "output"), at(counts, "reasoning"))
+    # It says 0 for a model whose price it does not know.
+    return Usage(read, written, number(step.get("cost")) or None)
+
+
+def _reset(retry_after: str) -> float | None:
+    return time.time() + int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else None
