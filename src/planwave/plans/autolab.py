@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from planwave.plans.problems import unreadable
 from planwave.plans.scope import Scope
 
 T = TypeVar("T")
+_Path = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 
 _PLACEHOLDERS = (
     (re.compile(r"(?i)\btodo\b"), "to-do"),
@@ -26,12 +27,12 @@ _PLACEHOLDERS = (
 
 class _State(msgspec.Struct):
     iteration_id: str | int | None = None
-    stage: str | None = None
+    stage: _Path | None = None
 
 
 class _RunnerScope(msgspec.Struct):
-    allowed_edit_dirs: list[str] | None = None
-    workspace_dir: str | None = None
+    allowed_edit_dirs: list[_Path] | None = None
+    workspace_dir: _Path | None = None
 
 
 class _Context(msgspec.Struct):

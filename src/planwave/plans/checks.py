@@ -4,14 +4,17 @@ import re
 import textwrap
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 from planwave.graph.task import Task
+from planwave.plans.scripts import as_script
 from planwave.plans.values import code_spans, is_nothing, without_code_spans
+
+__all__ = ["Checks", "Validation", "as_script", "checks_of", "read_command"]
 
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console")
 _GLUE = re.compile(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
-_COMPOUND = re.compile(r"<<|\b(?:case|do|then|function)\b|[({]\s*$|&\s*$", re.MULTILINE)
 
 
 class Validation(StrEnum):
@@ -42,7 +45,8 @@ def checks_of(task: Task) -> Checks:
 
 def read_command(text: str) -> str:
     """A `check_command` or `run_command` value, with or without backticks or a fence."""
-    text = text.strip()
+    if not (text := text.strip()):
+        return ""
     if fence := _FENCE.fullmatch(text):
         return _fenced(fence)
     if commands := _commands(text):
@@ -52,28 +56,8 @@ def read_command(text: str) -> str:
     return "" if text.lower() in ("none", "n/a", "-", "—", "<optional>") else text
 
 
-def as_script(command: str) -> str:
-    """A command of several lines fails when any of its lines does."""
-    if "\n" not in command:
-        return command
-    unbalanced = any(
-        line.count("'") % 2 or line.count('"') % 2 or line.count("(") != line.count(")")
-        for line in command.split("\n")
-        if not line.lstrip().startswith("#")
-    )
-    if unbalanced or _COMPOUND.search(command):
-        return f"set -e\n{command}"
-    # `set -e` lets a failed `a && b` or `! a` pass, so each line's status is raised again.
-    continued = ("\\", "|", "&&")
-    lines = (
-        line if line.rstrip().endswith(continued) else f"{line}\n(exit $?)"
-        for line in command.split("\n")
-        if line.strip() and not line.lstrip().startswith("#")
-    )
-    return "\n".join(("set -e", *lines))
-
-
-def _commands(text: str) -> list[str] | None:
+@lru_cache(maxsize=16)
+def _commands(text: str) -> tuple[str, ...] | None:
     """The commands in the text, or None unless it is nothing but commands."""
     commands: list[str] = []
     at = 0
@@ -84,14 +68,15 @@ def _commands(text: str) -> list[str] | None:
         if not _GLUE.fullmatch(without_code_spans(between)):
             return None
         commands += [
-            re.sub(r"\s*\n\s*", " ", span).removeprefix("$ ") for span in code_spans(between)
+            " ".join(map(str.strip, span.split("\n"))).removeprefix("$ ")
+            for span in code_spans(between)
         ]
         if fence:
             if fence[2].lower() not in _SHELLS:
                 return None
             commands.append(_fenced(fence))
             at = fence.end()
-    return list(filter(None, commands)) or None
+    return tuple(filter(None, commands)) or None
 
 
 def _fenced(fence: re.Match[str]) -> str:

@@ -51,8 +51,7 @@ class Scope:
     def _pattern_fault(self, pattern: Pattern) -> str | None:
         if ".." in pattern.segments:
             return "uses `..`, which can lead outside the project root"
-        literal = "/".join(pattern.prefix)
-        real = os.path.relpath(os.path.realpath(os.path.join(self.root, literal)), self.root)
+        real = self._resolved(pattern.prefix)
         parts = [part.lower() for part in (*real.split("/"), *pattern.segments)]
         if parts[0] == "..":
             return "leads outside the project root through a symbolic link"
@@ -63,3 +62,14 @@ class Scope:
         if not self.admits(real):
             return "is outside the allowed scope"
         return None
+
+    def _resolved(self, segments: tuple[str, ...]) -> str:
+        """Where a path really leads. Most hold no link, which is much quicker to find out."""
+        path = str(self.root)
+        for segment in segments:
+            path = f"{path}/{segment}"
+            if not os.access(path, os.F_OK, follow_symlinks=False):
+                break
+            if os.path.islink(path):
+                return os.path.relpath(os.path.realpath(self.root.joinpath(*segments)), self.root)
+        return "/".join(segments) or "."

@@ -1,6 +1,7 @@
 """Reads the simple field values: status words, yes and no, durations and lists of paths."""
 
 import re
+from functools import lru_cache
 
 from planwave.graph.task import Status
 
@@ -24,13 +25,16 @@ _WAITING = re.compile(
 _DONE_MARK = re.compile(r"\[[xX]\]|[✅✔✓☑]")
 _WORKING_MARK = re.compile(r"\[[>~/]\]|[🚧🔄]")
 _NOTHING = re.compile(r"(?i)\W*(?:(?:none|nothing|n/?a|null|no (?:files?|changes?)\b.*)\W*)?")
-_CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)(.{1,20000}?)(?<!`)\1(?!`)", re.DOTALL)
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)((?:[^`]++|(?!\1(?!`))`++)++)\1(?!`)")
 _ITEM = re.compile(r"(?:`[^`]*+`|\"[^\"]*+\"|\{[^{}]*+\}|\([^()]*+\)|[^,;\n，、])++")
+_BULLET = re.compile(r"^[-*+]\s+")
+_PLAIN_PATHS = re.compile(r"(?i)\[(?!none\])[\w./*?@+-]++(?:, [\w./*?@+-]++)*+\]")
 _DURATION = re.compile(
     r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r)?s?)?"
 )
 
 
+@lru_cache(maxsize=256)
 def read_status(text: str) -> tuple[Status, str] | None:
     """The status, and the word that shelves the task if there is one. None if it is unknown."""
     lead = re.match(r"(?:\[[xX]\]|[\W_])*+", text)
@@ -52,6 +56,7 @@ def read_status(text: str) -> tuple[Status, str] | None:
     return None if words else (Status.PENDING, "")
 
 
+@lru_cache(maxsize=256)
 def read_yes(text: str) -> bool | None:
     """None for an empty value. Anything that is not a plain yes is a no."""
     if not text.strip():
@@ -62,7 +67,7 @@ def read_yes(text: str) -> bool | None:
 def read_name(text: str) -> str:
     """A single name, such as an agent's or a conflict group's, or "" for a placeholder."""
     name = text.strip().strip("`\"'").strip()
-    return "" if is_nothing(name) or name.lower() == "<optional>" else name
+    return "" if not name or is_nothing(name) or name.lower() == "<optional>" else name
 
 
 def read_seconds(text: str) -> float | None:
@@ -92,13 +97,15 @@ def as_code_span(text: str) -> str:
 
 def list_items(text: str) -> list[str]:
     """The items of a list written with commas or bullets. Quotes and braces keep their commas."""
-    items = (re.sub(r"^(?:[-*+]\s+)?", "", item.strip()) for item in _ITEM.findall(text))
+    items = (_BULLET.sub("", item.strip()) for item in _ITEM.findall(text))
     return [item for item in items if item]
 
 
 def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
     """A `touches` value as paths, or None if it is prose; and whether it was in brackets."""
     text = text.strip()
+    if _PLAIN_PATHS.fullmatch(text):  # The standard spelling needs no interpreting.
+        return tuple(text[1:-1].split(", ")), True
     if text.startswith("`[") and text.endswith("]`") and text.count("`") == 2:
         text = text[1:-1]
     inside = _bracketed(text)
@@ -113,7 +120,7 @@ def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
         elif "`" in path or (inside is None and " " in path):
             return None, False
         paths.append(re.sub(r"\\(?=[*_\[\]])", "", path).replace("\\", "/"))
-    if inside is not None and [path.lower() for path in paths] == ["none"]:
+    if inside is not None and inside.strip(" '\"").lower() == "none":
         return (), True
     return (tuple(paths) if paths or inside is not None else None), inside is not None
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -81,7 +82,12 @@ def _read(path: Path) -> Settings:
         fix = 'write each setting like `agent = "claude"`, `jobs = 4` or `in_place = true`'
         cause = f"not valid TOML: {error}"
         raise unreadable(disk.shown(path), cause, fix, int(line[1]) if line else None) from None
-    raw = {{"j": "jobs"}.get(key, key.replace("-", "_")): value for key, value in raw.items()}
+    names = [{"j": "jobs"}.get(key, key.replace("-", "_")) for key in raw]
+    raw = dict(zip(names, raw.values(), strict=True))
+    if len(raw) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        cause = f"`{twice}` is set twice, in two spellings"
+        raise unreadable(disk.shown(path), cause, "keep one", _line_of(twice, text))
     try:
         if isinstance(raw.get("agent_args"), str):
             raw["agent_args"] = shlex.split(raw["agent_args"])

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import fields as dataclass_fields
+from itertools import groupby
 from typing import Any
 
+from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import one_line, printable
-from planwave.plans.markdown.fields import field_at
+from planwave.plans.markdown.fields import escaped_on_line, field_at
 from planwave.plans.markdown.headings import read_heading
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
@@ -33,8 +35,7 @@ def spelled(key: str, value: Any) -> str:
     if key == "depends_on":
         return f"[{', '.join(map(str, value))}]"
     if key == "touches":
-        plain = re.compile(r"(?!none$)[\w./*?@+-]+")
-        return f"[{', '.join(p if plain.fullmatch(p) else as_code_span(p) for p in value)}]"
+        return f"[{', '.join(map(_spelled_path, value))}]"
     if key == "files":
         return ", ".join(as_code_span(one_line(path)) for path in value) or "none"
     if key == "scope_ok":
@@ -44,13 +45,25 @@ def spelled(key: str, value: Any) -> str:
     return str(value)
 
 
+def _spelled_path(path: str) -> str:
+    if "`" in path or path != printable(path) or "\n" in path:
+        raise RefusedError(
+            f"a Markdown plan cannot hold the path {path!r}; write ? for each backtick or "
+            f"control character in it"
+        )
+    return path if re.fullmatch(r"(?i)(?!none$)[\w./*?@+-]+", path) else as_code_span(path)
+
+
 def field_lines(label: str, text: str, margin: str = "  ", *, in_list: bool = True) -> list[str]:
     """A field's lines. Those after the first are indented, and escaped where they could mislead."""
     first, *rest = printable(text).strip().split("\n")
-    if rest and re.match(r"```|~~~|[-*+] |\d+[.)] ", first):
+    if rest and re.match(r"```|~~~|[-*+] |\d+[.)] |[|>]-?\s*$", first):
         first, rest = "", [first, *rest]
     escaped = [_escaped(line.rstrip(), in_list=in_list) for line in rest]
-    return [f"{label} {first}".rstrip(), *(f"{margin}{line}".rstrip() for line in escaped)]
+    return [
+        f"{label} {escaped_on_line(first)}".rstrip(),
+        *(f"{margin}{line}".rstrip() for line in escaped),
+    ]
 
 
 def _escaped(line: str, *, in_list: bool) -> str:
@@ -60,7 +73,7 @@ def _escaped(line: str, *, in_list: bool) -> str:
     task = read_heading(heading.text) if heading else None
     field = field_at(0, body)
     if (
-        re.match(r"\\+[^\s\\]", body)
+        re.match(r"\\++[^\s\\]", body)
         or (task is not None and task.numbered)
         or (field is not None and field.key and field.opening)
         or (not in_list and re.match(r"[#<]|```|~~~|[-=*_ ]+$", body))
@@ -76,7 +89,7 @@ def _standard(key: str, text: str) -> list[str]:
 def new_block(task_id: TaskId, patch: Patch, heading: str = "### ") -> list[str]:
     """A new task in the standard spelling. `heading` is what goes before its ID."""
     given = {"status": Status.PENDING, "depends_on": [], **patch.given()}
-    lines = [f"{heading}{task_id}: {one_line(patch.subject or '')}".rstrip()]
+    lines = [heading_line(f"{heading}{task_id}: ", patch.subject or "")]
     for key in ORDER:
         if given.get(key, "") != "":
             lines += _standard(key, spelled(key, given[key]))
@@ -87,30 +100,54 @@ def new_block(task_id: TaskId, patch: Patch, heading: str = "### ") -> list[str]
 
 def task_block(task: Task, extra: Iterable[tuple[str, str]] = ()) -> str:
     """A task that has no Markdown of its own, with a blank report."""
-    lines = [f"### {task.id}: {one_line(task.subject)}"]
-    for key in ORDER[: ORDER.index("owner")]:
-        if (value := getattr(task, key)) not in (None, ""):
-            lines += _standard(key, spelled(key, value))
+    lines = _definition(task)
     for key, text in extra:
         lines += _standard(key, text)
     return "\n".join([*lines, *_BLANK_REPORT, ""])
 
 
+def recorded_block(task: Task) -> str:
+    """A task that has no Markdown of its own, with all that is known of it."""
+    lines = _definition(task)
+    for key in ("agent", "model", "timeout", "owner"):
+        if value := getattr(task, key):
+            lines += _standard(key, str(value))
+    lines += _standard("status", task.shelved.capitalize() or STATUS_WORDS[task.status])
+    return "\n".join([*lines, *_standard("log", task.log), *_standard("files", task.files), ""])
+
+
+def heading_line(before: str, subject: str) -> str:
+    """Markdown drops the hashes that end a heading, so a subject's own get a spare one."""
+    line = f"{before}{one_line(subject)}".rstrip()
+    return f"{line} #" if line.endswith("#") and line.rstrip("#").endswith(" ") else line
+
+
+def _definition(task: Task) -> list[str]:
+    lines = [heading_line(f"### {task.id}: ", task.subject)]
+    for key in ORDER[: ORDER.index("owner")]:
+        if (value := getattr(task, key)) not in (None, ""):
+            lines += _standard(key, spelled(key, value))
+    return lines
+
+
 def blank_section(section: Section, task: Task) -> str:
     """A task's own Markdown, with its fields in the standard spelling and a blank report."""
-    known = {field.start: field for field in section.fields if field.key}
+    by_line = {at: list(group) for at, group in groupby(section.fields, lambda each: each.start)}
     lines = [f"### {task.id}: {task.subject}"]
     at = 1
     while at < len(section.lines):
-        field = known.get(at)
-        if field is None:
+        fields = by_line.get(at, [])
+        if not any(field.key for field in fields):
             lines.append(section.lines[at].rstrip())
-        elif field.key == "depends_on":
-            lines += _standard(field.key, spelled(field.key, task.depends_on))
-        elif field.key not in _REPORT:
-            name = "acceptance criteria" if field.key == "acceptance" else field.key
-            lines += _standard(name, field.text(section.lines))
-        at = field.stop if field else at + 1
+            at += 1
+            continue
+        for field in fields:
+            name = field.name if field.key in ("", "acceptance", "after") else field.key
+            if field.key == "depends_on":
+                lines += _standard(name, spelled(name, task.depends_on))
+            elif field.key not in _REPORT:
+                lines += _standard(name, field.text(section.lines))
+        at = fields[-1].stop
     while not lines[-1].strip("-*_= "):
         lines.pop()
     return "\n".join([*lines, *_BLANK_REPORT, ""])

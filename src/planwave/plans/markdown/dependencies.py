@@ -8,6 +8,9 @@ from functools import cached_property
 
 from planwave.plans.markdown.headings import LABEL, WORD, natural_key
 
+MAX_LENGTH = 20_000
+"""Of a value in any spelling but the standard one."""
+
 _REFERENCE = rf"(?:{LABEL}s?[^\S\n]*+(?=[#\d]|(?<=\s)\w))?\#?({WORD})"
 _ITEM = re.compile(
     rf"{_REFERENCE}(?:[^\S\n]*+(?P<link>[-–—~…]|\.\.\.?|through\b|thru\b|to\b)[^\S\n]*+{_REFERENCE})?"
@@ -29,6 +32,9 @@ _MARKUP = re.compile(r"[`\"'“”‘’]|\*\*|\\(?=[\[\]_])|<!--.{0,500}?-->")
 _LINK = re.compile(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
 _BULLET = re.compile(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
 _PARENTHESES = re.compile(r"[()（）]")
+_WORDS_FOLLOW = re.compile(r"[^\S\n]++(?!and\b)[^\W\d]")
+_JOINS = re.compile(r"[&+]|and|then")
+_DISOWNS = re.compile(r"(?i)parallel|independent|\bnot (?:required|needed)")
 _PROSE = re.compile(r"[^,;\]\n(（]*+")
 
 
@@ -41,6 +47,9 @@ class Ids:
 
     def __init__(self, ids: Iterable[str]) -> None:
         self._ids = dict.fromkeys(ids)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
 
     def find(self, word: str) -> str | None:
         if word in self._ids:
@@ -63,7 +72,13 @@ class Ids:
     def mentioned(self, text: str) -> list[str]:
         """The tasks that prose names. A bare number is only a number."""
         words = (m[2] for m in _MENTION.finditer(text) if m[1] or not m[2][0].isdigit())
-        return [found for word in words if (found := self.find(word)) is not None]
+        ends = (part for word in words for part in self._whole_or_ends(word))
+        return [found for word in ends if (found := self.find(word)) is not None]
+
+    def _whole_or_ends(self, word: str) -> list[str]:
+        """`T1-T3` names two tasks, unless it is the ID of one."""
+        ends = re.fullmatch(r"(\D++\d[\w.]*+)-(\D++\d[\w.]*+)", word)
+        return [*ends.groups()] if ends and self.find(word) is None else [word]
 
     @staticmethod
     def _alias(word: str) -> str:
@@ -89,6 +104,12 @@ class Dependencies:
 
 
 def read_dependencies(value: str, owner: str, ids: Ids) -> Dependencies:
+    if value[:1] + value[-1:] == "[]":  # The standard spelling needs no interpreting.
+        plain = value[1:-1].split(", ") if value != "[]" else []
+        if all(each in ids for each in plain):
+            return Dependencies(list(dict.fromkeys(plain)))
+    if len(value) > MAX_LENGTH:
+        raise UnclearError(f"the list is too long to interpret (over {MAX_LENGTH:,} characters)")
     reader = _Reader(owner, ids)
     reader.read(_BULLET.sub("", _MARKUP.sub("", _LINK.sub(r"\1", value))))
     for remark in reader.found.remarks:
@@ -115,10 +136,12 @@ class _Reader:
                 at = self._parentheses(text, at, said=said)
             elif not said and (nothing := _NOTHING.match(text, at)) and not self._item_at(text, at):
                 at, ended = nothing.end(), True
+            elif ended and self._starts_remark(text, at, gap):
+                at = self._prose(text, at, remark=True, ended=True)
             elif (end := self._item(text, at, sure=fresh and not ended, listed=in_brackets)) > at:
                 at = end
             elif not said or (fresh and not ended):
-                raise UnclearError(f'"{text[at:].splitlines()[0][:80]}" names no definite task')
+                raise UnclearError(f'"{text[at : at + 80].splitlines()[0]}" names no definite task')
             else:
                 at = self._prose(text, at, remark=not in_brackets, ended=ended)
             said = said or text[start] != "["
@@ -132,6 +155,15 @@ class _Reader:
             named = self._item_at(remark, match.end())
             if named and named != self.owner and named not in self.found.ids:
                 raise UnclearError(f'it is unclear whether "{remark[:80]}" adds {named}')
+
+    def _starts_remark(self, text: str, at: int, gap: str) -> bool:
+        """After a closed list, `T2 can run beside it` is a sentence about T2, and no edge."""
+        item = _ITEM.match(text, at)
+        if item is None or not _WORDS_FOLLOW.match(text, item.end()) or _JOINS.search(gap):
+            return False
+        if "," in gap and (named := self.ids.find(item[1])) and named not in self.found.ids:
+            raise UnclearError(f'it is unclear whether "{text[at : at + 80]}" adds {named}')
+        return True
 
     def _item_at(self, text: str, at: int) -> str | None:
         match = _ITEM.match(text, at)
@@ -147,7 +179,7 @@ class _Reader:
             if hyphenated := self._hyphenated_range(word):
                 self._add_range(*hyphenated)
                 return match.end(1)
-            alone = listed and text[match.end(1) :][:20].lstrip()[:1] in (",", "]", "")
+            alone = listed and text[match.end(1) : match.end(1) + 20].lstrip()[:1] in (",", "]", "")
             numbered = re.search(r"\d" if sure else r"^[A-Z][A-Z_.-]{0,3}\d[\d.]*\w?$", word)
             if not (numbered or (sure and alone)):
                 return at
@@ -204,6 +236,8 @@ class _Reader:
         else:
             end = max(_end(_PROSE, text, at), at + 1)
             doubtful = list(self.ids.mentioned(text[at:end]))
+            if self.found.ids and _DISOWNS.search(text, at, end):
+                raise UnclearError(f"it is unclear whether it waits for {self.found.ids[-1]}")
         words = " ".join(text[at:end].split())
         for named in doubtful:
             if named and named != self.owner and named not in self.found.ids:

@@ -11,15 +11,18 @@ from planwave.graph.text import listed, one_line
 from planwave.plans import values
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.edges import LIST_THEM
 from planwave.plans.markdown.fields import field_at
 from planwave.plans.markdown.headings import names_several, read_heading
 from planwave.plans.markdown.outline import Outline, atx_heading, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
-from planwave.plans.markdown.tasks import LIST_THEM, TaskReader
+from planwave.plans.markdown.tasks import TaskReader
 from planwave.plans.problems import Kind, Place, Problem, unreadable
 from planwave.plans.store import MAX_EDGES, MAX_TASKS, Plan
 
 NEXT_NUMBER = re.compile(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
+_TASK_FIELDS = ("location", "description", "touches", "validation", "log")
+_NAMES_SOMETHING = re.compile(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\d)")
 _MAX_LINES = 2_000_000
 _MAX_OVERVIEW = 6000
 _TASK_LIKE = re.compile(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
@@ -135,16 +138,18 @@ class Document(Plan):
             if section.task is not None or field is None or field.opening.startswith("#"):
                 continue
             title, text = one_line(section.title, 60), field.text(section.lines)
-            loose = not is_standard(field)
+            loose = not is_standard(field) or ">" in field.indent
+            alike = not loose and (text[:1] == "[" or any(map(section.first, _TASK_FIELDS)))
             if names_several(section.title) and not section.holds_tasks:
                 cause = f'the heading "{title}" groups several tasks in one block'
                 fix = "give each task a heading and a `depends_on` of its own"
             elif not self.positions or section.level < 2:
                 continue
             elif section.holds_tasks and not values.is_nothing(text):
+                loose = loose or not (_NAMES_SOMETHING.match(text) or self.ids.mentioned(text))
                 cause = f'"{title}" is a group of tasks, and a group cannot have dependencies'
                 fix = "move them to the tasks that wait"
-            elif not section.holds_tasks and (not loose or self.ids.mentioned(text)):
+            elif not section.holds_tasks and (alike or self.ids.mentioned(text)):
                 cause = f'"{title}" has dependencies, but its heading gives no task ID'
                 fix = "write it like `### T1: name`"
             else:
@@ -195,7 +200,7 @@ class Document(Plan):
         """All that stands before the first task, or its Overview section if that is too long."""
         before = self.sections[: min(self.positions.values(), default=0)]
         before = [each for each in before if each.level < 2 or "".join(each.lines[1:]).strip()]
-        if sum(len(each.data) for each in before) > _MAX_OVERVIEW:
+        if sum(len(line) for each in before for line in each.lines) > _MAX_OVERVIEW:
             titled = re.compile(r"(?i)overview|summary|goal|purpose")
             before = [each for each in before if titled.search(each.title)] or before
         text = "\n".join(line.rstrip() for each in before for line in each.lines).strip()

@@ -4,18 +4,27 @@ import re
 import textwrap
 from collections.abc import Container
 from dataclasses import dataclass
+from functools import lru_cache
 
 _SPELLINGS = {
     "depends_on": "depends on, depend on, dependson, depends upon, depends, dependencies, "
-    "dependency, deps, blocked by, blockedby",
+    "dependency, deps, blocked by, blockedby, depends on tasks, task dependencies, depende de, "
+    "dependências, dependencias, dépend de, dépendances, abhängigkeiten, зависит от, зависимости, "
+    "依赖, 依赖任务, 前置任务, 依賴, 依存, 依存関係, 依存タスク, 의존, 의존성",
+    "after": "after, requires, needs, prerequisites, prerequisite, prereqs, prereq, waits for, "
+    "wait for, predecessors, dependent on, builds on, blockers, blocker",
+    "id": "id, task id",
+    "title": "title",
     "blocks": "blocks",
     "location": "location, locations",
-    "file_list": "files, file, files to modify, files to create, files to change, target files",
+    "file_list": "files, file, files to modify, files to create, files to change, target files, "
+    "files to edit, files to touch, files to create/modify, files to modify/create, file(s), "
+    "affected files, files affected, ownership, owns, owned files, files owned, write scope",
     "description": "description, what",
     "touches": "touches",
     "scope_ok": "scope ok, scopeok",
     "conflict_group": "conflict group, conflictgroup",
-    "validation": "validation, verify, verification, validate",
+    "validation": "validation, validations, verify, verification, validate",
     "acceptance": "acceptance, acceptance criteria",
     "check_command": "check command",
     "run_command": "run command",
@@ -23,7 +32,7 @@ _SPELLINGS = {
     "model": "model",
     "timeout": "timeout",
     "owner": "owner",
-    "status": "status",
+    "status": "status, estado, statut, статус, 状态, 狀態, 状態, ステータス, 상태",
     "done": "done",
     "log": "log, work log",
     "files": "files edited/created, files created/edited, files edited, files changed, "
@@ -31,15 +40,16 @@ _SPELLINGS = {
 }
 _KEYS = {name: key for key, names in _SPELLINGS.items() for name in names.split(", ")}
 
-_BULLET = r"(?:[-*+•]|\d{1,3}[.)])\s+"
+_BULLET = r"(?:[-*+•]|\d{1,3}[.)])\s++"
 _FIELD = re.compile(
-    rf"""(?P<indent>\s*+)(?P<bullet>{_BULLET})?
-    (?P<open>[*_`]{{0,3}}+)(?P<name>[^\W\d_][\w /&-]{{0,40}}?)
+    rf"""(?P<indent>\s*+(?:>\s*+)?)(?P<bullet>{_BULLET})?
+    (?P<icon>(?:[⌀-➿🌀-🫿]\ufe0f?\ )?)(?P<open>[*_`]{{0,3}}+)
+    (?P<name>[^\W\d_](?:[\w /&-]|\(s\)){{0,40}}?)
     (?P<close>[*_`]{{0,3}}\s?[:：](?:(?<![*_`][:：])(?P=open))?)(?P<gap>[^\S\r\n]*)""",
     re.VERBOSE,
 )
 _LABEL_ALONE = re.compile(
-    rf"(?P<indent>\s*+)(?P<bullet>{_BULLET})?(?P<open>\*\*|\#{{2,6}}\s+)"
+    rf"(?P<indent>\s*+)(?P<bullet>{_BULLET})?(?P<open>\*\*|\#{{2,6}}\s++)"
     r"(?P<name>[A-Za-z _/]{1,40}?)(?P<close>:?(?:\*\*)?)(?P<gap>)(?=\s*$)"
 )
 _TABLE_ROW = re.compile(
@@ -48,7 +58,12 @@ _TABLE_ROW = re.compile(
 )
 _LIST_ITEM = re.compile(rf"\s*+{_BULLET}")
 _BREAK = re.compile(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
-ESCAPED = re.compile(r"^(\s*)\\(?=\\*[^\s\\])", re.MULTILINE)
+_ESCAPED = re.compile(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
+_NEXT_ON_LINE = re.compile(r" [|·•] (?=\*\*)")
+_ESCAPED_ON_LINE = re.compile(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
+_FREE_TEXT = ("description", "validation", "acceptance", "log", "check_command", "run_command")
+TAKES_FENCE = {*_FREE_TEXT, "location", "file_list", "touches"} - {"log"}
+"""The fields to which a code fence below them belongs, even if it is not indented."""
 
 
 @dataclass(slots=True)
@@ -64,48 +79,87 @@ class Field:
     opening: str
     closing: str
     value_column: int
+    value_end: int | None = None
+    """Where the value ends, if another field or a closing backtick follows on its line."""
 
     @property
     def in_table(self) -> bool:
         return self.opening.startswith("|")
 
     @property
+    def label_style(self) -> tuple[str, str, str]:
+        return self.indent.strip(), self.bullet, self.opening
+
+    @property
     def label_alone(self) -> bool:
         """A heading or a bold word, whose value starts on the next line."""
-        return self.opening.startswith("#") or not re.search("[:：|]", self.closing)
+        return self.opening.startswith("#") or self.closing in ("", "**")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a new field can be spelled like this one."""
+        whole_in_backticks = self.opening == "`" and "`" not in self.closing
+        return not (self.in_table or self.label_alone or whole_in_backticks or ">" in self.indent)
 
     def text(self, lines: list[str]) -> str:
-        first = lines[self.start][self.value_column :].strip()
-        if self.in_table:
-            return first.removesuffix("|").strip()
+        first = lines[self.start][self.value_column : self.value_end].strip()
+        if "\\" in first:
+            first = _ESCAPED_ON_LINE.sub("", first)
         if self.stop == self.start + 1:
             return first
-        rest = "\n".join(line.rstrip() for line in lines[self.start + 1 : self.stop])
+        below = [line.rstrip() for line in lines[self.start + 1 : self.stop]]
+        if ">" in self.indent:
+            below = [line.replace(">", " ", line.startswith(">")).rstrip() for line in below]
         margin = len(self.indent) + len(self.bullet)
-        if first and margin and all(not line[:margin].strip() for line in rest.split("\n")):
-            rest = "\n".join(line[margin:] for line in rest.split("\n"))
+        if first and margin and not any(line[:margin].strip() for line in below):
+            rest = "\n".join(line[margin:] for line in below)
         else:
-            rest = textwrap.dedent(rest)
-        return ESCAPED.sub(r"\1", f"\n{rest}").join((first, "")).strip("\n")
+            rest = textwrap.dedent("\n".join(below))
+        if first in ("|", "|-", ">", ">-"):  # as in YAML
+            first, rest = "", textwrap.dedent(rest)
+        return "\n".join((first, _ESCAPED.sub(r"\1", rest))).strip("\n")
 
 
-def field_at(at: int, line: str) -> Field | None:
+def escaped_on_line(text: str) -> str:
+    """Keeps a value from being taken for several fields."""
+    return re.sub(r"(?:(?<= [|·•] )|(?<=^[|·•] ))(?=\\*+\*\*)", r"\\", text)
+
+
+def field_at(at: int, line: str, column: int = 0) -> Field | None:
     """The field that this line would start, if it stood on its own."""
-    match = _FIELD.match(line) or _LABEL_ALONE.match(line) or _TABLE_ROW.match(line)
+    match = _FIELD.match(line, column)
+    if match is None and column == 0:
+        match = _LABEL_ALONE.match(line) or _TABLE_ROW.match(line)
     if match is None:
         return None
-    name = re.sub(r"[\s_-]+", " ", match["name"].lower()).strip().replace(" / ", "/")
-    return Field(
-        _KEYS.get(name, ""),
-        match["name"],
-        at,
-        at + 1,
-        match["indent"],
-        match["bullet"] or "",
-        match["open"],
-        match["close"],
-        match.end(),
+    indent, bullet, opening, name, closing = match.group(
+        "indent", "bullet", "open", "name", "close"
     )
+    value_end = None
+    if opening[:1] == "|":
+        value_end = line.rindex("|")
+    elif opening == "`" and closing == ":" and line.count("`") == 2:  # `status: done`
+        value_end = line.rindex("`")
+    return Field(
+        _key(name), name, at, at + 1, indent, bullet or "", opening, closing, match.end(), value_end
+    )
+
+
+@lru_cache(maxsize=1024)
+def _key(name: str) -> str:
+    return _KEYS.get(re.sub(r"[\s_-]+", " ", name.lower()).strip().replace(" / ", "/"), "")
+
+
+def _on_one_line(first: Field, line: str) -> list[Field]:
+    """The fields of a line like `**Size:** M | **Status:** done`."""
+    fields = [first]
+    for separator in _NEXT_ON_LINE.finditer(line, first.value_column - 1):
+        found = field_at(first.start, line, separator.end())
+        if found and (found.key or fields[-1].key not in _FREE_TEXT):
+            found.indent, found.bullet = first.indent, first.bullet
+            fields[-1].value_end = separator.start()
+            fields.append(found)
+    return fields
 
 
 def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[Field]:
@@ -113,21 +167,22 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
     current: Field | None = None
     for at in span:
         line = lines[at]
-        if not line.strip():
+        if line.isspace():
             continue
-        if current is not None and at in quoted:
-            if _takes_quoted(current, at, lines):
-                current.stop = at + 1
-            else:
-                current = None
-        elif at not in quoted:
-            found = field_at(at, line)
-            if current is not None and _continues(current, found, at, lines):
-                current.stop = at + 1
-            else:
-                current = found
-                if found is not None:
-                    fields.append(found)
+        is_quoted = at in quoted
+        found = None if is_quoted else field_at(at, line)
+        if current is not None and (
+            _takes_quoted(current, at, lines)
+            if is_quoted
+            else _continues(current, found, at, lines)
+        ):
+            current.stop = at + 1
+        elif found is None:
+            current = None
+        else:
+            several = found.value_end is None and " **" in line[found.value_column :]
+            fields += _on_one_line(found, line) if several else [found]
+            current = fields[-1] if fields[-1].value_end is None else None
     return fields
 
 
@@ -136,7 +191,9 @@ def _width(line: str) -> int:
 
 
 def _is_nested(field: Field, line: str) -> bool:
-    return _width(line) >= _width(field.indent) + 2
+    if ">" in field.indent:
+        return _width(line.replace(">", " ", line[0] == ">")) >= len(field.indent) + 2
+    return line[0] in " \t" and _width(line) >= _width(field.indent) + 2
 
 
 def _is_empty(field: Field, lines: list[str]) -> bool:
@@ -146,16 +203,14 @@ def _is_empty(field: Field, lines: list[str]) -> bool:
 def _takes_quoted(field: Field, at: int, lines: list[str]) -> bool:
     if _is_nested(field, lines[at]):
         return True
-    if lines[at].lstrip().startswith("<!--") or field.in_table:
-        return False
-    inside = not any(line.strip() for line in lines[field.stop : at])
-    return inside and field.key not in ("status", "done", "depends_on", "files")
+    comment = lines[at].lstrip().startswith("<!--")
+    return not comment and (field.key in TAKES_FENCE or field.opening.startswith("#"))
 
 
 def _continues(field: Field, found: Field | None, at: int, lines: list[str]) -> bool:
     line = lines[at]
     known = found is not None and bool(found.key)
-    if field.in_table or (known and not field.key):
+    if known and not field.key:
         return False
     if _is_nested(field, line):
         return True

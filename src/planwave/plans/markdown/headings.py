@@ -13,7 +13,13 @@ _ID = (
 WORD = r"[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+"
 """Anything that could be an ID."""
 
-_DONE_MARKS = "✅✔✓☑"
+_TICK = "[✅✔✓☑]\ufe0f?"
+_DONE_WORD = r"(?i:done|completed?)"
+_CLOSING_MARK = re.compile(
+    rf"(?:^| )(?:[-–—] )?(?:{_TICK}(?: ?\**[(\[]?{_DONE_WORD}[)\]]?\**)?(?: \([^()]*\))?"
+    rf"|\**[(\[](?:{_TICK} ?)?{_DONE_WORD}[)\]]\**|(?<=[-–—] )\**(?:DONE|COMPLETED?)\**)$|{_TICK}$"
+)
+_OPENING_MARK = re.compile(rf"{_TICK} ?")
 _LEAD = r"(?P<lead>[^\w\[]*+(?:\[(?P<box>[ xX~>/-])\])?\W*+)"
 _CLOSERS = r"[*_`~\]]*+"
 _SEPARATOR = rf"{_CLOSERS}\s*+(?:(?P<separator>[:：.)·|]|[-–—]++){_CLOSERS})?\s*+"
@@ -22,8 +28,9 @@ _NUMBERED = re.compile(
     rf"(?P<id>{_ID}|(?(label)[A-Z]\b|(?!))){_SEPARATOR}"
 )
 _SLUG = re.compile(rf"{_LEAD}(?P<label>)(?P<id>{WORD}){_CLOSERS}(?P<separator>:){_CLOSERS}\s*+")
+_NOT_A_LETTER = re.compile("[^A-Za-z]")
 _RANGE = re.compile(
-    rf"{_LEAD}(?:{LABEL}s?\s++)?(?P<prefix>[A-Za-z_]++[.-]?)\d[\w.]*?\s*+"
+    rf"{_LEAD}(?:{LABEL}s?\s++)?(?P<prefix>[A-Za-z_]++[.-]?)\d[\w.]{{0,20}}?\s*+"
     r"(?:[-–—,&+/]|\.\.\.?|to\b|through\b|and\b)\s*+(?P=prefix)\d[\w.]*+\s*+(?:[:：–—-]|$)"
 )
 
@@ -38,34 +45,41 @@ class TaskHeading:
     numbered: bool
     box: str | None
     """What is in the leading checkbox, if there is one."""
-    ticked: bool
+    marks: tuple[str, ...]
+    """What else calls the task done: a tick before or after the subject, or `(done)`."""
     struck: bool
+    family: str
+    """What the IDs of one series share: `T` for `T1`, `T2.1` and `T3a`."""
 
     @property
-    def family(self) -> str:
-        """What the IDs of one series share: `T` for `T1`, `T2.1` and `T3a`."""
-        return self.label.lower() or re.split(r"[^A-Za-z]", self.id, maxsplit=1)[0].upper()
+    def ticked(self) -> bool:
+        return self.box in ("x", "X") or bool(self.marks)
 
 
 def read_heading(text: str) -> TaskHeading | None:
     numbered, slug = _NUMBERED.match(text), _SLUG.match(text)
     match = slug if slug and not (numbered and numbered["id"] == slug["id"]) else numbered
-    if match is None or len(match["id"]) > 64:
+    if match is None or len(match["id"]) > 64 or names_several(text):
         return None
     subject = text[match.end() :].strip()
     for mark in ("**", "~~"):
         if mark in match["lead"] and mark not in text[match.end("id") : match.end()]:
             subject = subject.replace(mark, "", 1)
-    marks = match["lead"] + subject[:1] + subject[-2:]
+    marks = (
+        _OPENING_MARK.search(match["lead"]) or _OPENING_MARK.match(subject),
+        _CLOSING_MARK.search(subject, max(0, len(subject) - 60)),
+    )
+    label = match["label"] or ""
     return TaskHeading(
         match["id"],
         subject,
-        match["label"] or "",
+        label,
         separated=bool(match["separator"] or not subject),
         numbered=match is numbered,
         box=match["box"],
-        ticked=match["box"] in ("x", "X") or any(mark in marks for mark in _DONE_MARKS),
-        struck="~~" in match["lead"],
+        marks=tuple(mark[0] for mark in marks if mark),
+        struck="~~" in match["lead"] or (subject.startswith("~~") and subject.endswith("~~")),
+        family=label.lower() or _NOT_A_LETTER.split(match["id"], maxsplit=1)[0].upper(),
     )
 
 

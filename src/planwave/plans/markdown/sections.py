@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from planwave.plans.markdown.fields import Field, read_fields
-from planwave.plans.markdown.headings import TaskHeading, names_several, read_heading
+from planwave.plans.markdown.fields import Field, field_at, read_fields
+from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.outline import Heading, Outline, outline
+from planwave.plans.values import read_name
 
 _TELLING = {"depends_on", "touches", "run_command"}
 """Fields that only a task has."""
@@ -18,7 +19,9 @@ _USUAL = {
     "status",
     "done",
     "log",
+    "files",
 }
+_WRITTEN_BY_RUNS = {"status", "log", "files"}
 
 
 @dataclass(slots=True)
@@ -32,21 +35,32 @@ class Section:
     fields: list[Field] = field(default_factory=list)
     quoted: set[int] = field(default_factory=set)
     holds_tasks: bool = False
-    data: bytes = field(init=False)
+    _by_key: dict[str, list[Field]] = field(init=False)
+    _data: bytes | None = None
 
     def __post_init__(self) -> None:
-        self.data = "".join(self.lines).encode()
+        self._by_key = {}
+        for each in self.fields:
+            self._by_key.setdefault(each.key, []).append(each)
+
+    @property
+    def data(self) -> bytes:
+        if self._data is None:
+            self._data = "".join(self.lines).encode()
+        return self._data
 
     def all(self, key: str) -> list[Field]:
-        return [each for each in self.fields if each.key == key]
+        return self._by_key.get(key, [])
 
     def first(self, key: str) -> Field | None:
         """The field to read and write. The standard name beats a looser one, such as `Deps`."""
-        found = self.all(key)
-        return next((each for each in found if is_standard(each)), found[0] if found else None)
+        found = self._by_key.get(key)
+        if found and len(found) > 1:
+            return min(found, key=lambda each: (">" in each.indent, not is_standard(each)))
+        return found[0] if found else None
 
     def text(self, key: str) -> str:
-        found = self.first(key)
+        found = self.first(key) if key in self._by_key else None
         return found.text(self.lines) if found else ""
 
 
@@ -59,8 +73,22 @@ def task_section(lines: list[str]) -> Section:
     shape = outline(lines)
     heading = shape.headings[0]
     fields = read_fields(lines, range(1, len(lines)), shape.quoted)
-    task = read_heading(heading.text)
-    return Section(lines, heading.text, heading.level, task, fields, shape.quoted)
+    section = Section(lines, heading.text, heading.level, None, fields, shape.quoted)
+    section.task = _identity(section)
+    return section
+
+
+def _identity(section: Section) -> TaskHeading | None:
+    """An `id` field counts where the heading gives no ID, or only a chapter number."""
+    task = read_heading(section.title)
+    if section.first("id") and not (task and task.numbered and task.family):
+        given = read_name(section.text("id"))
+        named = read_heading(
+            f"{given}: {task.subject if task and task.numbered else section.title}"
+        )
+        if named and named.id == given and section.first("depends_on"):
+            return named
+    return task
 
 
 @dataclass(slots=True)
@@ -73,27 +101,36 @@ class _Candidate:
 
 
 def cut(lines: list[str], shape: Outline) -> list[Section]:
-    tasks, groups = _task_headings(lines, shape)
-    starts: list[Heading] = [Heading(0, 0, "")]
+    def section(heading: Heading, stop: int) -> Section:
+        own = lines[heading.line : stop]
+        quoted = {at - heading.line for at in shape.quoted.intersection(range(heading.line, stop))}
+        fields = read_fields(own, range(bool(heading.level), len(own)), quoted)
+        return Section(own, heading.text, heading.level, None, fields, quoted)
+
+    bounds = [*(heading.line for heading in shape.headings), len(lines)]
+    pieces = {h.line: section(h, stop) for h, stop in zip(shape.headings, bounds[1:], strict=True)}
+    tasks, groups = _task_headings(shape, pieces)
+    starts: list[Heading] = []
     for heading in shape.headings:
-        inside_task = starts[-1].level and starts[-1].line in tasks
+        inside_task = starts and starts[-1].line in tasks
         if heading.line in tasks or not inside_task or heading.level <= starts[-1].level:
             starts.append(heading)
-    sections = []
-    for start, stop in zip(starts, [*(h.line for h in starts[1:]), len(lines)], strict=True):
-        own = lines[start.line : stop]
-        quoted = {at - start.line for at in range(start.line, stop) if at in shape.quoted}
-        fields = read_fields(own, range(bool(start.level), len(own)), quoted)
-        task = tasks.get(start.line) if start.level else None
-        holds = bool(start.level) and start.line in groups
-        sections.append(Section(own, start.text, start.level, task, fields, quoted, holds))
+    sections = [section(Heading(0, 0, ""), bounds[0])]
+    stops = [*(heading.line for heading in starts[1:]), len(lines)]
+    for start, stop in zip(starts, stops, strict=False):
+        whole = pieces[start.line]
+        if len(whole.lines) != stop - start.line:  # A task's own subheadings belong to it.
+            whole = section(start, stop)
+        whole.task, whole.holds_tasks = tasks.get(start.line), start.line in groups
+        sections.append(whole)
     return sections
 
 
-def _task_headings(lines: list[str], shape: Outline) -> tuple[dict[int, TaskHeading], set[int]]:
+def _task_headings(
+    shape: Outline, pieces: dict[int, Section]
+) -> tuple[dict[int, TaskHeading], set[int]]:
     """The tasks by line, and the lines of the other headings that have tasks below them."""
-    candidates = _candidates(lines, shape)
-    tasks = {each.heading.line: each for each in _accepted(candidates)}
+    tasks = {each.heading.line: each for each in _accepted(_candidates(shape, pieces))}
     groups: set[int] = set()
     above: list[Heading] = []
     for heading in shape.headings:
@@ -114,21 +151,22 @@ def _task_headings(lines: list[str], shape: Outline) -> tuple[dict[int, TaskHead
     return kept, groups - kept.keys()
 
 
-def _candidates(lines: list[str], shape: Outline) -> list[_Candidate]:
+def _candidates(shape: Outline, pieces: dict[int, Section]) -> list[_Candidate]:
     found: list[_Candidate] = []
-    stops = [*(heading.line for heading in shape.headings[1:]), len(lines)]
     current: _Candidate | None = None
-    for heading, stop in zip(shape.headings, stops, strict=False):
-        task = None if names_several(heading.text) else read_heading(heading.text)
+    for heading in shape.headings:
+        fields = pieces[heading.line].fields
+        task = _identity(pieces[heading.line])
         if task is not None:
             current = _Candidate(heading, task, set())
             found.append(current)
         elif current is not None and heading.level <= current.heading.level:
             current = None
+        elif label := field_at(0, pieces[heading.line].lines[0]):
+            fields = [label, *fields]
         if current is not None:
-            fields = read_fields(lines, range(heading.line + bool(task), stop), shape.quoted)
-            keys = (f.key for f in fields if current.task.numbered or is_standard(f))
-            current.keys.update(key for key in keys if key in _TELLING or key in _USUAL)
+            keys = {f.key for f in fields if current.task.numbered or is_standard(f)}
+            current.keys |= keys & (_TELLING | _USUAL)
     return found
 
 
@@ -141,7 +179,7 @@ def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
     families = families or {each.task.family for each in numbered if each.keys}
     levels: dict[str, set[int]] = defaultdict(set)
     for each in numbered:
-        if each.keys:
+        if each.keys - _WRITTEN_BY_RUNS:
             levels[each.task.family].add(each.heading.level)
     defined = {each.task.id for each in numbered if each.keys}
 

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError, RefusedError
@@ -11,6 +12,7 @@ from planwave.plans import disk
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import Ids
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
+from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
 from planwave.plans.markdown.sections import Section
 from planwave.plans.markdown.writer import SectionWriter
 from planwave.plans.store import Plan, Store
@@ -56,7 +58,7 @@ class MarkdownStore(Store):
         for task_id, patch in edit.changed.items():
             position = document.positions[task_id]
             writer = SectionWriter(document.sections[position], ids, document.newline)
-            rewritten[position] = writer.apply(patch)
+            rewritten[position] = writer.apply(_pinned(patch, document, task_id))
         parts = [section.data for section in document.sections]
         for position, section in rewritten.items():
             parts[position] = section.data
@@ -93,6 +95,17 @@ class MarkdownStore(Store):
                 f"of IDs or an open code fence; make it in a text editor"
             )
         return after
+
+
+def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
+    """Spell out what new words could be taken to change, as `(after T1)` in a subject."""
+    section, task = document.sections[document.positions[task_id]], document.graph[task_id]
+    if patch.depends_on is None and section.first("depends_on") is None:
+        prose = (patch.subject, patch.description, patch.validation, patch.location)
+        in_old_subject = patch.subject is not None and SPEAKS_OF_EDGES.search(section.title)
+        if in_old_subject or any(SPEAKS_OF_EDGES.search(text or "") for text in prose):
+            patch = replace(patch, depends_on=task.depends_on)
+    return patch
 
 
 def _insert(

@@ -1,23 +1,19 @@
 """Turns a task's section into a Task, and says what in it cannot be trusted."""
 
-import re
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
-from planwave.graph.task import Status, Task, TaskId
+from planwave.graph.task import Status, Task
 from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.checks import read_command
-from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
-from planwave.plans.markdown.fields import Field
+from planwave.plans.markdown.dependencies import Ids
+from planwave.plans.markdown.edges import EdgeReader
 from planwave.plans.markdown.headings import TaskHeading
-from planwave.plans.markdown.sections import Section, is_standard
+from planwave.plans.markdown.sections import Section
 from planwave.plans.problems import Kind, Place, Problem
 
-LIST_THEM = "list the IDs, as in `- **depends_on**: [T1, T2]`"
-_SAYS_DEPENDS = re.compile(
-    r"(?i)(?<!not )(?<!n't )\b(?:depends[ _]on|blocked[ _]?by|dependencies:)(.{1,40})"
-)
 _ONLY_ONCE = ("status", "touches", "scope_ok", "check_command", "run_command")
 
 
@@ -36,14 +32,15 @@ class TaskReader:
         self._check_repeats()
         status, shelved = self._status()
         touches, bracketed = values.read_paths(text("touches"))
+        unclear = partial(self._note, Kind.UNCLEAR_DEPENDENCY)
         return Task(
             id=self._heading.id,
-            subject=self._heading.subject,
+            subject=self._heading.subject or one_line(text("title")),
             description=text("description"),
             status=status,
             shelved=shelved,
             failed=text("status") == "Blocked",
-            depends_on=self._dependencies(),
+            depends_on=EdgeReader(self._section, self._heading.id, self._ids, unclear).read(),
             owner=values.read_name(text("owner")),
             touches=touches,
             loose_touches="" if bracketed else text("touches"),
@@ -68,7 +65,7 @@ class TaskReader:
         lines = self._section.lines
         for key in _ONLY_ONCE:
             for first, other in pairwise(self._section.all(key)):
-                alike = (other.bullet, other.opening) == (first.bullet, first.opening)
+                alike = first.label_style == other.label_style
                 if alike and other.text(lines) != first.text(lines):
                     cause = f"`{key}` is given again, after line {self._place(first.start).line}"
                     self._note(Kind.FIELD, other.start, cause, "keep one of the two")
@@ -90,6 +87,8 @@ class TaskReader:
         if (ticked or has_box) and ticked != (found[0] is Status.COMPLETED):
             cause = "its done mark and its status disagree, and the status counts"
             self._note(Kind.FIELD, field.start, cause, "make them agree", warning=True)
+        if self._heading.struck and found == (Status.PENDING, ""):
+            return Status.PENDING, "struck out"
         return found
 
     def _timeout(self) -> float | None:
@@ -100,53 +99,3 @@ class TaskReader:
             cause = f'the timeout "{one_line(text, 40)}" is not a length of time'
             self._note(Kind.FIELD, field.start, cause, "write seconds, as in 600, or 10m or 2h")
         return seconds
-
-    def _dependencies(self) -> list[TaskId]:
-        field = self._section.first("depends_on")
-        if field is None:
-            self._check_prose_for_dependencies()
-            return []
-        try:
-            found = read_dependencies(field.text(self._section.lines), self._heading.id, self._ids)
-        except UnclearError as error:
-            self._note(
-                Kind.UNCLEAR_DEPENDENCY, field.start, f"in its dependencies, {error}", LIST_THEM
-            )
-            return []
-        for other in self._section.all("depends_on"):
-            if other is not field:
-                self._check_second_list(other, found.ids)
-        self._check_list_below(field, found.ids)
-        return list(found.ids)
-
-    def _unlisted(self, text: str, listed: list[str]) -> list[str]:
-        mentioned = self._ids.mentioned(text)
-        return [each for each in mentioned if each not in listed and each != self._heading.id]
-
-    def _check_second_list(self, other: Field, listed: list[str]) -> None:
-        if is_standard(other) or self._unlisted(other.text(self._section.lines), listed):
-            cause = "a second list of dependencies"
-            fix = (
-                "merge the two, or give the task that starts above it a heading like `### T2: name`"
-            )
-            self._note(Kind.UNCLEAR_DEPENDENCY, other.start, cause, fix)
-
-    def _check_list_below(self, field: Field, listed: list[str]) -> None:
-        """Bullets that were meant to be nested under the field, and are not."""
-        below = "".join(self._section.lines[field.stop : field.stop + 1])
-        bare = re.fullmatch(r"\s*[-*+]\s+\W*([\w.-]+)\W*", below)
-        if bare and self._unlisted(bare[1], listed):
-            cause = f"{bare[1]} stands below its dependencies, but is not indented as one of them"
-            self._note(Kind.UNCLEAR_DEPENDENCY, field.stop, cause, LIST_THEM)
-
-    def _check_prose_for_dependencies(self) -> None:
-        reports = [f for f in self._section.fields if f.key in ("log", "files")]
-        for at, line in enumerate(self._section.lines):
-            said = _SAYS_DEPENDS.search(line)
-            if not said or at in self._section.quoted:
-                continue
-            named = self._unlisted(said[1], [])
-            if named and not any(field.start <= at < field.stop for field in reports):
-                cause = f"this line makes it wait for {named[0]}, but it has no `depends_on` field"
-                self._note(Kind.UNCLEAR_DEPENDENCY, at, cause, LIST_THEM)
-                return

@@ -1,6 +1,5 @@
 """Changes a task's fields in that task's own spelling, and leaves every other byte alone."""
 
-import re
 from dataclasses import replace
 
 from planwave.graph.errors import RefusedError
@@ -9,7 +8,8 @@ from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
-from planwave.plans.markdown.fields import Field
+from planwave.plans.markdown.fields import TAKES_FENCE, Field, escaped_on_line
+from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.sections import Section, task_section
 from planwave.plans.store import RUN_NOTE
 
@@ -23,6 +23,11 @@ class SectionWriter:
         self._id = section.task.id
         self._ids = ids
         self._newline = _ending(section.lines[0]) or newline
+
+    @property
+    def _heading(self) -> TaskHeading:
+        assert self.section.task is not None
+        return self.section.task
 
     def apply(self, patch: Patch) -> Section:
         for key, value in patch.given().items():
@@ -67,14 +72,22 @@ class SectionWriter:
     def _respelled(self, field: Field, text: str) -> list[str]:
         line = self.section.lines[field.start].rstrip("\r\n")
         label = line[: field.value_column].rstrip()
-        if field.in_table:
-            return [f"{label} {one_line(text).replace('|', '¦')} |"]
+        if field.value_end is not None:
+            value, after = escaped_on_line(one_line(text)), line[field.value_end :]
+            if field.in_table:
+                value = f"{value.replace('|', '¦')} "
+            elif after.startswith("`"):
+                value = value.replace("`", "")
+            return [f"{label} {value}{after}"]
         lines = _field_lines(field, label, text)
         if field.label_alone:
             first = lines[0][len(label) :].strip()
             return [label, *([f"{_margin(field)}{first}"] if first else []), *lines[1:]]
+        had_value = bool(line[field.value_column :].strip())
+        if had_value and lines[0] != label:
+            lines[0] = line[: field.value_column] + lines[0][len(label) + 1 :]
         # Two spaces at the end are a line break, which unbulleted fields depend on.
-        if line.endswith("  ") and line[field.value_column :].strip() and len(lines) == 1:
+        if had_value or line.endswith("  "):
             lines[0] += line[len(line.rstrip()) :]
         return lines
 
@@ -85,7 +98,7 @@ class SectionWriter:
             known if key in ("status", "log", "files") else [f for f in known if f.key in earlier]
         )
         anchor = anchors[-1] if anchors else known[0] if known else None
-        like = anchor if anchor and not (anchor.in_table or anchor.label_alone) else _STANDARD
+        like = anchor if anchor and anchor.is_plain else _STANDARD
         if like.bullet[:1].isdigit():
             like = replace(like, bullet="- ")
         name = blocks.name_of(key)
@@ -95,12 +108,15 @@ class SectionWriter:
             like, f"{like.indent}{like.bullet}{like.opening}{name}{like.closing}", text
         )
         if anchor is None:
-            at = 2 if re.fullmatch(r"\s*(=+|-+)\s*", "".join(self.section.lines[1:2])) else 1
+            at = _heading_height(self.section)
         elif anchor.in_table:
             at = max(field.stop for field in self.section.fields if field.in_table)
             lines.insert(0, "")
         else:
-            at = anchor.stop if anchors else anchor.start
+            last_on_line = max(f.stop for f in self.section.fields if f.start == anchor.start)
+            at = last_on_line if anchors else anchor.start
+        if anchor is None or key in TAKES_FENCE:
+            at = _past_fences(self.section, at)
         below = "".join(self.section.lines[at : at + 1])
         stands_apart = not below.strip() or below.lstrip().startswith(("#", "- ", "* "))
         if not stands_apart and not any(field.start == at for field in self.section.fields):
@@ -108,18 +124,24 @@ class SectionWriter:
         self._splice(at, at, lines)
 
     def _set_subject(self, subject: str) -> None:
-        heading = self.section.task
-        assert heading is not None
+        old, original = self._heading, self.section
         line = self.section.lines[0].rstrip("\r\n")
-        before, found, after = line.rpartition(heading.subject) if heading.subject else ("", "", "")
-        if not found:
-            before, after = line[: line.index(heading.id) + len(heading.id)] + ": ", ""
-        self._splice(0, 1, [before + subject + after])
+        before, found, after = line.rpartition(old.subject) if old.subject else ("", "", "")
+        if found:
+            self._splice(0, 1, [before + subject + after])
+        new = self.section.task
+        if new is None or (new.id, new.subject) != (old.id, subject):
+            # The heading's own spelling cannot hold this subject, and the standard one can.
+            self.section = original
+            box = "" if old.box is None else f"[{old.box}] "
+            start = f"{'#' * original.level} {box}{old.label and f'{old.label} '}{old.id}: "
+            self._splice(0, _heading_height(original), [blocks.heading_line(start, subject)])
+        if self._heading.ticked != old.ticked and not self.section.text("status"):
+            status = Status.COMPLETED if old.ticked else Status.PENDING
+            self._set("status", blocks.STATUS_WORDS[status])
 
     def _set_status(self, status: Status, *, failed: bool) -> None:
         done = status is Status.COMPLETED
-        heading = self.section.task
-        assert heading is not None
         word = "Blocked" if failed else blocks.STATUS_WORDS[status]
         written = self.section.text("status")
         # `Completed (commit 1a2b3c)` already says it, and says more.
@@ -127,9 +149,20 @@ class SectionWriter:
             self._set("status", word)
         if (flag := self.section.text("done")) and bool(values.read_yes(flag)) != done:
             self._set("done", str(done).lower())
+        self._mark_heading(done=done)
+
+    def _mark_heading(self, *, done: bool) -> None:
+        """A checkbox follows the status. A tick or a strike goes once it is no longer true."""
+        heading = self._heading
+        old = line = self.section.lines[0].rstrip("\r\n")
         if heading.box is not None and (heading.box in "xX") != done:
-            line = self.section.lines[0].rstrip("\r\n")
-            self._splice(0, 1, [line.replace(f"[{heading.box}]", "[x]" if done else "[ ]", 1)])
+            line = line.replace(f"[{heading.box}]", "[x]" if done else "[ ]", 1)
+        if not done:
+            for mark in heading.marks:
+                line = "".join(line.rsplit(mark, 1))
+            line = line.replace("~~", "", 2 * heading.struck)
+        if line != old:
+            self._splice(0, 1, [line])
 
     def _add_to_log(self, entry: str) -> None:
         field = self.section.first("log")
@@ -137,7 +170,7 @@ class SectionWriter:
         stale = old.startswith(RUN_NOTE) and "\n" not in old
         if field is None or stale or values.is_nothing(old) or one_line(old) in entry:
             self._set("log", entry)
-        elif field.in_table:
+        elif field.value_end is not None:
             self._set("log", f"{old.partition(f'; {RUN_NOTE}')[0]}; {entry}")
         elif entry not in one_line(old):
             replaced = self.section.lines[field.stop - 1].lstrip().startswith(f"- {RUN_NOTE}")
@@ -165,10 +198,23 @@ class SectionWriter:
             return False
 
 
+def _past_fences(section: Section, at: int) -> int:
+    for below in range(at, len(section.lines)):
+        if below in section.quoted:
+            at = below + 1
+        elif section.lines[below].strip():
+            break
+    return at
+
+
+def _heading_height(section: Section) -> int:
+    return 1 if section.lines[0].lstrip().startswith("#") else 2
+
+
 def _margin(field: Field) -> str:
     if field.opening.startswith("#"):
         return ""
-    return field.indent + " " * max(2, len(field.bullet.expandtabs(4)))
+    return field.indent.replace(">", " ") + " " * max(2, len(field.bullet.expandtabs(4)))
 
 
 def _field_lines(like: Field, label: str, text: str) -> list[str]:
