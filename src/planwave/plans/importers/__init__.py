@@ -1,0 +1,1 @@
+"""Turns another tool's task graph into a Markdown plan."""

@@ -1,0 +1,114 @@
+"""A plan in the making: what an importer found, and what it could not carry."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import msgspec
+
+from planwave.graph.graph import Graph
+from planwave.graph.task import Status, Task, TaskId
+from planwave.graph.text import arrows, listed, one_line
+from planwave.plans import values
+from planwave.plans.problems import Kind, Place, Problem, ProblemError, unreadable
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Draft:
+    file: str
+    format: str
+    title: str = ""
+    overview: str = ""
+    tasks: dict[TaskId, Task] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What could not be carried over as it was."""
+    _implied: set[tuple[TaskId, TaskId]] = field(default_factory=set)
+    _given_up: set[tuple[TaskId, TaskId]] = field(default_factory=set)
+    _unused: dict[str, None] = field(default_factory=dict)
+
+    def add(self, task: Task, line: int | None = None) -> None:
+        if task.id in self.tasks:
+            cause = f"the ID {one_line(str(task.id), 80)} is used twice"
+            place = Place(self.file, line)
+            raise ProblemError(Problem(Kind.DUPLICATE, place, cause, "give one a new ID"))
+        self.tasks[task.id] = task
+
+    def imply(self, waiter: TaskId, blockers: Iterable[TaskId]) -> None:
+        """Add edges that follow from order or nesting. They yield to those that are stated."""
+        depends_on = self.tasks[waiter].depends_on
+        known = {waiter, *depends_on}
+        new = [each for each in dict.fromkeys(blockers) if each not in known]
+        depends_on += new
+        self._implied.update((waiter, each) for each in new)
+
+    def decode(self, raw: Any, shape: type[T], where: str = "", line: int | None = None) -> T:
+        """Typed data from JSON, in which null is the same as a missing key."""
+        if isinstance(raw, dict):
+            raw = {key: value for key, value in raw.items() if value is not None}
+        try:
+            return msgspec.convert(raw, shape)
+        except msgspec.ValidationError as error:
+            cause = f"not what {self.format} writes{where and f' in {where}'}: {error}"
+            raise unreadable(self.file, cause, "mend it, or export it again", line) from None
+
+    def note_unused(self, raw: Mapping[str, Any], used: Iterable[str]) -> None:
+        filled = {key for key, value in raw.items() if value not in (None, "", [], {})}
+        self._unused.update(dict.fromkeys(sorted(filled.difference(used))))
+
+    def with_status(self, task: Task, word: str) -> Task:
+        found = values.read_status(word)
+        if found is None:
+            self.notes.append(f'{task.id}: the status "{word}" is taken as not completed')
+        status, shelved = found or (Status.PENDING, "")
+        return replace(task, status=status, shelved=shelved)
+
+    def settle(self) -> Graph:
+        """The graph, without the edges that no plan can hold."""
+        if self._unused:
+            self.notes.append(f"a plan has no field for {listed(self._unused, 40)}")
+        for task in self.tasks.values():
+            named = dict.fromkeys(task.depends_on)
+            task.depends_on[:] = [e for e in named if e in self.tasks and e != task.id]
+            if lost := [e for e in named if e == task.id or e not in self.tasks]:
+                self.notes.append(
+                    f"{task.id}: the dependency on {listed(lost)} is left out, "
+                    f"as the source has no other task with that ID"
+                )
+        graph = Graph(self.tasks.values())
+        while cycles := graph.cycles():
+            for cycle in cycles:
+                self._break(cycle)
+        return graph
+
+    def _break(self, cycle: list[TaskId]) -> None:
+        edge = next((e for e in pairwise(cycle) if e in self._implied), None)
+        if edge is None:
+            cause = f"these tasks wait for each other: {arrows(cycle)}"
+            fix = "remove one of those dependencies, and import again"
+            raise ProblemError(Problem(Kind.CYCLE, Place(self.file), cause, fix))
+        waiter, blocker = edge
+        self.tasks[waiter].depends_on.remove(blocker)
+        self._hand_on(waiter, blocker)
+        self.notes.append(
+            f"{waiter} does not wait for {blocker}, as the stated dependencies run the other way"
+        )
+
+    def _hand_on(self, waiter: TaskId, blocker: TaskId) -> None:
+        """The two change places, so what came before both and after both still does."""
+        edges = [edge for edge in self._implied if edge not in self._given_up]
+        self._given_up.add((waiter, blocker))
+        earlier = [b for w, b in edges if w == blocker and (waiter, b) not in self._given_up]
+        self.imply(waiter, sorted(earlier, key=str))
+        for later in (w for w, b in edges if b == waiter and (w, blocker) not in self._given_up):
+            self.imply(later, [blocker])
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(text.strip() for text in texts if text.strip())
+
+
+def labelled(label: str, text: str) -> str:
+    return f"{label}:\n{text.strip()}" if text.strip() else ""

@@ -1,0 +1,71 @@
+"""A task folder, and Claude Code's task list, which has one `<id>.json` for each task."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from planwave.graph.task import Task
+from planwave.plans import disk
+from planwave.plans.folder import FolderStore
+from planwave.plans.importers.draft import Draft
+from planwave.plans.markdown.headings import natural_key
+from planwave.plans.problems import ProblemError, errors
+
+_READ_KEYS = (
+    *(each.name for each in fields(Task)),
+    *("title", "blockedBy", "dependsOn", "blocks", "files edited/created"),
+)
+
+
+class _ClaudeTask(Struct, rename="camel"):
+    id: str | int
+    subject: str
+    description: str = ""
+    status: str = ""
+    owner: str = ""
+    blocks: list[str | int] = []
+    blocked_by: list[str | int] = []
+
+
+def read_task_folder(folder: Path) -> Draft:
+    plan = FolderStore(folder).read()
+    if problems := errors(plan.problems):
+        raise ProblemError(*problems)
+    draft = Draft(disk.shown(folder), "a task folder")
+    draft.notes += [f"{problem.place}: {problem.cause}" for problem in plan.problems]
+    for task in plan.graph:
+        draft.note_unused(plan.records[task.id].raw, _READ_KEYS)
+        draft.add(replace(task, id=str(task.id), depends_on=list(map(str, task.depends_on))))
+    return _released(draft)
+
+
+def read_claude_list(folder: Path, files: list[Path]) -> Draft:
+    draft = Draft(disk.shown(folder), "Claude Code")
+    items = []
+    for path in sorted(files, key=lambda path: natural_key(path.stem)):
+        raw = disk.read_json(path)
+        item = draft.decode(raw, _ClaudeTask, path.name)
+        draft.note_unused(raw, _ClaudeTask.__struct_encode_fields__)
+        if item.status == "deleted":
+            draft.notes.append(f"{item.id} is deleted, and is left out")
+            continue
+        task = Task(str(item.id), item.subject, item.description, owner=item.owner)
+        task.depends_on.extend(map(str, item.blocked_by))
+        draft.add(draft.with_status(task, item.status))
+        items.append(item)
+    for item in items:
+        for waiter in map(str, item.blocks):
+            if waiter in draft.tasks:
+                draft.tasks[waiter].depends_on.append(str(item.id))
+            else:
+                draft.notes.append(f"{item.id} blocks {waiter}, which is not in the source")
+    return _released(draft)
+
+
+def _released(draft: Draft) -> Draft:
+    """Whoever claimed a task in the source knows nothing of the new plan."""
+    for task in [task for task in draft.tasks.values() if task.claimant]:
+        draft.notes.append(f"{task.id}: the claim by {task.owner} is left out, so that it can run")
+        draft.tasks[task.id] = replace(task, owner="")
+    return draft

@@ -1,0 +1,94 @@
+"""Task Master's `tasks.json`, with tags or from before them."""
+
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Struct
+
+from planwave.graph.task import Task, TaskId
+from planwave.graph.text import listed
+from planwave.plans.importers.draft import Draft, labelled, paragraphs
+from planwave.plans.problems import unreadable
+
+_AFTER_SUBTASKS = "Its subtasks come first. Finish what they left, and check the whole."
+
+
+class _Item(Struct, rename="camel"):
+    id: int | str
+    title: str = ""
+    description: str = ""
+    details: str = ""
+    test_strategy: str = ""
+    acceptance_criteria: str = ""
+    status: str = ""
+    dependencies: list[int | float | str] = []
+    subtasks: list[Any] = []
+
+
+def task_lists(data: Any) -> dict[str, list[Any]]:
+    """The tasks by tag. It is empty if this is not Task Master's file."""
+    tags = data if isinstance(data, dict) else {}
+    if isinstance(tags.get("tasks"), list):
+        tags = {"master": data}
+    return {
+        tag: held["tasks"]
+        for tag, held in tags.items()
+        if isinstance(held, dict) and isinstance(held.get("tasks"), list)
+    }
+
+
+def read(file: str, tags: dict[str, list[Any]], tag: str) -> Draft:
+    if tag not in tags:
+        raise unreadable(file, f"there is no tag {tag}", f"pass --tag with one of {listed(tags)}")
+    draft = Draft(file, "Task Master", title="" if tag == "master" else tag)
+    for number, raw in enumerate(tags[tag], 1):
+        _add_with_subtasks(draft, _decode(draft, raw, f"task number {number}"))
+    if others := [each for each in tags if each != tag and tags[each]]:
+        draft.notes.append(f"other tags are left out (choose one with --tag): {listed(others)}")
+    return draft
+
+
+def _decode(draft: Draft, raw: Any, where: str) -> _Item:
+    item = draft.decode(raw, _Item, where)
+    draft.note_unused(raw, [*_Item.__struct_encode_fields__, "parentId", "parentTaskId"])
+    return item
+
+
+def _task(draft: Draft, item: _Item, task_id: str, depends_on: list[TaskId], note: str) -> Task:
+    description = paragraphs(item.description, labelled("Details", item.details), note)
+    validation = paragraphs(item.test_strategy, item.acceptance_criteria)
+    task = Task(task_id, item.title, description, depends_on=depends_on, validation=validation)
+    return draft.with_status(task, item.status)
+
+
+def _add_with_subtasks(draft: Draft, item: _Item) -> None:
+    blockers: list[TaskId] = [str(each) for each in item.dependencies]
+    parent = _task(draft, item, str(item.id), blockers[:], _AFTER_SUBTASKS if item.subtasks else "")
+    subtasks = [_decode(draft, raw, f"a subtask of {item.id}") for raw in item.subtasks]
+    ids = {str(each.id): f"{item.id}.{str(each.id).rpartition('.')[2]}" for each in subtasks}
+    part_of = f"This is one part of task {item.id}: {item.title}\n{item.description}"
+    left_behind = []
+    for subtask in subtasks:
+        if subtask.subtasks:
+            draft.notes.append(f"{ids[str(subtask.id)]}: its own subtasks are left out")
+        # A bare number means a sibling if there is one, and otherwise a task.
+        stated: list[TaskId] = [ids.get(str(each), str(each)) for each in subtask.dependencies]
+        task = _task(draft, subtask, ids[str(subtask.id)], stated, part_of)
+        if parent.id in stated or task.id in stated:
+            stated[:] = [each for each in stated if each not in (parent.id, task.id)]
+            draft.notes.append(f"{task.id}: its dependency on itself or its parent is left out")
+        if not (task.done or task.shelved) and (parent.done or parent.shelved):
+            task = replace(task, shelved=parent.shelved or "skipped")
+            left_behind.append(task.id)
+        draft.add(task)
+        draft.imply(task.id, blockers)
+    draft.add(parent)
+    draft.imply(parent.id, (each for each in ids.values() if _counts(draft.tasks[each], parent)))
+    if left_behind:
+        state = parent.shelved or "done"
+        draft.notes.append(f"{parent.id} is {state}, so {listed(left_behind)} run only if named")
+
+
+def _counts(subtask: Task, parent: Task) -> bool:
+    """A cancelled subtask must not hold its parent back for ever."""
+    return not subtask.shelved.startswith("cancel") or bool(parent.shelved)
