@@ -1,0 +1,106 @@
+"""Why each task that is not running has not started. The scheduler decides; this explains."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from planwave.graph.scheduler import Claim, Job, Schedule
+from planwave.graph.task import TaskId
+from planwave.graph.text import listed
+from planwave.graph.touches import TouchIndex
+
+
+class Cause(StrEnum):
+    """In the order in which a view with little room shows them."""
+
+    RATE_LIMIT = "rate_limit"
+    OVERLAP = "overlap"
+    CONFLICT_GROUP = "conflict_group"
+    CLAIM = "claim"
+    WAVE = "wave"
+    SLOT = "slot"
+    DEPENDENCY = "dependency"
+    HELD = "held"
+    """The plan, or the choice of tasks for this run, leaves it out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    cause: Cause
+    reason: str
+    on: tuple[TaskId, ...] = ()
+
+
+class Holders:
+    """Finds which of some jobs stands in another's way."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._namespaces: dict[str, TouchIndex] = defaultdict(TouchIndex)
+        for job in jobs:
+            for namespace, entry in job.claims:
+                self._namespaces[namespace].add(entry, job.id)
+
+    def collision(self, job: Job) -> tuple[Claim, TaskId] | None:
+        """The first of the job's claims that is taken, and the task that has it."""
+        for claim in job.claims:
+            if (holder := self._namespaces[claim[0]].holder(claim[1])) is not None:
+                return claim, holder
+        return None
+
+
+def group_of(claim: Claim) -> str:
+    """The conflict group that a claim stands for, or ""."""
+    return claim[0].partition("group ")[2]
+
+
+def why_waiting(
+    jobs: Iterable[Job],
+    running: Collection[Job],
+    *,
+    slots: int,
+    schedule: Schedule,
+    held: Mapping[TaskId, Wait],
+    limited: Mapping[TaskId, Wait],
+) -> dict[TaskId, Wait]:
+    """The most lasting reason for each job. One that is left out may start now."""
+    holders = Holders(running)
+    no_room = None
+    if running and schedule is Schedule.WAVES:
+        no_room = Wait(Cause.WAVE, "waits for this wave to end")
+    elif len(running) >= slots:
+        no_room = Wait(Cause.SLOT, "waits for a free slot")
+    waits = {}
+    for job in jobs:
+        wait = held.get(job.id)
+        if wait is None and job.waits_for:
+            wait = Wait(Cause.DEPENDENCY, f"waits for {listed(job.waits_for, 6)}", job.waits_for)
+        if wait := wait or limited.get(job.id) or _collision(holders, job) or no_room:
+            waits[job.id] = wait
+    return waits
+
+
+def stuck_behind(obstacles: Iterable[TaskId], waits: Mapping[TaskId, Wait]) -> set[TaskId]:
+    """The tasks that depend on one of these, however indirectly."""
+    dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
+    for task_id, wait in waits.items():
+        for blocker in wait.on if wait.cause is Cause.DEPENDENCY else ():
+            dependents[blocker].append(task_id)
+    stuck: set[TaskId] = set()
+    stack = list(obstacles)
+    while stack:
+        found = dependents.pop(stack.pop(), ())
+        stuck.update(found)
+        stack += found
+    return stuck
+
+
+def _collision(holders: Holders, job: Job) -> Wait | None:
+    if (found := holders.collision(job)) is None:
+        return None
+    claim, holder = found
+    if group := group_of(claim):
+        return Wait(Cause.CONFLICT_GROUP, f"shares group {group} with {holder}", (holder,))
+    if claim[0] == "path":
+        return Wait(Cause.OVERLAP, f"overlaps {holder} on {claim[1]}", (holder,))
+    return Wait(Cause.OVERLAP, f"may overlap {holder}: paths unknown", (holder,))
