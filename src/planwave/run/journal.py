@@ -109,6 +109,12 @@ class Journal:
     def forget(self, attempt: Attempt) -> None:
         self._write("DELETE FROM attempts WHERE id = ?", attempt.id)
 
+    def forget_run(self, run: int) -> None:
+        """The run's own row goes last, so that a second try finishes an interrupted one."""
+        self._write("DELETE FROM events WHERE run = ?", run)
+        self._write("DELETE FROM attempts WHERE run = ?", run)
+        self._write("DELETE FROM runs WHERE id = ?", run)
+
     def confirm_landing(self, attempt_id: str) -> None:
         """The attempt may be another plan's, whose run was killed."""
         statement = "UPDATE attempts SET state = ? WHERE id = ? AND state = ?"
@@ -139,6 +145,15 @@ class Journal:
     def events(self, run: int) -> list[Event]:
         rows = self._read("SELECT record FROM events WHERE run = ? ORDER BY id", run)
         return [msgspec.convert(json.loads(record), Event) for (record,) in rows]
+
+    def last_event(self, run: int, task: TaskId) -> Event | None:
+        rows = self._read(
+            "SELECT record FROM events WHERE run = ? AND json_extract(record, '$.task') = ? "
+            "ORDER BY id DESC LIMIT 1",
+            run,
+            task,
+        )
+        return msgspec.convert(json.loads(rows[0][0]), Event) if rows else None
 
     def _read(self, statement: str, *values: object) -> list[Any]:
         try:

@@ -55,6 +55,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     review_command: str = ""
     commit: bool = False
     commit_command: str = ""
+    events: str = ""
     dry_run: bool = False
     json: bool = False
 

@@ -9,8 +9,10 @@ from planwave.agents.command import CommandAgent
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task
-from planwave.graph.text import one_line
+from planwave.graph.text import listed, one_line
+from planwave.plans import disk
 from planwave.plans.checks import checks_of
+from planwave.run.progress import Progress, write_order
 from planwave.run.readiness import Readiness
 from planwave.ui.output import Output
 from planwave.ui.preflight_view import preflight_json
@@ -36,13 +38,29 @@ def show_dry_run(ready: Readiness, out: Output) -> None:
     out.line("This was a dry run: nothing was started, and no file was changed.")
 
 
+def prompt_of(ready: Readiness, reference: str) -> str:
+    """What the task's agent would be told on a first attempt, if it started now."""
+    assert ready.checked is not None
+    plan, name = ready.checked.plan, disk.shown(ready.layout.plan)
+    if (found := plan.find(reference)) is None:
+        raise PlanwaveError(f"{name}: no task {reference}; choose from {listed(plan.graph.tasks)}")
+    if plan.graph[found].run_command:
+        raise PlanwaveError(f"{name}: {found} has a run_command, so it has no agent and no prompt")
+    return write_order(ready, ready.checked, plan.graph[found], Progress()).prompt
+
+
 def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:
-    settings = ready.settings
+    settings, checks = ready.settings, checks_of(task)
     steps = [("setup", settings.setup), ("run", task.run_command)]
     if not task.run_command:
         steps.append(("agent", _agent_command(ready, task)))
-    steps += [("check", command) for command in checks_of(task).commands]
-    return [step for step in (*steps, ("verify", settings.verify)) if step[1]]
+    steps += [("check", command) for command in checks.commands]
+    if not task.run_command and (checks.prose or not checks.commands):
+        steps.append(("review", settings.review_command or settings.review))
+    steps.append(("verify", settings.verify))
+    if settings.commit:
+        steps.append(("commit", settings.commit_command or "git commit"))
+    return [step for step in steps if step[1]]
 
 
 def _agent_command(ready: Readiness, task: Task) -> str:

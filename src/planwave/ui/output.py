@@ -15,6 +15,19 @@ def uses_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def can_redraw(stream: TextIO) -> bool:
+    """CI systems often give a job a terminal, and keep all that is written to it."""
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    return stream.isatty() and not in_ci and os.environ.get("TERM", "") not in ("dumb", "unknown")
+
+
+def write_bytes(data: bytes, stream: TextIO) -> None:
+    """Exact for a program that reads them, and as harmless text for a terminal."""
+    if stream.isatty():
+        data = printable(data.decode(errors="replace")).encode()
+    stream.buffer.write(data)
+
+
 class Output:
     def __init__(self, *, err: bool = False) -> None:
         self._stream = sys.stderr if err else sys.stdout

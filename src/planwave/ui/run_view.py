@@ -10,9 +10,10 @@ from planwave.plans import disk
 from planwave.plans.checks import Validation
 from planwave.run.events import Event, EventKind
 from planwave.run.layout import Layout
+from planwave.run.logs import last_lines
 from planwave.run.session import Ending
 from planwave.ui.output import Output
-from planwave.workspace.processes import tail
+from planwave.ui.wording import command_line, duration
 
 _LABELS = {
     EventKind.RUN_STARTED: ("run", "cyan"),
@@ -30,19 +31,15 @@ _QUIET_PHASES = ("agent", "run_command", "landing")
 _MARGIN = " " * 17
 
 
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f}s"
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
-
-
 class EventLines:
     def __init__(self, root: Path, out: Output) -> None:
         self._root = root
         self._out = out
+        self._layout: Layout | None = None
 
     def __call__(self, event: Event) -> None:
+        if event.kind is EventKind.RUN_STARTED:
+            self._layout = Layout(self._root, (self._root / event.details["plan"]).resolve())
         if event.kind not in _LABELS or event.details.get("phase") in _QUIET_PHASES:
             return
         label, colour = _LABELS[event.kind]
@@ -70,13 +67,14 @@ class EventLines:
         details = event.details
         lines = [f"note: {note}" for note in details.get("notes", ())]
         if "log" in details:
-            ending = tail(self._root / details["log"], 2000).splitlines()[-8:]
-            lines += [f"| {line[:200]}" for line in ending]
+            lines += [f"| {line[:200]}" for line in last_lines(self._root / details["log"], 8)]
             lines.append(f"full output: {disk.shown(self._root / details['log'])}")
         if "diff" in details and details["in_place"]:
             lines.append(f"its edits stay in your tree: {listed(details['files'], 5)}")
         elif "diff" in details:
             lines.append(f"its diff is kept: {disk.shown(self._root / details['diff'])}")
+        if event.kind is EventKind.TASK_FAILED and self._layout and event.task is not None:
+            lines.append(f"next: {command_line('logs', self._layout, event.task)}")
         return lines
 
 
@@ -133,6 +131,9 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
         out.line(f"      note: {one_line(note)}")
     if row["status"] == "Failed":
         out.line(f"      logs: {disk.shown(layout.root / row['logs'])}")
+        out.line(f"      read them: {command_line('logs', layout, row['id'])}")
+        if "diff" in row:
+            out.line(f"      see what it tried: {command_line('diff', layout, row['id'])}")
 
 
 def _cost(used: list[dict[str, Any]]) -> str:

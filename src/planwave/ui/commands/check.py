@@ -8,6 +8,7 @@ from planwave.plans.scope import project_root
 from planwave.run.readiness import assess
 from planwave.ui import preflight_view
 from planwave.ui.output import Output
+from planwave.ui.parallelism_view import parallelism_json, show_parallelism
 
 
 @click.command("check")
@@ -18,9 +19,16 @@ from planwave.ui.output import Output
     default=None,
     help="Admit tasks without touches or scope_ok, and take their paths from location.",
 )
+@click.option(
+    "-j",
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="Tasks at a time, for the speed-up. [default: 4]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> int:
-    """Check a plan, and show how it would run.
+    """Check a plan, and show how it would run and how parallel it can be.
 
     It reports every problem at once, and changes nothing. IDs select those tasks and all that
     they depend on.
@@ -32,13 +40,19 @@ def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> 
     ready = assess(project_root(Path.cwd()), plan, ids, flags, to_run=False)
     out = Output()
     if as_json:
-        out.json(preflight_view.preflight_json(ready))
+        result = preflight_view.preflight_json(ready)
+        result["parallelism"] = None
+        if ready.ok:
+            found = preflight_view.parallelism_of(ready, result["waves"])
+            result["parallelism"] = parallelism_json(found)
+        out.json(result)
     elif not ready.ok or ready.checked is None:
         preflight_view.show_failure(ready, Output(err=True))
     else:
         preflight_view.show_problems(ready.problems, Output(err=True))
         waves = preflight_view.waves_of(ready)
         preflight_view.show_waves(ready, waves, out)
+        show_parallelism(preflight_view.parallelism_of(ready, waves), out)
         total, left = len(ready.checked.selected), sum(map(len, waves))
         out.line(
             f"{counted(total, 'task')}, {left} to do in {counted(len(waves), 'wave')}.",

@@ -1,16 +1,20 @@
+import os
 import shlex
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 from planwave.graph.scheduler import Schedule
 from planwave.plans.problems import Kind
 from planwave.plans.scope import project_root
-from planwave.run.readiness import assess
+from planwave.run.event_log import Listener, logging_events
+from planwave.run.readiness import Readiness, assess
 from planwave.run.session import run_plan
 from planwave.ui import dry_run_view, preflight_view
-from planwave.ui.output import Output
+from planwave.ui.output import Output, can_redraw
 from planwave.ui.run_view import EventLines, show_ending
 
 _SECONDS = click.FloatRange(min=0, min_open=True)
@@ -26,7 +30,11 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.command("run")
 @click.argument("plan", type=click.Path(readable=False))
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--agent", metavar="NAME", help="claude, codex, or a name from planwave.toml.")
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="claude, codex, gemini, opencode, api, or a name from planwave.toml.",
+)
 @click.option(
     "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
 )
@@ -79,11 +87,18 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.option("--review", metavar="AGENT", help="A second agent that judges prose validation.")
 @click.option("--review-command", metavar="CMD", help="A shell command as that second agent.")
 @click.option("--commit/--no-commit", default=None, help="Make one commit for each task.")
+@click.option(
+    "--events",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, readable=False),
+    help="Append each event to FILE as a line of JSON.",
+)
 @click.option("--dry-run/--no-dry-run", default=None, help="Show what would run, and stop.")
+@click.option("--prompt", metavar="ID", help="A dry run that prints only this task's prompt.")
 @click.option(
     "--json/--no-json", default=None, help="Print the summary as JSON, and progress on stderr."
 )
-def command(plan: str, ids: tuple[str, ...], **flags: Any) -> int:
+def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -> int:
     """Run a plan's unfinished tasks, and record them in the plan.
 
     IDs select those tasks and all that they depend on. Any option can be set in planwave.toml at
@@ -97,6 +112,10 @@ def command(plan: str, ids: tuple[str, ...], **flags: Any) -> int:
     for name in ("agent", "review"):
         if flags[name] and flags[f"{name}_command"]:
             raise click.UsageError(f"give --{name} or --{name}-command, not both")
+    if prompt is not None:
+        flags["dry_run"] = True
+    if flags["events"]:
+        flags["events"] = os.path.abspath(os.path.expanduser(flags["events"]))
     ready = assess(project_root(Path.cwd()), plan, ids, flags, to_run=True)
     as_json = bool(flags["json"] or ready.settings.json)
     out, err = Output(), Output(err=True)
@@ -107,16 +126,29 @@ def command(plan: str, ids: tuple[str, ...], **flags: Any) -> int:
         return 2
     if ready.settings.dry_run:
         preflight_view.show_problems(ready.problems, err)
+        asked = {} if prompt is None else {"prompt": dry_run_view.prompt_of(ready, prompt)}
         if as_json:
-            out.json(dry_run_view.dry_run_json(ready))
+            out.json(dry_run_view.dry_run_json(ready) | asked)
+        elif asked:
+            out.line(asked["prompt"].rstrip("\n"))
         else:
             dry_run_view.show_dry_run(ready, out)
         return 0
     # A claim may be a killed run's leftover, so held tasks are told of in the summary only.
     preflight_view.show_problems((p for p in ready.problems if p.kind is not Kind.HELD), err)
     progress = err if as_json else out
-    ending = run_plan(ready, EventLines(ready.layout.root, progress))
+    stream = sys.stderr if as_json else sys.stdout
+    with _view(ready, stream, progress) as view, logging_events(ready, view) as listener:
+        ending = run_plan(ready, listener)
     show_ending(ending, ready.layout, progress)
     if as_json:
         out.json(ending.summary)
     return ending.exit_code
+
+
+def _view(ready: Readiness, stream: TextIO, lines: Output) -> AbstractContextManager[Listener]:
+    if not can_redraw(stream):
+        return nullcontext(EventLines(ready.layout.root, lines))
+    from planwave.ui.live_view import live_view
+
+    return live_view(ready, stream)

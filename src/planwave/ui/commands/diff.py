@@ -1,0 +1,68 @@
+import shutil
+import sys
+from typing import BinaryIO
+
+import click
+
+from planwave.graph.errors import PlanwaveError
+from planwave.run.history import LANDED, attempts_of, choose_attempt, find_task
+from planwave.run.patches import patches
+from planwave.run.work import State
+from planwave.ui.output import Output
+from planwave.ui.wording import command_line
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command("diff")
+@click.argument("plan", type=click.Path(readable=False))
+@click.argument("task", metavar="ID")
+@click.option(
+    "--attempt",
+    "number",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="That attempt, not the latest.",
+)
+def command(plan: str, task: str, number: int | None) -> None:
+    """Show what a task landed, or what a failed attempt tried.
+
+    The output is a patch for `git apply`, with paths from the project root.
+
+    \b
+    Example:
+      planwave diff plan.md T2
+      planwave diff plan.md T2 --attempt 1 | git apply
+    """
+    layout, found = find_task(plan, task)
+    attempts = attempts_of(layout, found.id)
+    attempt = choose_attempt(found.id, attempts, number)
+    which, err = f"attempt {attempt.number} at {found.id}", Output(err=True)
+    if attempt.state is State.RUNNING and layout.running_pid():
+        watch = f"{command_line('logs', layout, found.id)} --follow"
+        raise PlanwaveError(f"{which} is still running, so it has no diff yet; try `{watch}`")
+    if attempt.state is State.RUNNING:
+        raise PlanwaveError(f"the run was killed during {which}; the next run saves its diff")
+    if not attempt.work.changes:
+        others = [each.number for each in attempts if each.work.changes and each.run == attempt.run]
+        hint = f"; --attempt {others[-1]} did" if others else ""
+        err.line(f"{which} changed no file{hint}", lead="note: ")
+        return
+    if attempt.state not in LANDED:
+        fate = "failed, and its edits stay in your tree" if attempt.in_place else "has not landed"
+        err.line(f"{which} {fate}", lead="note: ")
+    with patches(layout) as source, source.open(attempt) as patch:
+        if sys.stdout.isatty():
+            _show(patch, Output())
+        else:
+            shutil.copyfileobj(patch, sys.stdout.buffer)
+            sys.stdout.flush()
+
+
+def _show(patch: BinaryIO, out: Output) -> None:
+    for data in patch:
+        line = data.decode(errors="replace").rstrip("\r\n")
+        if line[:1] in _COLOURS or line.startswith("diff "):
+            out.line(lead=line, colour=_COLOURS.get(line[:1]))
+        else:
+            out.line(line)

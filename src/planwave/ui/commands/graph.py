@@ -1,0 +1,30 @@
+import click
+
+from planwave.run.history import read_history
+from planwave.ui import graph_view
+from planwave.ui.output import Output
+
+
+@click.command("graph")
+@click.argument("plan", type=click.Path(readable=False))
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "mermaid", "dot"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="For the terminal, for Markdown pages, or for Graphviz.",
+)
+def command(plan: str, form: str) -> None:
+    """Draw the plan, with status and the critical path.
+
+    \b
+    Example:
+      planwave graph plan.md
+      planwave graph plan.md --format dot | dot -Tsvg > plan.svg
+    """
+    drawing, out = graph_view.Drawing(read_history(plan).standings()), Output()
+    if form == "text":
+        graph_view.show_text(drawing, out)
+    else:
+        out.line(graph_view.mermaid(drawing) if form == "mermaid" else graph_view.dot(drawing))

@@ -1,0 +1,26 @@
+import click
+
+from planwave.run.history import find_task
+from planwave.ui.log_view import LogView
+
+
+@click.command("logs")
+@click.argument("plan", type=click.Path(readable=False))
+@click.argument("task", metavar="ID")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing until the task has ended.")
+@click.option(
+    "--attempt", metavar="N", type=click.IntRange(min=1), help="That attempt, not the latest."
+)
+@click.option("--raw", is_flag=True, help="Only the agent's own output, as it wrote it.")
+def command(plan: str, task: str, follow: bool, attempt: int | None, raw: bool) -> None:
+    """Show what a task's agent and checks printed.
+
+    \b
+    Example:
+      planwave logs plan.md T2 --follow
+    """
+    view = LogView(*find_task(plan, task), raw=raw)
+    if follow:
+        view.follow(attempt)
+    else:
+        view.show(attempt)

@@ -1,0 +1,121 @@
+"""`logs`: an attempt's output as a transcript, or as the agent wrote it."""
+
+import sys
+import time
+from itertools import count
+
+from planwave.graph.task import Task
+from planwave.graph.text import one_line
+from planwave.plans import disk
+from planwave.run.events import EventKind
+from planwave.run.history import LANDED, attempts_of, choose_attempt, existing_journal
+from planwave.run.layout import Layout
+from planwave.run.logs import LogReader
+from planwave.run.recovery import OPEN
+from planwave.run.work import Attempt, State
+from planwave.ui.output import Output, write_bytes
+from planwave.ui.wording import dollars, duration
+
+_POLL_SECONDS = 0.2
+_LAST_WORDS = (EventKind.TASK_COMPLETED, EventKind.TASK_FAILED)
+
+
+def outcome_of(attempt: Attempt, *, live: bool) -> str:
+    if attempt.ended is None:
+        return "running" if live else "interrupted"
+    return {
+        State.LANDED: "completed",
+        State.WORKED: "not landed",
+        State.ABANDONED: "interrupted",
+    }.get(attempt.state, attempt.state.value)
+
+
+class LogView:
+    def __init__(self, layout: Layout, task: Task, *, raw: bool) -> None:
+        self._layout = layout
+        self._task = task
+        self._raw = raw
+        self._out = Output()
+        self._heading = ""
+
+    def show(self, number: int | None) -> None:
+        attempt = choose_attempt(self._task.id, self._attempts(), number)
+        self._print(self._begin(attempt), final=True)
+        self._end(attempt)
+
+    def follow(self, number: int | None) -> None:
+        """Wait for the task's turn, and stay with it through its retries."""
+        seen = 0
+        while attempt := self._next(seen, number):
+            reader = self._begin(attempt)
+            while attempt.state in OPEN and attempt.ended is None and self._layout.running_pid():
+                self._print(reader, final=False)
+                time.sleep(_POLL_SECONDS)
+                attempt = next((a for a in self._attempts() if a.id == attempt.id), attempt)
+            self._print(reader, final=True)
+            self._end(attempt)
+            if number or attempt.state in LANDED:
+                return
+            seen = attempt.id
+        if not seen:
+            self.show(number)
+
+    def _next(self, seen: int, number: int | None) -> Attempt | None:
+        """The live run's next attempt at the task. None once it is clear that there is none."""
+        for looks in count():
+            with existing_journal(self._layout) as journal:
+                if journal is None or not (runs := journal.runs()):
+                    return None
+                over = not self._layout.running_pid() or (self._task.done and not seen)
+                last = journal.last_event(runs[-1].id, self._task.id)
+                attempts = journal.attempts(task=self._task.id, run=runs[-1].id)
+            if fresh := [a for a in attempts if a.id > seen and number in (None, a.number)]:
+                return fresh[0] if seen else fresh[-1]
+            if over or (last and last.kind in _LAST_WORDS):
+                break
+            if not (looks or seen):
+                Output(err=True).line(f"waiting for {self._task.id} to start", lead="note: ")
+            time.sleep(_POLL_SECONDS * (1 if attempts else 3))
+        return None
+
+    def _attempts(self) -> list[Attempt]:
+        return attempts_of(self._layout, self._task.id)
+
+    def _begin(self, attempt: Attempt) -> LogReader:
+        folder = self._layout.root / attempt.folder
+        if not self._raw:
+            if self._heading:
+                self._out.line()
+            who = "".join(f", {each}" for each in (attempt.agent, attempt.model) if each)
+            self._out.line(lead=f"{self._task.id}: {one_line(self._task.subject)}")
+            self._out.line(f"attempt {attempt.number} of run {attempt.run}{who}")
+            self._out.line(f"files: {disk.shown(folder)}")
+        self._heading = "start"
+        return LogReader(folder)
+
+    def _print(self, reader: LogReader, *, final: bool) -> None:
+        for line in reader.lines(final=final):
+            if self._raw:
+                if line.step in ("agent", "run_command"):
+                    write_bytes(line.data, sys.stderr if line.stream == "err" else sys.stdout)
+            elif entries := line.readable(self._layout):
+                if line.heading != self._heading:
+                    self._heading = line.heading
+                    self._out.line(lead=f"\n── {line.heading}", colour="cyan")
+                self._out.line("\n".join(entries))
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+    def _end(self, attempt: Attempt) -> None:
+        if self._raw:
+            return
+        outcome = outcome_of(attempt, live=bool(self._layout.running_pid()))
+        facts = [
+            duration(attempt.ended - attempt.started) if attempt.ended else "",
+            dollars(attempt.work.usage.cost_usd),
+            f"validation: {attempt.validation}" if outcome == "completed" else "",
+            one_line(attempt.error) if attempt.error != outcome else "",
+        ]
+        said = ", ".join(filter(None, facts))
+        colour = {"completed": "green", "running": "cyan", "failed": "red"}.get(outcome, "yellow")
+        self._out.line(said and f" ({said})", lead=f"\n── {outcome}", colour=colour)

@@ -1,0 +1,54 @@
+"""Words, marks and colours that the views share."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from planwave.graph.task import TaskId
+from planwave.graph.text import one_line
+from planwave.plans import disk
+from planwave.run.layout import Layout
+from planwave.run.standing import Stage, Standing
+
+
+class Look(NamedTuple):
+    mark: str
+    colour: str | None
+
+
+LOOKS = {
+    Stage.COMPLETED: Look("✓", "green"),
+    Stage.RUNNING: Look("●", "cyan"),
+    Stage.FAILED: Look("✗", "red"),
+    Stage.INTERRUPTED: Look("!", "yellow"),
+    Stage.BLOCKED: Look("⊘", "yellow"),
+    Stage.WAITING: Look("○", None),
+    Stage.READY: Look("◌", None),
+}
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def dollars(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:,.2f}"
+
+
+def clipped(text: object, width: int) -> str:
+    line = one_line(str(text))
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def stage_counts(standings: Iterable[Standing]) -> dict[Stage, int]:
+    counts = Counter(each.stage for each in standings)
+    return {stage: counts[stage] for stage in Stage}
+
+
+def command_line(verb: str, layout: Layout, *ids: TaskId) -> str:
+    """A command that can be pasted into the shell from which planwave was started."""
+    return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, ids)])

@@ -1,0 +1,87 @@
+from support import plan_of, task
+from support.scenes import HOLD, kill_during
+
+
+def runs(box):
+    return sorted(path.name for path in box.root.glob(".planwave/runs/*"))
+
+
+def workspaces(box):
+    return list(box.home.glob("cache/planwave/*/*/*/tree"))
+
+
+def objects(box):
+    return list(box.root.glob(".planwave/objects/??/*"))
+
+
+def test_it_keeps_the_latest_run_and_unfinished_work_until_told_otherwise(box):
+    box.plan(task("T1"), task("T2", validation="`false`"), task("T3"), task("T4"))
+    box.run("T1")
+    box.run("T2", "--retries", "0", expect=1)
+    box.run("T3")
+    mine, stored = (box.tree(records=True), box.git_folder()), objects(box)
+
+    planned = box.planwave("clean", "--dry-run").stdout
+    assert (runs(box), len(workspaces(box)), objects(box)) == (["1", "2", "3"], 1, stored)
+    said = box.planwave("clean").stdout
+    assert said == planned.replace("would remove", "removed").replace("Would free", "Freed")
+    assert "removed run 1 of plan.md" in said
+    assert "kept run 2 of plan.md: it has the last attempt at T2" in said
+    assert (runs(box), workspaces(box)) == (["2", "3"], [])
+    assert len(objects(box)) < len(stored)
+    for name in ("T2", "T3"):
+        assert f"+{name}" in box.planwave("diff", "plan.md", name).stdout
+
+    box.planwave("clean", "--all")
+    assert (runs(box), objects(box)) == ([], [])
+    assert (box.tree(records=True), box.git_folder()) == mine
+    assert box.json("status", "plan.md")["counts"]["completed"] == 2
+    box.run("T4")
+
+
+def test_a_live_run_is_left_alone_while_another_plan_is_cleaned(box):
+    box.write("other/plan.md", plan_of(task("T9")))
+    box.run(plan="other/plan.md")
+    box.plan(task("T1"))
+    box.script("T1", HOLD)
+    run = box.start_run()
+    box.await_signal("T1")
+    stored = objects(box)
+    said = box.planwave("clean", "--all").stdout
+    assert "kept everything of plan.md: it is running" in said
+    assert (runs(box), len(workspaces(box)), objects(box)) == (["2"], 1, stored)
+    box.signal("go")
+    box.finish(run)
+    assert box.calls() == ["T9", "T1"]
+
+
+def test_a_killed_run_can_still_be_recovered(box):
+    box.plan(task("T1"))
+    kill_during(box, "T1")
+    assert "needed to recover" in box.planwave("clean", "--all").stdout
+    assert "T1 was interrupted; its diff is" in box.run().stdout
+    assert "+T1" in box.read(".planwave/runs/1/T1/1/change.diff")
+    box.planwave("clean", "--all")
+    assert (runs(box), workspaces(box)) == ([], [])
+
+
+def test_work_that_only_needs_to_land_is_not_paid_for_again(box):
+    check = '`touch "$SIDE/checking"; until test -e "$SIDE/go"; do sleep 0.05; done`'
+    box.plan(task("T1", validation=check))
+    run = box.start_run()
+    box.await_signal("checking")
+    run.terminate()
+    box.finish(run, expect=130)
+    box.planwave("clean", "--all")
+    box.signal("go")
+    box.run()
+    assert (box.calls(), box.read("t1.txt")) == (["T1"], "T1\n")
+    assert "kept run 1" in box.planwave("clean").stdout  # it holds the resumed attempt's logs
+
+
+def test_workspaces_are_found_after_the_state_was_deleted(box):
+    box.plan(task("T1"))
+    box.run()
+    box.sh("rm -r .planwave")
+    box.planwave("clean")
+    assert (workspaces(box), box.exists(".planwave")) == ([], False)
