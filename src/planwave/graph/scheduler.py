@@ -110,9 +110,11 @@ class Scheduler:
         self._woken_from: dict[_Rank, Claim] = {}
         self._asleep: dict[TaskId, set[Claim]] = defaultdict(set)
         for job in self._jobs:
+            if job.id in self._running:
+                continue  # it has started, even if it has since been given a new blocker
             for blocker in job.waits_for:
                 self._dependents[blocker].append(job.id)
-            if not job.waits_for and job.id not in self._running:
+            if not job.waits_for:
                 heappush(self._ready, self._ranks[job.id])
 
     def take(self) -> list[TaskId]:
@@ -144,7 +146,7 @@ class Scheduler:
         if completed:
             for dependent in self._dependents.pop(task_id, ()):
                 self._blockers[dependent] -= 1
-                if self._blockers[dependent] == 0 and dependent not in self._running:
+                if self._blockers[dependent] == 0:
                     heappush(self._ready, self._ranks[dependent])
 
     def _wake_or_sleep(self, claim: Claim) -> None:

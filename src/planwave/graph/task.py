@@ -41,6 +41,8 @@ class Task:
     agent: str = ""
     model: str = ""
     timeout: float | None = None
+    queue: str = ""
+    """The Temporal task queue for its attempts, when the run has workers."""
     log: str = ""
     files: str = ""
 
@@ -65,6 +67,7 @@ class Task:
             "agent": self.agent,
             "model": self.model,
             "timeout": self.timeout,
+            "queue": self.queue,
             "shelved": self.shelved,
             "log": self.log,
             "files": self.files,

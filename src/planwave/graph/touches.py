@@ -96,6 +96,11 @@ class TouchIndex:
             yield from self._at.get(key[:depth], ())
         yield from self._below.get(key, ())
 
+    def tops(self) -> list[str]:
+        """The files and folders at or below which everything that the entries cover lies."""
+        found = (pattern.prefix for shelf in self._at.values() for pattern, _ in shelf)
+        return list(dict.fromkeys("/".join(prefix) or "." for prefix in found))
+
     def holder(self, entry: str) -> TaskId | None:
         """A task with an entry that overlaps this one."""
         for pattern in patterns(entry):

@@ -119,6 +119,7 @@ class Bench:
         stdin: Path | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> Exit:
+        self.site.disturb()
         environment = self.context.environment.within(self.site.path)
         environment |= {**self.variables, **(variables or {})}
         return self._processes.run(

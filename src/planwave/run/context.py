@@ -1,5 +1,6 @@
 """What all attempts of one run share."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +46,8 @@ class Context:
         self.run = journal.begin_run()
         self._listener = listener
         self._telling = threading.RLock()
+        self._clock = itertools.count()
+        self._latest: tuple[int, Snapshot] | None = None
         self._warned: set[str] = set()
 
     def tell(self, event: Event) -> None:
@@ -73,8 +76,12 @@ class Context:
             yield self.project
 
     def snapshot(self) -> Snapshot:
+        """Attempts that ask at the same time share one, provided that it began after they asked."""
+        asked = next(self._clock)
         with self.tree() as project:
-            return project.snapshot()
+            if self._latest is None or self._latest[0] < asked:
+                self._latest = (next(self._clock), project.snapshot())
+            return self._latest[1]
 
     def changes(self, old_tree: str, new_tree: str) -> list[Change]:
         """The differences between two trees, apart from the plan and the summary."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
@@ -15,12 +16,12 @@ from planwave.graph.task import TaskId
 from planwave.plans.scope import STATE_FOLDER
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     root: Path
     plan: Path
 
-    @property
+    @cached_property
     def plan_file(self) -> str:
         return os.path.relpath(self.plan, self.root)
 

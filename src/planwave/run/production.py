@@ -11,7 +11,6 @@ from planwave.plans.markdown.report import read_report
 from planwave.run.bench import Bench, quoted
 from planwave.run.work import AttemptError, Order, Report, Work
 
-_MAX_REPORT = 1 << 20
 _MAX_LOG = 4000
 _MAX_SUMMARY = 8000
 _EDITS_GONE = (
@@ -64,7 +63,7 @@ def _report(bench: Bench, order: Order) -> Report:
     with suppress(PlanwaveError):
         text = disk.read_bytes(bench.site.task_file)
         (bench.folder / "report.md").write_bytes(text)
-        report = Report(*read_report(text[:_MAX_REPORT].decode("utf-8-sig", errors="replace")))
+        report = Report(*read_report(text.decode("utf-8-sig", errors="replace")))
     if not (report.status and report.log and report.files):
         report = report.or_else(bench.site.report(order.task))
         report = report.or_else(bench.context.keeper.report(order.task.id))

@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from planwave.agents.prompt import Setback
@@ -11,7 +12,7 @@ from planwave.graph.task import TaskId
 from planwave.graph.touches import covers
 from planwave.run import recording
 from planwave.run.agenda import Agenda
-from planwave.run.attempt import DIFF_FILE, Outcome, make_attempt
+from planwave.run.attempt import DIFF_FILE, Outcome, make_attempt, save_diff
 from planwave.run.context import Context
 from planwave.run.events import Event, EventKind
 from planwave.run.progress import Progress, new_attempt, write_order
@@ -119,6 +120,8 @@ class Runner:
                 )
             else:
                 worked.state = State.ABANDONED
+                with suppress(PlanwaveError, OSError):  # its objects may be what is missing
+                    save_diff(context, worked)
                 context.journal.save(worked)
         context.journal.save(attempt)
         return order, attempt

@@ -87,6 +87,7 @@ def _announce(context: Context) -> None:
         "run": context.run,
         "plan": ready.layout.plan_file,
         "tasks": ready.checked.selected,
+        "named": sorted(ready.checked.named, key=str),
         "jobs": ready.slots,
         "schedule": settings.schedule.value,
         "in_place": ready.in_place,

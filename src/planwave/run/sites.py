@@ -51,6 +51,9 @@ class Site(ABC):
     def open(self) -> None:
         """Make it hold the user's tree as it stands now."""
 
+    def disturb(self) -> None:  # noqa: B027
+        """A command is about to run here."""
+
     def setting_up(self) -> AbstractContextManager[object]:
         return nullcontext()
 
@@ -88,7 +91,7 @@ class Isolated(Site):
         self.slot = str(workspace.slot)
         self._touches = declared(self._declared)
         self._by_setup: dict[str, Change] = {}
-        self._ignored: tuple[str, ...] = ()
+        self._ignored: list[str] = []
         self.origin = Snapshot("")
 
     def open(self) -> None:
@@ -99,7 +102,9 @@ class Isolated(Site):
                 f"{INCLUDE_FILE}: {left_out} is not copied, because a virtual environment keeps "
                 f"pointing at the original project; create it with --setup"
             )
-        self.task_file.parent.mkdir(exist_ok=True)
+
+    def disturb(self) -> None:
+        self.workspace.tidy = False
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
         objects = self._context.project.objects
@@ -124,9 +129,8 @@ class Isolated(Site):
     def measure(self, work: Work, report: Report) -> None:
         if not self.workspace.exists:
             raise AttemptError("the workspace was deleted during the attempt")
-        after = self.workspace.snapshot(self._touches)
-        self._ignored = after.ignored
-        found = self._context.changes(self.base, after.tree)
+        found, self._ignored = self.workspace.changes(self._touches)
+        found = [c for c in found if not self._context.layout.is_bookkeeping(c.path)]
         own = [self._without_setup(c) for c in found if self._counts(c.path, self.origin.forced)]
         work.changes = [change for change in own if change.old != change.new]
         work.files = [change.path for change in work.changes]

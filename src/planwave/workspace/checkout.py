@@ -48,9 +48,9 @@ class Checkout:
         """The tree that the index holds, if that is known."""
         self._forced: frozenset[str] = frozenset()
 
-    def survey(self) -> Survey:
+    def survey(self, *within: str) -> Survey:
         survey = Survey()
-        for line in nul_split(self.git.run(*_STATUS)):
+        for line in nul_split(self.git.run(*_STATUS, "--", *(f":(literal){p}" for p in within))):
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
                 survey.head = line.split()[2]
             elif line[0] == "?":
@@ -65,30 +65,32 @@ class Checkout:
         return survey
 
     def snapshot(self, touches: TouchIndex) -> Snapshot:
-        try:
-            return self._snapshot(touches)
-        except GitError:
-            return self._snapshot(touches)  # a file may have been saved while git read it
-
-    def _snapshot(self, touches: TouchIndex) -> Snapshot:
-        survey = self.survey()
-        forced = set(named_files(self.git.folder, survey.ignored, touches))
-        added = [path for item in survey.untracked + survey.modified for path in self._files(item)]
-        if survey.deleted:
-            self.tree = None
-            stdin = nul_joined(survey.deleted)
-            self.git.run("update-index", "--force-remove", "-z", "--stdin", stdin=stdin)
-        if added or forced:
-            self.tree = None
-            stdin = nul_joined([*added, *forced])
-            self.git.run(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=stdin
-            )
+        survey = self.refresh(touches)
         if self.tree is None:
             self.tree = self.git.line("write-tree")
+        return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
+
+    def refresh(self, touches: TouchIndex) -> Survey:
+        """Make the index hold what the folder does."""
+        try:
+            return self._refresh(touches)
+        except GitError:
+            return self._refresh(touches)  # a file may have been saved while git read it
+
+    def _refresh(self, touches: TouchIndex) -> Survey:
+        survey = self.survey()
+        forced = set(named_files(self.git, survey.ignored, touches))
+        added = [path for item in survey.untracked + survey.modified for path in self._files(item)]
+        for options, paths in (
+            (["--force-remove"], survey.deleted),
+            (["--add", "--remove", "--replace"], [*added, *forced]),
+        ):
+            if paths:
+                self.tree = None
+                self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
         if forced:
             self._forced |= forced
-        return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
+        return survey
 
     def _files(self, item: str) -> Iterator[str]:
         """A submodule or a nested repository counts as a plain folder of its files."""

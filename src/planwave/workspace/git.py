@@ -1,9 +1,11 @@
 """Runs the git program."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
@@ -23,6 +25,11 @@ _REDIRECTS = frozenset(
 
 class GitError(PlanwaveError):
     pass
+
+
+@cache
+def _program() -> str:
+    return shutil.which("git") or "git"
 
 
 def plain_environment() -> dict[str, str]:
@@ -62,6 +69,7 @@ class Git:
         try:
             return subprocess.run(
                 ["git", *self.options, *arguments],
+                executable=_program(),
                 cwd=self.folder,
                 env=self.environment,
                 input=stdin,

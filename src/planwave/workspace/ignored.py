@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
+from functools import cache
 from pathlib import Path
 
 from planwave.graph.touches import Pattern, TouchIndex
+from planwave.workspace.git import Git, nul_joined
 
 CACHES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", ".tox", ".nox", ".coverage"),
@@ -31,18 +33,32 @@ def names(pattern: Pattern, path: str) -> bool:
     return pattern.covers(path) and (not is_cache(path) or is_cache("/".join(pattern.segments)))
 
 
-def named_files(root: Path, ignored: Iterable[str], touches: TouchIndex) -> Iterator[str]:
+def named_files(git: Git, ignored: Iterable[str], touches: TouchIndex) -> Iterator[str]:
     """The ignored files that an entry asks for by name, or by the name of their ignored folder."""
+
+    @cache
+    def is_ignored(folder: str) -> bool:
+        asked = nul_joined([f"./{folder}/"])
+        return (
+            git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked).returncode == 0
+        )
+
     for item in ignored:
         parts = tuple(item.rstrip("/").split("/"))
         if parts[0] == ".planwave":
             continue
         for pattern, _ in touches.near(parts):
-            reaches = len(pattern.prefix) >= len(parts)
-            by_extension = pattern.files_only and not item.endswith("/")
-            if reaches or by_extension or parts[-1] in pattern.segments[len(pattern.prefix) :]:
-                top = "/".join(pattern.prefix if reaches else parts)
-                yield from (path for path in files_at(root, top) if names(pattern, path))
+            depth = len(pattern.prefix)
+            named = (
+                depth >= len(parts)
+                or (pattern.files_only and not item.endswith("/"))
+                or not set(parts[depth:]).isdisjoint(pattern.segments[depth:])
+                # Git lists an ignored folder file by file once some of it is in the index.
+                or (depth > 0 and not is_cache(item) and is_ignored("/".join(pattern.prefix)))
+            )
+            if named:
+                top = "/".join(pattern.prefix if depth >= len(parts) else parts)
+                yield from (path for path in files_at(git.folder, top) if names(pattern, path))
 
 
 def files_at(root: Path, top: str) -> Iterator[str]:

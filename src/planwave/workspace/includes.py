@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from planwave.workspace.checkout import Snapshot
+from planwave.workspace.files import remove_tree
 from planwave.workspace.git import nul_split
 from planwave.workspace.ignored import files_at, is_under
-from planwave.workspace.pool import remove_tree
 from planwave.workspace.project import Project
 
 INCLUDE_FILE = ".worktreeinclude"

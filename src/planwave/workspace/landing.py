@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from planwave.workspace.files import remove_empty_parents
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.objects import EXECUTABLE, SYMLINK, Change
 from planwave.workspace.project import Project
@@ -170,11 +171,3 @@ def _undo(root: Path, kept: Path, step: _Step) -> None:
     else:
         target.unlink()
         remove_empty_parents(root, step.path)
-
-
-def remove_empty_parents(root: Path, path: str) -> None:
-    with suppress(OSError):
-        for parent in list(Path(path).parents)[:-1]:
-            if root / parent == Path.cwd():
-                return  # the user's shell is in it
-            (root / parent).rmdir()

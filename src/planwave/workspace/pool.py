@@ -15,10 +15,10 @@ from pathlib import Path
 
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
+from planwave.workspace.files import remove_empty_parents, remove_tree, renew
 from planwave.workspace.git import Git, GitError, nul_joined
-from planwave.workspace.ignored import named_files
-from planwave.workspace.landing import remove_empty_parents
-from planwave.workspace.objects import Change
+from planwave.workspace.ignored import is_cache, named_files
+from planwave.workspace.objects import Change, parse_raw_diff
 from planwave.workspace.project import Project
 from planwave.workspace.repository import make_git_dir
 
@@ -31,24 +31,12 @@ def cache_folder(root: Path) -> Path:
     return user_cache_path("planwave").resolve() / f"{root.name[:40]}-{digest}"
 
 
-def remove_tree(path: Path) -> None:
-    """Also where an agent or a package manager has left folders read-only."""
-    if path.is_symlink() or path.is_file():
-        path.unlink()
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
-
-
 class Workspace:
     def __init__(self, project: Project, slot: Path) -> None:
         self.slot = slot
         self.path = slot / "tree"
+        self.tidy = False
+        """Whether all that was done here since the last reset is in the index."""
         self._project = project
         self._git_dir = slot / "git"
         self._git = Git(self.path).configured(*PRIVATE_INDEX)
@@ -59,6 +47,7 @@ class Workspace:
         )
         self._checkout = Checkout(self._git)
         self._prepared = False
+        self._ignored: list[str] = []
 
     @property
     def exists(self) -> bool:
@@ -76,16 +65,22 @@ class Workspace:
         if not self.exists:
             remove_tree(self.slot)
             self.path.mkdir(parents=True)
-            self._prepared = False
+            self._prepared, self.tidy, self._ignored = False, True, []
+        tidy, self.tidy = self.tidy, False
         self.prepare()
         self._git.run("read-tree", "--reset", "-u", snapshot.tree)
         self._checkout.tree = snapshot.tree
         self.set_head(snapshot.tree, snapshot.head)
         remove_tree(self.path / ".planwave")
+        ignored = [item for item in self._ignored if not is_cache(item)]
+        if tidy and not ignored:
+            return
         self._git.run("clean", "-ffdq")
         # Left in place, an old build would hide that the agent produced the same file.
-        for path in list(named_files(self.path, self._checkout.survey().ignored, touches)):
-            (self.path / path).unlink(missing_ok=True)
+        if tops := touches.tops():
+            ignored = self._checkout.survey(*tops).ignored
+            for path in list(named_files(self._git, ignored, touches)):
+                (self.path / path).unlink(missing_ok=True)
 
     def prepare(self) -> None:
         """Take the slot over from whichever run used it last."""
@@ -103,13 +98,22 @@ class Workspace:
         commit = f"{self._project.objects.commit(tree, parent, int(time.time()))}\n".encode()
         (self._git_dir / "HEAD").write_bytes(commit)
         theirs = self.path / ".git"
-        remove_tree(theirs)
         head = {"HEAD": b"ref: refs/heads/planwave\n", "refs/heads/planwave": commit}
-        make_git_dir(theirs, self._project.git_dir_files | head)
+        renew(str(theirs), self._project.git_dir_files | head)
         shutil.copy2(self._git_dir / "index", theirs / "index")
 
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         return self._checkout.snapshot(touches)
+
+    def changes(self, touches: TouchIndex) -> tuple[list[Change], list[str]]:
+        """What has changed since `set_head`, and what is there but ignored."""
+        survey = self._checkout.refresh(touches)
+        self._ignored = survey.ignored
+        self.tidy = not any(item.endswith("/") for item in survey.untracked)
+        if self._checkout.tree is not None:
+            return [], survey.ignored
+        listing = self._git.run("diff-index", "--cached", "-z", "--no-renames", "HEAD", "--")
+        return parse_raw_diff(listing), survey.ignored
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Give these paths their new content. To the agent's git, they are unstaged edits."""

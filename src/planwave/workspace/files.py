@@ -1,0 +1,63 @@
+"""Removing and renewing folders, in whatever state an agent has left them."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+
+def remove_tree(path: Path) -> None:
+    """Also where an agent or a package manager has left folders read-only."""
+    if not os.path.lexists(path):
+        return
+    if path.is_symlink() or not path.is_dir():
+        path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        shutil.rmtree(path)
+
+
+def remove_empty_parents(root: Path, path: str) -> None:
+    with suppress(OSError):
+        for parent in list(Path(path).parents)[:-1]:
+            if root / parent == Path.cwd():
+                return  # the user's shell is in it
+            (root / parent).rmdir()
+
+
+def renew(folder: str, files: Mapping[str, bytes]) -> None:
+    """Make a folder hold just these files. What is right already is not rewritten."""
+    own = {name: content for name, content in files.items() if "/" not in name}
+    below: dict[str, dict[str, bytes]] = {}
+    for name, content in files.items():
+        top, slash, rest = name.partition("/")
+        if slash:
+            below.setdefault(top, {})[rest] = content
+    if os.path.islink(folder) or not os.path.isdir(folder):
+        remove_tree(Path(folder))
+        os.mkdir(folder)
+    for entry in list(os.scandir(folder)):
+        if not entry.is_file(follow_symlinks=False):
+            if entry.name not in below:
+                remove_tree(Path(entry.path))
+        elif entry.name in own and _holds(entry.path, own[entry.name]):
+            del own[entry.name]
+        else:
+            os.unlink(entry.path)
+    for name, content in own.items():
+        with open(f"{folder}/{name}", "xb") as file:
+            file.write(content)
+    for name, inside in below.items():
+        renew(f"{folder}/{name}", inside)
+
+
+def _holds(path: str, content: bytes) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(len(content) + 1) == content
