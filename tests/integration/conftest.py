@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.director import Director
 from support.model_server import ModelServer
 from support.real_agents import REAL_AGENTS
 
@@ -40,3 +41,15 @@ def real_agent(box, model):
         return agent
 
     return provide
+
+
+@pytest.fixture(params=REAL_AGENTS)
+def agent(request, box, real_agent):
+    """Each agent in turn, as the one that `box.run` uses."""
+    box.agent = ["--agent", request.param]
+    return real_agent(request.param)
+
+
+@pytest.fixture
+def director(model, agent):
+    return Director(model, agent)

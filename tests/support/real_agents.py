@@ -1,7 +1,9 @@
 """The programs that scripts/install-agents installs, set up to talk to a ModelServer only."""
 
 import json
+import sys
 from pathlib import Path
+from textwrap import indent
 
 from support.model_server import Call
 
@@ -9,7 +11,7 @@ PROGRAMS = Path(__file__).resolve().parents[2] / ".tools/agents/node_modules/.bi
 
 
 class RealAgent:
-    """`shell` and `write` give the calls with which a model uses this program's own tools."""
+    """`shell`, `read`, `write` and `edit` give the calls that use this program's own tools."""
 
     name = ""
 
@@ -46,6 +48,12 @@ class Claude(RealAgent):
     def write(self, path, content):
         return Call("Write", {"file_path": path, "content": content})
 
+    def read(self, path):
+        return Call("Read", {"file_path": path})
+
+    def edit(self, path, old, new):
+        return Call("Edit", {"file_path": path, "old_string": old, "new_string": new})
+
 
 class Codex(RealAgent):
     name, key = "codex", "SCRIPTED_KEY"
@@ -58,6 +66,8 @@ class Codex(RealAgent):
             'model = "scripted"\nmodel_provider = "scripted"\n'
             "check_for_update_on_startup = false\n"
             "[analytics]\nenabled = false\n[features]\nplugins = false\n"
+            # The test's home is under /tmp, and must be as closed to the sandbox as a real one.
+            "[sandbox_workspace_write]\nexclude_slash_tmp = true\n"
             f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\n'
             f'wire_api = "responses"\nenv_key = "{self.key}"\n',
         )
@@ -66,8 +76,16 @@ class Codex(RealAgent):
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
     def write(self, path, content):
-        added = "".join(f"+{line}\n" for line in content.splitlines())
-        patch = f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"
+        return self._patch(f"*** Add File: {path}\n{indent(content, '+')}")
+
+    def read(self, path):
+        return self.shell(f"cat {path}")
+
+    def edit(self, path, old, new):
+        return self._patch(f"*** Update File: {path}\n@@\n{indent(old, '-')}\n{indent(new, '+')}")
+
+    def _patch(self, change):
+        patch = f"*** Begin Patch\n{change.rstrip()}\n*** End Patch"
         return self.shell(f"apply_patch <<'PATCH'\n{patch}\nPATCH")
 
 
@@ -90,6 +108,13 @@ class Gemini(RealAgent):
 
     def write(self, path, content):
         return Call("write_file", {"file_path": path, "content": content})
+
+    def read(self, path):
+        return Call("read_file", {"file_path": path})
+
+    def edit(self, path, old, new):
+        change = {"instruction": "Replace it.", "old_string": old, "new_string": new}
+        return Call("replace", {"file_path": path, **change})
 
 
 class Opencode(RealAgent):
@@ -119,5 +144,31 @@ class Opencode(RealAgent):
     def write(self, path, content):
         return Call("write", {"filePath": path, "content": content})
 
+    def read(self, path):
+        return Call("read", {"filePath": path})
 
-REAL_AGENTS = {kind.name: kind for kind in (Claude, Codex, Gemini, Opencode)}
+    def edit(self, path, old, new):
+        return Call("edit", {"filePath": path, "oldString": old, "newString": new})
+
+
+class Api(RealAgent):
+    name, key = "api", "ANTHROPIC_API_KEY"
+
+    def configure(self, url):
+        self.program = Path(sys.executable)
+        self.box.env |= {self.key: "dummy", "ANTHROPIC_BASE_URL": url}
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+    def write(self, path, content):
+        return Call("write_file", {"path": path, "content": content})
+
+    def read(self, path):
+        return Call("read_file", {"path": path})
+
+    def edit(self, path, old, new):
+        return Call("edit_file", {"path": path, "old_text": old, "new_text": new})
+
+
+REAL_AGENTS = {kind.name: kind for kind in (Claude, Codex, Gemini, Opencode, Api)}

@@ -24,6 +24,7 @@ from planwave.agents.entries import called, returned, said, trouble
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_WRITING = "Bash,Edit,Write,NotebookEdit,mcp__*"
 _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 
 
@@ -42,8 +43,8 @@ class Claude(Agent):
         output = ["--output-format", "stream-json", "--verbose"]
         arguments = with_model(self.arguments, launch.model)
         if launch.read_only:
-            # These come last and take the other tools away, so no permission brings them back.
-            tools = ["--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,mcp__*"]
+            # The other tools are taken away, so no permission of the user's brings them back.
+            tools = ["--tools", "Read,Grep,Glob", "--disallowedTools", _WRITING]
             return [self.program, "-p", *output, *arguments, *tools]
         rights = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
         return [self.program, "-p", *rights, *output, *arguments]

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class Gemini(Agent):
             arguments = without(arguments, ["--approval-mode"], ["-y", "--yolo"])
             rights = ["--approval-mode", "default", "--policy", str(ASSETS / "gemini-review.toml")]
         else:
-            # Every narrower mode refuses to edit package.json and its like, and `$(...)`.
+            # Narrower modes refuse some everyday shell syntax, even with the shell allowed.
             chosen = mentions(arguments, "--approval-mode", "-y", "--yolo")
             rights = [] if chosen else ["--approval-mode", "yolo"]
         # Without -p it refuses to start from the shell of another Gemini CLI.
@@ -66,9 +67,11 @@ class Gemini(Agent):
 
     def read(self, output: Path, errors: Path) -> Result:
         last: dict[str, Any] = {}
-        summary, denied = "", dict[str, None]()
+        summary, session, denied = "", "", dict[str, None]()
         for event in json_events(output):
             match event:
+                case {"type": "init", "session_id": str(session)}:
+                    pass
                 case {"type": "message", "role": "assistant", "content": piece}:
                     summary = (summary + words(piece))[-_MAX_SUMMARY:]
                 case {"type": "tool_use"}:
@@ -80,7 +83,7 @@ class Gemini(Agent):
                 case {"type": "result"}:
                     last = event
         if not last:
-            return Result(error=tail(errors, 300).rpartition("\n")[2] or "it printed no result")
+            return Result(error="it printed no result", usage=_recorded_usage(session))
         usage = Usage(*(tokens(at(last, "stats", f"{way}_tokens")) for way in ("input", "output")))
         if last.get("status") == "success":
             return Result(summary=summary, usage=usage, denied=tuple(denied))
@@ -115,3 +118,16 @@ class Gemini(Agent):
             case {"type": "init", "session_id": _}:
                 return []
         return None
+
+
+def _recorded_usage(session: str) -> Usage:
+    """A killed process prints no usage, but Gemini CLI's record of the session has it."""
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+    by_message = {}
+    if re.fullmatch(r"[0-9a-f-]{36}", session):
+        with suppress(OSError):
+            for record in home.glob(f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl"):
+                for event in json_events(record):
+                    counts = (tokens(at(event, "tokens", way)) for way in ("input", "output"))
+                    by_message[words(event.get("id"))] = Usage(*counts)
+    return sum(by_message.values(), Usage())

@@ -29,6 +29,12 @@ from planwave.agents.base import (
 from planwave.agents.entries import called, returned, said, trouble
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
+_PROJECT_SETTINGS = (
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+)
 _SCHEMA_LINE = '"$schema": "https://opencode.ai/config.json"'
 _REVIEWER = "planwave-review"
 _READING = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}
@@ -42,16 +48,19 @@ class Opencode(Agent):
         given = os.environ.get(_SETTINGS, "").strip()
         if given and given != "{}" and not json_event(given):
             return Lack(f"{_SETTINGS} is not a plain JSON object", "remove any comments from it")
-        for file in (*root.glob("opencode.json*"), *root.glob(".opencode/opencode.json*")):
+        for name in _PROJECT_SETTINGS:
             with suppress(OSError):
-                if file.suffix in (".json", ".jsonc") and b'"$schema"' not in file.read_bytes():
-                    cause = f"it would rewrite {file.relative_to(root)}, and so fail every task"
+                if b'"$schema"' not in (root / name).read_bytes():
+                    cause = f"it would rewrite {name}, and so fail every task"
                     return Lack(cause, f"add {_SCHEMA_LINE} to that file")
         # This also makes its database, on which parallel first starts would race and crash. It
-        # exits holding a lock in the state folder, for which the next start would wait a minute.
+        # exits holding a lock in the state folder, for which the next start would wait a minute,
+        # and it would write to the project's own settings folder.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
-            listing = self._ask(root, "models", variables={"XDG_STATE_HOME": state})
-        if listing is None or listing.returncode:
+            aside = {"XDG_STATE_HOME": state, "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+            listing = self._ask(root, "models", variables=aside)
+        own = (folder / name for folder in (root, *root.parents) for name in _PROJECT_SETTINGS)
+        if listing is None or listing.returncode or any(map(os.path.exists, own)):
             return None
         fix = "run `opencode auth login`; `opencode models` lists what can be used"
         usable = {line.partition("/")[0] for line in listing.stdout.split()}

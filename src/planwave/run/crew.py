@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from planwave.agents.base import Agent
+from planwave.agents.base import Agent, Lack
 from planwave.agents.catalogue import KNOWN, find_agent, installed
 from planwave.agents.command import CommandAgent
 from planwave.graph.errors import PlanwaveError
@@ -121,9 +121,8 @@ class Crew:
                 fix = f"give [agents.{name}] a `command`, or `based_on` one of {listed(KNOWN)}"
             raise _UnavailableError(f"there is no agent named {kind}", fix)
         agent = find_agent(kind, name, arguments)
-        if agent is None:
-            fix = f"install it with `{KNOWN[kind].install}`, or choose another with --agent"
-            raise _UnavailableError(f"the agent {kind} is not installed, or not on PATH", fix)
+        if isinstance(agent, Lack):
+            raise _UnavailableError(*agent)
         return agent
 
 

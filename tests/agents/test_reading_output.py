@@ -1,0 +1,216 @@
+"""What the adapters make of output that the real programs are hard to coax into printing."""
+
+import json
+import math
+import tempfile
+from dataclasses import astuple
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from planwave.agents.base import Usage
+from planwave.agents.catalogue import KNOWN, transcript
+
+EVENTS = {
+    "claude": [
+        {
+            "type": "assistant",
+            "error": None,
+            "message": {
+                "id": "m1",
+                "usage": {"input_tokens": 5, "cache_read_input_tokens": 95},
+                "content": [
+                    {"type": "text", "text": "Testing."},
+                    {"type": "tool_use", "name": "Bash", "input": {"command": "pytest -q"}},
+                ],
+            },
+        },
+        {
+            "type": "user",
+            "message": {"content": [{"type": "tool_result", "content": [{"text": "2 passed"}]}]},
+        },
+        {
+            "type": "rate_limit_event",
+            "rate_limit_info": {"status": "allowed", "resetsAt": 1_900_000_000},
+            "session_id": "s",
+            "uuid": "u",
+        },
+        {
+            "type": "result",
+            "is_error": False,
+            "api_error_status": None,
+            "result": "Testing.",
+            "total_cost_usd": 0.5,
+            "usage": {"input_tokens": 5, "output_tokens": 1},
+            "modelUsage": {
+                "main": {"inputTokens": 5, "cacheReadInputTokens": 45, "outputTokens": 1},
+                "subagent": {"inputTokens": 50, "outputTokens": 19},
+            },
+            "permission_denials": [{"tool_name": "Write"}],
+        },
+    ],
+    "codex": [
+        {"type": "thread.started", "thread_id": "t"},
+        {"type": "item.completed", "item": {"type": "agent_message", "text": "Testing."}},
+        {
+            "type": "item.started",
+            "item": {"type": "command_execution", "command": "/bin/bash -lc 'pytest -q'"},
+        },
+        {
+            "type": "item.completed",
+            "item": {"type": "command_execution", "aggregated_output": "2 passed", "exit_code": 0},
+        },
+        {"type": "turn.completed", "usage": {"input_tokens": 100, "output_tokens": 20}},
+    ],
+    "gemini": [
+        {"type": "init", "session_id": "s"},
+        {"type": "message", "role": "user", "content": "The prompt."},
+        {"type": "message", "role": "assistant", "content": "Testing."},
+        {"type": "tool_use", "tool_name": "Bash", "parameters": {"command": "pytest -q"}},
+        {"type": "tool_result", "tool_id": "a__1", "status": "success", "output": "2 passed"},
+        {
+            "type": "result",
+            "status": "success",
+            "stats": {"input_tokens": 100, "output_tokens": 20},
+        },
+    ],
+    "opencode": [
+        {"type": "text", "sessionID": "s", "part": {"text": "Testing."}},
+        {
+            "type": "tool_use",
+            "sessionID": "s",
+            "part": {
+                "tool": "Bash",
+                "state": {"input": {"command": "pytest -q"}, "output": "2 passed"},
+            },
+        },
+        {
+            "type": "step_finish",
+            "sessionID": "s",
+            "part": {
+                "reason": "stop",
+                "cost": 0,
+                "tokens": {"input": 10, "output": 5, "reasoning": 15, "cache": {"read": 90}},
+            },
+        },
+    ],
+}
+FAILURES = {
+    "claude": {"type": "result", "is_error": True, "api_error_status": 429, "result": "No."},
+    "codex": {"type": "turn.failed", "error": {"message": "No."}},
+    "gemini": {"type": "result", "status": "error", "error": {"message": "[API Error: No.]"}},
+    "opencode": {
+        "type": "error",
+        "sessionID": "s",
+        "error": {"data": {"statusCode": 429, "responseHeaders": {"retry-after": "1"}}},
+    },
+}
+
+
+def read(kind, *events, errors=""):
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        out.write_bytes(b'\xff\n{"cut\n' + "".join(f"{json.dumps(e)}\n" for e in events).encode())
+        err.write_text(errors)
+        return KNOWN[kind](kind, kind).read(out, err)
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_all_tokens_are_counted_and_an_unknown_cost_is_not_zero(kind):
+    result = read(kind, *EVENTS[kind])
+    assert not result.error
+    assert result.usage == Usage(100, 20, 0.5 if kind == "claude" else None)
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_no_output_is_an_error_of_unknown_cost(kind):
+    result = read(kind)
+    assert result.error
+    assert result.usage == Usage()
+
+
+def test_a_killed_claude_counts_each_message_once():
+    message = EVENTS["claude"][0]
+    assert read("claude", message, message).usage == Usage(100)
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_a_transcript_reads_alike_for_every_agent(kind):
+    entries = [entry for event in EVENTS[kind] for entry in transcript(json.dumps(event))]
+    assert entries == ["Testing.", "Bash: pytest -q", "  -> 2 passed"]
+
+
+@pytest.mark.parametrize("line", ["plain", "", "{cut", "[1]", "{}", '{"type": "mine"}'])
+def test_a_transcript_keeps_a_line_that_is_no_event(line):
+    assert transcript(line) == [line]
+
+
+def spoilt(value):
+    """The value, with one part at any depth replaced by something that does not belong."""
+    odd = st.sampled_from([None, True, -1, 10**400, math.nan, "", "\ud800\x1b[2J", [], [[]], {}])
+    if not (isinstance(value, dict | list) and value):
+        return odd
+
+    def changed(key):
+        if isinstance(value, list):
+            return spoilt(value[key]).map(lambda new: [*value[:key], new, *value[key + 1 :]])
+        return (odd | spoilt(value[key])).map(lambda new: {**value, key: new})
+
+    keys = range(len(value)) if isinstance(value, list) else list(value)
+    return st.sampled_from(keys).flatmap(changed)
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+@given(data=st.data(), failing=st.booleans())
+def test_malformed_events_give_a_sound_result(kind, data, failing):
+    events = [data.draw(spoilt(each)) for each in EVENTS[kind] + [FAILURES[kind]] * failing]
+    result = read(kind, *events)
+    for amount in (*astuple(result.usage), result.resets_at):
+        assert amount is None or 0 <= amount < math.inf
+    entries = [entry for event in events for entry in transcript(json.dumps(event))]
+    assert b"\x1b" not in "".join([result.summary, result.error, *result.denied, *entries]).encode()
+
+
+@pytest.mark.parametrize(
+    ("message", "unauthorised", "limited"),
+    [
+        ("unexpected status 401 Unauthorized: no, url: x", True, False),
+        ("Missing environment variable: `KEY`.", True, False),
+        ("Quota exceeded. Check your plan and billing details.", True, False),
+        ("unexpected status 503 Service Unavailable: busy", False, True),
+        ("unexpected status 400 Bad Request: unexpected status 429, Quota exceeded", False, False),
+        ("the input said: You've hit your usage limit", False, False),
+    ],
+)
+def test_codex_is_judged_by_its_own_opening_words(message, unauthorised, limited):
+    result = read("codex", {"type": "turn.failed", "error": {"message": message}})
+    assert (result.unauthorised, result.limited) == (unauthorised, limited)
+
+
+@pytest.mark.parametrize(
+    ("when", "day"), [("Mar 2nd, 2031 1:12 PM", datetime(2031, 3, 2)), ("1:12 PM", None)]
+)
+def test_codex_waits_to_the_end_of_the_minute_that_it_names(when, day):
+    message = f"You’ve hit your usage limit. Try again at {when}."
+    result = read("codex", {"type": "turn.failed", "error": {"message": message}})
+    expected = (day or datetime.now()).replace(hour=13, minute=13, second=0, microsecond=0)
+    assert result.resets_at == expected.timestamp()
+
+
+def test_gemini_is_judged_by_its_last_failure_and_not_by_a_retry_before_it():
+    retried = "Attempt 1 failed with status 429. {\n  status: 429\n}\n"
+    failed = "Error when talking to Gemini API {\n  status: 400\n}\n"
+    assert not read("gemini", FAILURES["gemini"], errors=retried + failed).limited
+    assert read("gemini", FAILURES["gemini"], errors=failed.replace("400", "503")).limited
+
+
+def test_claude_takes_no_reset_time_from_a_limit_that_is_not_reached():
+    result = read("claude", *EVENTS["claude"][:3], FAILURES["claude"])
+    assert (result.limited, result.resets_at) == (True, None)
+
+
+def test_opencode_has_not_finished_if_its_last_step_called_a_tool():
+    assert read("opencode", {"type": "step_finish", "part": {"reason": "tool-calls"}}).error

@@ -1,0 +1,57 @@
+"""Scripts a model task by task, for plans in which several agents talk to it at once."""
+
+import re
+
+from support.model_server import Refusal
+
+_UNREPORTED = "- **status**: Not Completed\n- **log**:\n- **files edited/created**:"
+_REPORTED = "- **status**: Completed\n- **log**: Did it.\n- **files edited/created**: some files"
+
+
+class Director:
+    """Each conversation is given its task's steps in order, from the first.
+
+    A step is a reply, or a function from the request to one. The reviewer's task is "review".
+    """
+
+    def __init__(self, model, agent):
+        self.agent = agent
+        self._model = model
+        self._steps = {}
+        model.answer = self.answer
+
+    def script(self, task_id, *steps):
+        self._steps[task_id] = steps
+
+    def complete(self, task_id, *steps, closing="Done."):
+        """After the steps, report in the task file with the agent's own file tools."""
+        self.script(
+            task_id,
+            *steps,
+            lambda request: self.agent.read(_task_file(request)),
+            lambda request: self.agent.edit(_task_file(request), _UNREPORTED, _REPORTED),
+            closing,
+        )
+
+    def answer(self, request):
+        steps, done = self._steps.get(task_of(request), ()), len(request.results)
+        step = steps[done] if done < len(steps) else Refusal(400)
+        return step(request) if callable(step) else step
+
+    def requests(self, task_id):
+        return [request for request in self._model.requests if task_of(request) == task_id]
+
+    def results(self, task_id):
+        """What the tools gave back in the task's last conversation."""
+        return self.requests(task_id)[-1].results
+
+
+def task_of(request):
+    if "You are reviewing another agent's work" in request.text:
+        return "review"
+    found = re.search(r"## Your task\s+### (\w+)", request.text)
+    return found and found[1]
+
+
+def _task_file(request):
+    return re.search(r"update the task block in `(.+?)`", request.text)[1]
