@@ -125,7 +125,7 @@ def test_a_write_outside_the_workspace_is_denied(box, agent, director):
         assert f"it was denied {agent.write('', '').name}" in done.output
 
 
-# For each agent: a model, and arguments that would open a file outside the workspace to it, if any would.
+# For each agent: a model, and any arguments that open a folder outside the workspace to it.
 WIDER = {
     "claude": ("claude-sonnet-4-5", "--add-dir {} --allowedTools WebFetch Write"),
     "codex": ("other", "-m replaced -s danger-full-access"),
