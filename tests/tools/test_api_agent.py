@@ -107,3 +107,37 @@ def test_a_missing_key_or_sdk_can_be_told_beforehand(monkeypatch):
     assert missing() is None
     monkeypatch.setitem(sys.modules, "anthropic", None)
     assert "planwave[api]" in missing()[1]
+
+
+def altered(reply, change):
+    """The scripted reply, with its stream of events changed on the way."""
+
+    def answer(request):
+        kind, stream = request.dialect.reply(request, [reply])
+        request.dialect.reply = lambda *_: (kind, change(stream))
+        return reply
+
+    return answer
+
+
+def test_a_call_that_was_cut_off_is_not_made(box, model):
+    write = Call("write_file", {"path": "README.md", "content": "half"})
+    cut = '"stop_reason": "tool_use"', '"stop_reason": "max_tokens"'
+    model.script(
+        altered(write, lambda stream: stream.replace(*cut)),
+        altered("I was about to", lambda stream: stream.replace("end_turn", "max_tokens")),
+    )
+    assert result_of(box, start(box), expect=1).error == "the model stopped early: max tokens"
+    assert "cut off" in model.requests[-1].results[0]
+    assert box.read("README.md") == "hello\n"
+
+
+def test_a_stream_that_breaks_off_is_retried_and_one_that_reports_overload_is_a_limit(box, model):
+    def broken(stream):
+        return stream.partition("event: content_block_stop")[0]
+
+    overload = 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'
+    write = Call("write_file", {"path": "README.md", "content": "half"})
+    model.script(altered(write, broken), altered(write, lambda stream: broken(stream) + overload))
+    assert result_of(box, start(box), expect=1).limited
+    assert box.read("README.md") == "hello\n"

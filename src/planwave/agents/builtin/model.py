@@ -47,8 +47,12 @@ class Model:
         import anthropic
 
         self.name = name or os.environ.get("MODEL_ID") or DEFAULT_MODEL
-        # The SDK's own retries would sleep, unseen, for as long as any Retry-After says.
-        self._client = anthropic.Anthropic(max_retries=0)
+        try:
+            # The SDK's own retries would sleep, unseen, for as long as any Retry-After says.
+            self._client = anthropic.Anthropic(max_retries=0)
+        except Exception as error:  # its HTTP library's errors share no base with its own
+            fix = "check ANTHROPIC_BASE_URL and your proxy variables"
+            raise PlanwaveError(f"the API cannot be used: {error}; {fix}") from None
 
     def answer(self, system: str, messages: list[Message], toolbox: Toolbox) -> Message:
         import anthropic

@@ -1,0 +1,25 @@
+import click
+
+from planwave.plans.manager import default_manager
+from planwave.ui.commands.task import plan_option
+
+
+@click.command("chat")
+@plan_option
+@click.option("--model", metavar="M", help="[default: $MODEL_ID, or a current Claude Sonnet]")
+@click.option("-y", "--yes", is_flag=True, help="Run shell commands without asking.")
+def command(plan: str | None, model: str | None, yes: bool) -> int:
+    """Talk to a model that manages the task graph and edits files.
+
+    It needs the extra `planwave[api]` and ANTHROPIC_API_KEY. Set ANTHROPIC_BASE_URL to use another
+    Anthropic-compatible service.
+
+    \b
+    Example:
+      planwave chat --plan plan.md
+    """
+    from planwave.agents.builtin.model import Model
+    from planwave.ui.chat import Chat
+
+    Chat(default_manager(plan), Model(model), ask=not yes).talk()
+    return 0
