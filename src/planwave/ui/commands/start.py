@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+
+from planwave.ui import background
+from planwave.ui.commands import run
+from planwave.ui.output import Output
+from planwave.ui.wording import command_line
+
+_AS_TYPED = "planwave.arguments"
+
+
+class _LikeRun(click.Command):
+    """Takes the options of `run`, and keeps them as they were typed, to pass them on."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [each for each in run.command.params if each.name != "json"] + super().get_params(
+            ctx
+        )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_AS_TYPED] = list(args)
+        return super().parse_args(ctx, args)
+
+
+@click.command("start", cls=_LikeRun)
+@click.pass_context
+def command(context: click.Context, /, plan: str, **_: Any) -> int:
+    """Start `planwave run` in the background.
+
+    It returns once the run is under way, or with exit code 2 if preflight fails. The run outlives
+    this command and its terminal.
+
+    \b
+    Example:
+      planwave start plan.md --agent claude && planwave wait plan.md
+    """
+    layout = background.layout_of(plan)
+    started = background.start(layout, context.meta[_AS_TYPED])
+    if started.output:
+        Output(err=bool(started.exit_code)).line(started.output.rstrip())
+    if started.exit_code is None:
+        follow, end = (command_line(name, layout) for name in ("wait", "stop"))
+        how = f"To follow it: {follow}\nTo end it: {end}"
+        Output().line(how, lead="Started in the background.\n", colour="green")
+    return started.exit_code or 0
