@@ -1,0 +1,23 @@
+from functools import partial
+
+import click
+
+from planwave.plans.manager import default_manager
+from planwave.ui.commands.task import plan_option
+
+
+@click.command("mcp")
+@plan_option
+def command(plan: str | None) -> int:
+    """Serve the task and plan tools to an agent, over MCP.
+
+    The agent starts this command itself, and talks to it on stdin and stdout.
+
+    \b
+    Example:
+      claude mcp add planwave -- planwave mcp --plan plan.md
+    """
+    from planwave.ui.mcp_server import serve
+
+    serve(partial(default_manager, plan))
+    return 0

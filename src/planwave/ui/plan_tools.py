@@ -1,0 +1,122 @@
+"""Checking, starting, following and stopping a run, as tools for an agent."""
+
+import json
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from planwave.agents.builtin.tools import Argument, Tool
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+from planwave.plans.manager import TaskManager
+from planwave.run.readiness import assess
+from planwave.ui.background import PLANWAVE
+from planwave.ui.preflight_view import preflight_json
+
+_LONGEST_WAIT = 50
+"""Hosts commonly give up on a tool call after a minute."""
+_PLAN = {
+    "plan": Argument(
+        str, "A Markdown plan or a task folder in the project. The default is the task tools' plan."
+    )
+}
+_SELECTION = {
+    **_PLAN,
+    "ids": Argument(list[TaskId], "Only these tasks, and all that they wait for."),
+    "infer_touches": Argument(bool, "Admit tasks without touches, taking paths from location."),
+}
+
+
+def plan_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
+    runs = _Runs(manager)
+    return [
+        Tool(
+            "plan_check",
+            "Check a plan, changing nothing. Returns ok, the tasks, the waves in which they would "
+            "run, and every problem with its fix.",
+            _SELECTION,
+            runs.check,
+            read_only=True,
+        ),
+        Tool(
+            "plan_run",
+            "Start coding agents on the plan's unfinished tasks, in the background. It changes "
+            "files and costs money, so use it only when the user asks for a run. Follow it with "
+            "plan_status. Options that are not given come from planwave.toml.",
+            {
+                **_SELECTION,
+                "agent": Argument(str, "claude, codex, gemini, opencode, api, or the user's own."),
+                "model": Argument(str, "The agent's model."),
+                "jobs": Argument(Annotated[int, Meta(ge=1)], "How many tasks at a time."),
+            },
+            runs.start,
+        ),
+        Tool(
+            "plan_status",
+            "Show the progress of the plan's run, or its summary once it has ended.",
+            {
+                **_PLAN,
+                "wait_seconds": Argument(
+                    Annotated[int, Meta(ge=0)],
+                    f"First wait this long, at most {_LONGEST_WAIT}, for the run to end.",
+                ),
+            },
+            runs.status,
+            read_only=True,
+        ),
+        Tool(
+            "plan_stop",
+            "Stop the plan's run. Finished tasks stay, and plan_run does the rest later.",
+            _PLAN,
+            runs.stop,
+        ),
+    ]
+
+
+class _Runs:
+    def __init__(self, manager: Callable[[], TaskManager]) -> None:
+        self._manager = manager
+
+    def check(self, plan: str = "", ids: Sequence[TaskId] = (), **flags: object) -> str:
+        root, path = self._locate(plan)
+        ready = assess(root, str(path), ids, flags, to_run=False)
+        return json.dumps(preflight_json(ready), ensure_ascii=False)
+
+    def start(self, plan: str = "", ids: Sequence[TaskId] = (), **flags: object) -> str:
+        options = []
+        for name, value in flags.items():
+            flag = name.replace("_", "-")
+            switch = f"--{flag}" if value else f"--no-{flag}"
+            options.append(switch if isinstance(value, bool) else f"--{flag}={value}")
+        return self._planwave("start", plan, options, ids)
+
+    def status(self, plan: str = "", wait_seconds: int = 0) -> str:
+        return self._planwave("wait", plan, [f"--timeout={min(wait_seconds, _LONGEST_WAIT)}"])
+
+    def stop(self, plan: str = "") -> str:
+        return self._planwave("stop", plan)
+
+    def _locate(self, plan: str) -> tuple[Path, Path]:
+        tasks = self._manager()
+        if not plan:
+            return tasks.root, tasks.path
+        if "\0" in plan or not (tasks.root / plan).resolve().is_relative_to(tasks.root):
+            raise PlanwaveError(f"{plan} is outside the project; name a plan inside {tasks.root}")
+        return tasks.root, tasks.root / plan
+
+    def _planwave(
+        self, command: str, plan: str, options: Sequence[str] = (), ids: Sequence[TaskId] = ()
+    ) -> str:
+        """Through the command, so that a run is no descendant of a server that its host kills."""
+        root, path = self._locate(plan)
+        words = [*PLANWAVE, command, *options, "--", str(path), *map(str, ids)]
+        if any("\0" in word for word in words):
+            raise PlanwaveError("an argument holds a NUL character; leave it out")
+        done = subprocess.run(words, cwd=root, input=b"", capture_output=True)
+        text = (done.stdout + done.stderr).decode(errors="replace").strip()
+        if done.returncode == 2:
+            raise PlanwaveError(text)
+        return text
