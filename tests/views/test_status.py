@@ -61,6 +61,17 @@ def test_a_live_run_says_why_each_task_waits(box):
     assert box.json("status", "plan.md")["counts"]["completed"] == 5
 
 
+def test_tasks_outside_a_run_of_named_tasks_do_not_seem_to_wait_for_it(box):
+    box.plan(task("T1"), task("T2", after="T1", status="Deferred"), task("T3"))
+    box.script("T1", HOLD)
+    run = box.start_run("T2")
+    box.await_signal("T1")
+    details = [each["detail"] for each in tasks(box).values()]
+    box.signal("go")
+    box.finish(run)
+    assert details == ["working", "waits for T1", "not part of this run"]
+
+
 def test_a_rate_limit_is_told_for_tasks_that_run_and_that_wait(box):
     script_claude(box)
     box.plan(task("T1"), task("T2"), task("T3", run_command="`touch t3.txt`", after="T1"))

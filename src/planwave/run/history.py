@@ -13,7 +13,7 @@ from planwave.graph.text import listed
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.problems import ProblemError, errors
 from planwave.plans.scope import Scope, project_root
-from planwave.plans.store import open_store
+from planwave.plans.store import Plan, open_store
 from planwave.run.crew import Crew
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout
@@ -108,10 +108,14 @@ def find_task(plan_path: str, reference: str) -> tuple[Layout, Task]:
     """Works on a plan with faults elsewhere: its logs may be what explains them."""
     store = open_store(plan_path)
     plan, layout = store.read(), Layout(project_root(Path.cwd()), store.path)
-    if (found := plan.find(reference)) is not None:
-        return layout, plan.graph[found]
-    if removed := attempts_of(layout, reference):
+    if plan.find(reference) is None and (removed := attempts_of(layout, reference)):
         return layout, Task(removed[0].task, "(no longer in the plan)")
+    return layout, task_in(plan, reference, plan_path)
+
+
+def task_in(plan: Plan, reference: str, plan_path: str) -> Task:
+    if (found := plan.find(reference)) is not None:
+        return plan.graph[found]
     if not plan.graph:
         raise ProblemError(*(errors(plan.problems)[:20] or [plan.no_task_problem()]))
     raise PlanwaveError(f"{plan_path}: no task {reference}; choose from {listed(plan.graph.tasks)}")

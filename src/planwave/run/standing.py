@@ -11,7 +11,7 @@ from planwave.plans.preflight import Preflight
 from planwave.plans.problems import errors
 from planwave.plans.store import RUN_NOTE
 from planwave.run.crew import Crew
-from planwave.run.events import EventKind
+from planwave.run.events import Event, EventKind
 from planwave.run.tally import Activity, Tally
 
 
@@ -88,7 +88,7 @@ def _in_live_run(task: Task, tally: Tally) -> Standing | None:
     if ending and ending.kind is EventKind.TASK_FAILED:
         return Standing(task, Stage.FAILED, ending.message)
     if ending and ending.kind is EventKind.TASK_LEFT:
-        return Standing(task, Stage.INTERRUPTED, ending.message)
+        return _left(task, ending)
     return None
 
 
@@ -103,12 +103,18 @@ def _at_rest(task: Task, tally: Tally) -> Standing | None:
     if task.claimant or task.shelved:
         return None
     if ending and ending.kind is EventKind.TASK_LEFT:
-        return Standing(task, Stage.INTERRUPTED, ending.message)
+        return _left(task, ending)
     if task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING):
         return Standing(task, Stage.FAILED, note or "the plan says Blocked")
     if ending and task.status is Status.IN_PROGRESS and not tally.end:
         return Standing(task, Stage.INTERRUPTED, "its run ended before the plan was written")
     return None
+
+
+def _left(task: Task, ending: Event) -> Standing:
+    return Standing(
+        task, Stage.INTERRUPTED, "" if ending.message == "interrupted" else ending.message
+    )
 
 
 def _held(checked: Preflight, idle: list[Task], named: list[TaskId]) -> dict[TaskId, Wait]:

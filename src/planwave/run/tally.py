@@ -67,9 +67,8 @@ class Tally:
                 event.attempt or 1, event.time, details["folder"], details["agent"]
             )
         elif kind is EventKind.PHASE and task in self.active:
-            self.active[task] = replace(
-                self.active[task], phase=details["phase"], doing=event.message
-            )
+            doing = "working" if details["phase"] == "agent" else event.message
+            self.active[task] = replace(self.active[task], phase=details["phase"], doing=doing)
         elif kind in _ATTEMPT_ENDINGS:
             self.active.pop(task, None)
             self.endings[task] = event

@@ -9,9 +9,10 @@ from planwave.agents.command import CommandAgent
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task
-from planwave.graph.text import listed, one_line
+from planwave.graph.text import one_line
 from planwave.plans import disk
 from planwave.plans.checks import checks_of
+from planwave.run.history import task_in
 from planwave.run.progress import Progress, write_order
 from planwave.run.readiness import Readiness
 from planwave.ui.output import Output
@@ -41,12 +42,13 @@ def show_dry_run(ready: Readiness, out: Output) -> None:
 def prompt_of(ready: Readiness, reference: str) -> str:
     """What the task's agent would be told on a first attempt, if it started now."""
     assert ready.checked is not None
-    plan, name = ready.checked.plan, disk.shown(ready.layout.plan)
-    if (found := plan.find(reference)) is None:
-        raise PlanwaveError(f"{name}: no task {reference}; choose from {listed(plan.graph.tasks)}")
-    if plan.graph[found].run_command:
-        raise PlanwaveError(f"{name}: {found} has a run_command, so it has no agent and no prompt")
-    return write_order(ready, ready.checked, plan.graph[found], Progress()).prompt
+    name = disk.shown(ready.layout.plan)
+    task = task_in(ready.checked.plan, reference, name)
+    if task.run_command:
+        raise PlanwaveError(
+            f"{name}: {task.id} has a run_command, so it has no agent and no prompt"
+        )
+    return write_order(ready, ready.checked, task, Progress()).prompt
 
 
 def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:

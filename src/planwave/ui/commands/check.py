@@ -28,10 +28,10 @@ from planwave.ui.parallelism_view import parallelism_json, show_parallelism
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> int:
-    """Check a plan, and show how it would run and how parallel it can be.
+    """Check a plan, and show how it would run.
 
-    It reports every problem at once, and changes nothing. IDs select those tasks and all that
-    they depend on.
+    It reports every problem at once, says what limits the plan's parallelism, and changes nothing.
+    IDs select those tasks and all that they depend on.
 
     \b
     Example:
