@@ -14,7 +14,8 @@ from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout
 from planwave.run.recovery import OPEN
 from planwave.run.work import Attempt, State
-from planwave.workspace.pool import cache_folder, remove_tree
+from planwave.workspace.files import remove_tree
+from planwave.workspace.pool import cache_folder
 
 _NEEDED = "needed to recover unfinished work, so run the plan again first"
 
