@@ -23,7 +23,7 @@ def checks(validation, more=""):
         ("`a`, `b`; `c`", ["a", "b", "c"]),
         ("\n  - `a` passes\n  - `b`", ["a", "b"]),
         ("`` echo `date` ``", ["echo `date`"]),
-        ("`$ make`", ["make"]),
+        ("`$ make\xa0all`", ["make all"]),
         ("\n  ```bash\n  a\n\n  b\n  ```", ["a\n\nb"]),
         ("\n```sh\na\n```", ["a"]),
         ("\n\n```sh\na\n```", ["a"]),

@@ -91,6 +91,13 @@ def test_a_stated_dependency_beats_the_order(box):
     assert "T002 does not wait for T001" in notes
 
 
+def test_a_repeated_number_loses_no_task(box):
+    box.write("tasks.md", "- [x] T001 A\n- [ ] T001 B in tests/test\\_b.py\n")
+    tasks, notes = imported(box, "tasks.md")
+    assert edges(tasks) == {"T001": "", "T001_2": "T001"}
+    assert (tasks["T001_2"]["paths"], "line 2" in notes) == (["tests/test_b.py"], True)
+
+
 TASK_MASTER = [
     {"id": 1, "title": "Base", "status": "done", "dependencies": [], "priority": "high"},
     {

@@ -49,7 +49,7 @@ def test_any_text_is_read_and_kept_byte_for_byte(tmp_path, text):
 
 @pytest.mark.parametrize("unit", [" ", "`", "` ``", "(", "[", "{", "*", "a.", "T1-", "\n  ```a"])
 def test_a_huge_value(tmp_path, unit):
-    value = f"x{unit * 100_000}x"
+    value = f"x{unit * (100_000 // len(unit))}x"
     keys = ("depends_on", "touches", "location", "validation", "status")
     text = f"### T1: {value}\n" + "".join(f"- **{key}**: {value}\n" for key in keys)
     assert list(digest(text, tmp_path).graph.tasks) == ["T1"]

@@ -164,7 +164,6 @@ def test_dependency_value(value, expected):
         "- **depends_on**: [T1]\n- **depends_on**: [T2]",
         "- **depends_on**:\n- T1",
         "This depends on T1.",
-        "- **depends_on**: []\n- **blocks**: T1",
         "- **depends_on**: []\n### Cleanup\n- **depends_on**: [T9]",
         "- **depends_on**: []\n### T6-T8: Tests\n- **depends_on**: [T9]",
     ],
@@ -179,6 +178,18 @@ def test_a_second_source_of_edges_is_pointed_out():
     problem = only_problem(f"{EARLIER}### T9: Last (after T2)\n- depends_on: [T1]\n")
     assert problem.warning
     assert "T2" in problem.cause
+
+
+@pytest.mark.parametrize(("own_list", "warning"), [("", False), ("- depends_on: []\n", True)])
+def test_a_blocks_field_that_is_not_confirmed_is_reported(own_list, warning):
+    problem = only_problem(f"### T1: A\n- blocks: T2\n### T2: B\n{own_list}")
+    assert (problem.place.line, problem.warning) == (2, warning)
+    assert edges("### T1: A\n- blocks: T2\n### T2: B\n- depends_on: T1\n")["T2"] == ["T1"]
+
+
+def test_two_statuses_that_disagree_are_not_done():
+    text = "### T1: A\n- status: Completed\n- status: Blocked\n"
+    assert (only_problem(text).warning, read(text).graph["T1"].done) == (True, False)
 
 
 def test_task_0_may_be_called_t0():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from planwave.graph.errors import RefusedError
@@ -108,6 +108,7 @@ def test_missing_fields_are_added_with_the_files_own_line_ends(text):
 @pytest.mark.parametrize("key", ["description", "validation", "location", "log", "subject"])
 @given(text=plans(), value=texts)
 def test_any_text_reads_back_and_changes_nothing_else(key, text, value):
+    assume(key != "subject" or not re.fullmatch("~~.+~~", one_line(value)))  # That is a strike.
     _, before, after = change(text, **{key: value})
     found = getattr(after.graph["T2"], key)
     assert tidy(found) == tidy(one_line(value) if key == "subject" else value)
@@ -152,8 +153,8 @@ def test_a_path_that_markdown_cannot_hold_is_refused(path):
 
 
 def test_progress_does_not_change_which_headings_are_tasks():
-    after = change("### T1: A\n## Later\n#### T2: B\n", **FINISH)[2]
-    assert list(after.graph.tasks) == ["T1", "T2"]
+    after = change("### T1: A\n## Task 7: Later\n## Last\n#### T2: B\n", **FINISH)[2]
+    assert list(after.graph.tasks) == ["T1", "7", "T2"]
 
 
 @given(plans(), texts)
@@ -189,6 +190,8 @@ def test_the_heading_never_contradicts_a_written_status(old, status, new):
         "- **id**: T2 · **depends_on**: [] · **status**: {}\n",
         "| Field | Value |\n|---|---|\n| Status | {} |\n",
         "- `status: {}`\n",
+        "- status: {}\n  - partly a note of mine\n",
+        "- status: {0}\n- log:\n- status: {0}\n",
         "#### Status\n{}\n",
     ],
 )
@@ -197,6 +200,16 @@ def test_a_status_is_written_where_it_stands(body):
     assert change(old.format("todo"), status=Status.COMPLETED)[0] == old.format("Completed")
     task = change(old.format("todo"), **FINISH)[2].graph["T2"]
     assert (task.done, task.log, task.files) == (True, "new", "`new`")
+
+
+def test_a_blank_report_does_not_claim_the_paragraph_below():
+    text = "### T2: A\n**log**:\n**files edited/created**:\n\nMy closing words.\n"
+    assert "\n\nMy closing words.\n" in change(text, **FINISH)[0]
+
+
+def test_an_emptied_field_does_not_claim_it_either():
+    text, _, after = change("### T2: A\n**owner**: me\n\nMy words.\n", owner="")
+    assert (text, after.graph["T2"].owner) == ("### T2: A\n\nMy words.\n", "")
 
 
 def test_changing_edges_keeps_the_spelling_and_the_remark():

@@ -34,7 +34,7 @@ class Checks:
 
 
 def checks_of(task: Task) -> Checks:
-    found = _commands(task.validation)
+    found = _commands(_as_typed(task.validation))
     prose = found is None and not is_nothing(task.validation)
     commands = tuple(filter(None, [task.check_command, *(found or [])]))
     if commands:
@@ -45,7 +45,7 @@ def checks_of(task: Task) -> Checks:
 
 def read_command(text: str) -> str:
     """A `check_command` or `run_command` value, with or without backticks or a fence."""
-    if not (text := text.strip()):
+    if not (text := _as_typed(text)):
         return ""
     if fence := _FENCE.fullmatch(text):
         return _fenced(fence)
@@ -54,6 +54,11 @@ def read_command(text: str) -> str:
     if text.startswith("`") and re.fullmatch(r"\s*\([^()]*\)\.?", without_code_spans(text)):
         return code_spans(text)[0]
     return "" if text.lower() in ("none", "n/a", "-", "—", "<optional>") else text
+
+
+def _as_typed(text: str) -> str:
+    """Text pasted from a web page has no-break spaces, at which a shell does not split."""
+    return text.replace("\xa0", " ").strip()
 
 
 @lru_cache(maxsize=16)

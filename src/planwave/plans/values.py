@@ -37,6 +37,7 @@ _DURATION = re.compile(
 @lru_cache(maxsize=256)
 def read_status(text: str) -> tuple[Status, str] | None:
     """The status, and the word that shelves the task if there is one. None if it is unknown."""
+    text = text.strip().partition("\n")[0]
     lead = re.match(r"(?:\[[xX]\]|[\W_])*+", text)
     marks = lead[0] if lead else ""
     words = re.sub(r"[\s_*`-]+", " ", text[len(marks) :][:200].lower().replace("’", "'")).strip()

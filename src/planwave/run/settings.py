@@ -82,6 +82,8 @@ def _read(path: Path) -> Settings:
         line = re.search(r"at line (\d+)", str(error))
         fix = 'write each setting like `agent = "claude"`, `jobs = 4` or `in_place = true`'
         cause = f"not valid TOML: {error}"
+        if line and re.search("[\xa0“”‘’]", text.split("\n")[int(line[1]) - 1]):
+            fix = "this line has curly quotes or a no-break space, so type it again"
         raise unreadable(disk.shown(path), cause, fix, int(line[1]) if line else None) from None
     names = [{"j": "jobs"}.get(key, key.replace("-", "_")) for key in raw]
     raw = dict(zip(names, raw.values(), strict=True))

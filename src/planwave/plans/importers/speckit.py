@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import one_line
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
-from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.dependencies import read_dependencies
+from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.outline import outline, split_lines
 from planwave.plans.values import as_code_span
 
@@ -98,10 +99,11 @@ class _Reader:
             line, phase, quoted = self._lines[at], self._phases[-1], at in self._shape.quoted
             heading = headings.get(at)
             if not quoted and (match := _TASK.match(line)) and not self._only_mentions(match):
-                at, parallel = self._add_task(at, match)
+                task_id = self._free_id(match["id"], at)
+                at, parallel = self._add_task(task_id, at, match)
                 if not (parallel and side_by_side):
                     phase.steps.append([])
-                phase.steps[-1].append(match["id"])
+                phase.steps[-1].append(task_id)
                 side_by_side, testing = parallel, False
                 continue
             if heading and heading.level == 1 and not self._draft.title:
@@ -127,7 +129,15 @@ class _Reader:
         """A closing checklist, as in `- [ ] T001-T005 pass`, defines no task."""
         return bool(re.match(rf"\s?[-–]\s?{_ID}", match.string[match.end("id") :]))
 
-    def _add_task(self, at: int, match: re.Match[str]) -> tuple[int, bool]:
+    def _free_id(self, wanted: str, at: int) -> str:
+        """Tasks that were added later often repeat a number."""
+        if wanted not in self._draft.tasks:
+            return wanted
+        task_id = f"{wanted}_{at + 1}"
+        self._draft.notes.append(f"{wanted} is used again at line {at + 1}, and is {task_id} there")
+        return task_id
+
+    def _add_task(self, task_id: str, at: int, match: re.Match[str]) -> tuple[int, bool]:
         """Says where the task's lines end, and whether it is marked `[P]`."""
         stop = at + 1
         for below in range(at + 1, len(self._lines)):
@@ -144,7 +154,7 @@ class _Reader:
         more = textwrap.dedent("\n".join(self._lines[at + 1 : stop]))
         done = match["box"] in ("x", "X", "✓", "✔", "✅")
         task = Task(
-            match["id"],
+            task_id,
             _subject(first),
             f"{first}\n{more}".strip(),
             Status.COMPLETED if done else Status.PENDING,
@@ -179,7 +189,7 @@ def _subject(text: str) -> str:
 
 def _paths(text: str) -> list[str]:
     found = []
-    for word in _PATH.findall(text):
+    for word in _PATH.findall(text.replace("\\_", "_")):
         path = word.rstrip(".").removeprefix("./")
         path = path.rstrip(")") if path.count(")") > path.count("(") else path
         nested = "/" in path and re.search(r"(?:/|/\*+|\.[a-z]\w{0,7})$", path)

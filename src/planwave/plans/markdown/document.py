@@ -10,10 +10,11 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
 from planwave.plans.markdown import blocks
-from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.edges import LIST_THEM
 from planwave.plans.markdown.fields import field_at
 from planwave.plans.markdown.headings import names_several, read_heading
+from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.outline import Outline, atx_heading, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
 from planwave.plans.markdown.tasks import TaskReader
@@ -189,12 +190,15 @@ class Document(Plan):
                 waiters = read_dependencies(text, str(task_id), self.ids).ids
             except UnclearError:
                 waiters = self.ids.mentioned(text)
-            for waiter in waiters:
+            # Each search can cross the whole graph, and the first hundred faults tell enough.
+            for waiter in waiters if len(self.problems) < 100 else ():
                 if waiter in self.graph and not self.graph.path(waiter, task_id):
                     cause = f"{task_id} says that it blocks {waiter}, which does not depend on it"
                     fix = f"an edge is stored on the task that waits, so in {waiter}, {LIST_THEM}"
                     place = self.place(task_id, "blocks")
-                    self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix))
+                    stated = bool(self.sections[self.positions[waiter]].first("depends_on"))
+                    problem = Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix, warning=stated)
+                    self.problems.append(problem)
 
     def _overview(self) -> str:
         """All that stands before the first task, or its Overview section if that is too long."""

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from planwave.graph.task import TaskId
-from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import Field, field_at
+from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.sections import Section, is_standard
 
 LIST_THEM = "list the IDs, as in `- **depends_on**: [T1, T2]`"

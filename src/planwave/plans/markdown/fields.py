@@ -225,4 +225,6 @@ def _continues(field: Field, found: Field | None, at: int, lines: list[str]) -> 
         return not field.bullet and in_list and (adjacent or not marked or _is_empty(field, lines))
     if found is not None and (found.opening or not field.opening):
         return False
-    return adjacent or (not field.bullet and _is_empty(field, lines))
+    # A blank report must not claim the paragraph below it, as a run would overwrite that.
+    awaits_value = not field.bullet and field.key not in ("log", "files")
+    return adjacent or (awaits_value and _is_empty(field, lines))

@@ -78,7 +78,7 @@ def read_heading(text: str) -> TaskHeading | None:
         numbered=match is numbered,
         box=match["box"],
         marks=tuple(mark[0] for mark in marks if mark),
-        struck="~~" in match["lead"] or (subject.startswith("~~") and subject.endswith("~~")),
+        struck="~~" in match["lead"] or (subject[:2] == "~~" == subject[3:][-2:]),
         family=label.lower() or _NOT_A_LETTER.split(match["id"], maxsplit=1)[0].upper(),
     )
 

@@ -22,6 +22,7 @@ _USUAL = {
     "files",
 }
 _WRITTEN_BY_RUNS = {"status", "log", "files"}
+"""Recording progress in one task must not change whether other headings are tasks."""
 
 
 @dataclass(slots=True)
@@ -58,6 +59,12 @@ class Section:
         if found and len(found) > 1:
             return min(found, key=lambda each: (">" in each.indent, not is_standard(each)))
         return found[0] if found else None
+
+    def repeats(self, key: str) -> list[Field]:
+        """Further fields spelled just like the first, as when an agent appends its own."""
+        found = self.all(key)
+        first = self.first(key) if len(found) > 1 else None
+        return [f for f in found if first and f is not first and f.label_style == first.label_style]
 
     def text(self, key: str) -> str:
         found = self.first(key) if key in self._by_key else None
@@ -174,8 +181,10 @@ def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
     """`S3: Storage` and `Q1: Why` look like tasks, so a heading is judged with its series."""
     numbered = [each for each in candidates if each.task.numbered]
     families = {each.task.family for each in numbered if each.keys & _TELLING}
-    families |= {each.task.family for each in numbered if each.keys} & {"T", "task"}
-    families = families or {e.task.family for e in numbered} & {"T", "task"}
+    usual = [each for each in numbered if each.task.family in ("T", "task")]
+    if families or any(each.keys - _WRITTEN_BY_RUNS for each in usual):
+        usual = [each for each in usual if each.keys]
+    families |= {each.task.family for each in usual}
     families = families or {each.task.family for each in numbered if each.keys}
     levels: dict[str, set[int]] = defaultdict(set)
     for each in numbered:

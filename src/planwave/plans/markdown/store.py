@@ -10,9 +10,9 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Patch, TaskId
 from planwave.plans import disk
 from planwave.plans.markdown import blocks
-from planwave.plans.markdown.dependencies import Ids
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
+from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import Section
 from planwave.plans.markdown.writer import SectionWriter
 from planwave.plans.store import Plan, Store

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 from planwave.graph.task import Status, Task
 from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.checks import read_command
-from planwave.plans.markdown.dependencies import Ids
 from planwave.plans.markdown.edges import EdgeReader
 from planwave.plans.markdown.headings import TaskHeading
+from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import Section
 from planwave.plans.problems import Kind, Place, Problem
 
-_ONLY_ONCE = ("status", "touches", "scope_ok", "check_command", "run_command")
+_ONLY_ONCE = ("touches", "scope_ok", "check_command", "run_command")
 
 
 class TaskReader:
@@ -39,7 +38,7 @@ class TaskReader:
             description=text("description"),
             status=status,
             shelved=shelved,
-            failed=text("status") == "Blocked",
+            failed=text("status").partition("\n")[0] == "Blocked",
             depends_on=EdgeReader(self._section, self._heading.id, self._ids, unclear).read(),
             owner=values.read_name(text("owner")),
             touches=touches,
@@ -62,12 +61,10 @@ class TaskReader:
         self.problems.append(Problem(kind, self._place(at), cause, fix, warning))
 
     def _check_repeats(self) -> None:
-        lines = self._section.lines
         for key in _ONLY_ONCE:
-            for first, other in pairwise(self._section.all(key)):
-                alike = first.label_style == other.label_style
-                if alike and other.text(lines) != first.text(lines):
-                    cause = f"`{key}` is given again, after line {self._place(first.start).line}"
+            for other in self._section.repeats(key):
+                if other.text(self._section.lines) != self._section.text(key):
+                    cause = f"`{key}` is given again, with another value"
                     self._note(Kind.FIELD, other.start, cause, "keep one of the two")
 
     def _status(self) -> tuple[Status, str]:
@@ -83,6 +80,11 @@ class TaskReader:
             fix = "write Not Completed, In Progress, Completed or Blocked"
             self._note(Kind.FIELD, field.start, cause, fix, warning=True)
             return Status.PENDING, ""
+        for other in self._section.repeats("status"):
+            if values.read_status(other.text(self._section.lines)) != found:
+                cause = "its two statuses disagree, so it counts as not completed"
+                self._note(Kind.FIELD, other.start, cause, "keep one of the two", warning=True)
+                return Status.PENDING, found[1]
         has_box = self._heading.box is not None or self._section.first("done") is not None
         if (ticked or has_box) and ticked != (found[0] is Status.COMPLETED):
             cause = "its done mark and its status disagree, and the status counts"

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, TaskId
-from planwave.graph.text import one_line
+from planwave.graph.text import one_line, printable
 from planwave.plans import values
 from planwave.plans.markdown import blocks
-from planwave.plans.markdown.dependencies import Ids, UnclearError, read_dependencies
+from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import TAKES_FENCE, Field, escaped_on_line
 from planwave.plans.markdown.headings import TaskHeading
+from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.sections import Section, task_section
 from planwave.plans.store import RUN_NOTE
 
@@ -56,18 +57,26 @@ class SectionWriter:
         self.section = task_section(lines)
 
     def _set(self, key: str, text: str) -> None:
-        field = self.section.first(key)
+        field, text = self.section.first(key), printable(text).strip()
         if field is None and not text:
             return
         if field is None:
             self._add(key, text)
         elif field.text(self.section.lines) != text:
-            self._splice(field.start, field.stop, self._respelled(field, text))
-        if self.section.first(key) is None:
+            self._replace(field, text)
+        if (written := self.section.first(key)) and not text and self.section.text(key):
+            self._splice(written.start, written.start + 1, [])  # Empty, it claims what is below.
+        elif written is None:
             raise RefusedError(
                 f"cannot write `{key}` of {self._id}, as Markdown would not read it as a field; "
                 f"close any open code fence or comment in that task"
             )
+
+    def _replace(self, field: Field, text: str) -> None:
+        on_first_line = self.section.lines[field.start][field.value_column :].strip()
+        keeps_notes = field.key == "status" and on_first_line
+        stop = field.start + 1 if keeps_notes else field.stop
+        self._splice(field.start, stop, self._respelled(field, text))
 
     def _respelled(self, field: Field, text: str) -> list[str]:
         line = self.section.lines[field.start].rstrip("\r\n")
@@ -147,6 +156,9 @@ class SectionWriter:
         # `Completed (commit 1a2b3c)` already says it, and says more.
         if not (done and values.read_status(written) == (status, "")):
             self._set("status", word)
+        for other in reversed(self.section.repeats("status")):
+            if values.read_status(other.text(self.section.lines)) != (status, ""):
+                self._replace(other, word)
         if (flag := self.section.text("done")) and bool(values.read_yes(flag)) != done:
             self._set("done", str(done).lower())
         self._mark_heading(done=done)
