@@ -269,6 +269,11 @@ def test_a_value_of_several_lines(body):
     assert (task.description, task.done) == ("one\ntwo", True)
 
 
+@pytest.mark.parametrize("line", ["- **queue**: gpu", "Task Queue: `gpu`"])
+def test_queue(line):
+    assert last(line).queue == "gpu"
+
+
 def test_a_field_inside_another_value_is_text():
     assert not last("- **description**:\n  - status: done\n- **status**: Not Completed").done
 

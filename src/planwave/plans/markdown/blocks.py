@@ -109,7 +109,7 @@ def task_block(task: Task, extra: Iterable[tuple[str, str]] = ()) -> str:
 def recorded_block(task: Task) -> str:
     """A task that has no Markdown of its own, with all that is known of it."""
     lines = _definition(task)
-    for key in ("agent", "model", "timeout", "owner"):
+    for key in ("agent", "model", "timeout", "queue", "owner"):
         if value := getattr(task, key):
             lines += _standard(key, str(value))
     lines += _standard("status", task.shelved.capitalize() or STATUS_WORDS[task.status])

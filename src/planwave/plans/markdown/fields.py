@@ -31,6 +31,7 @@ _SPELLINGS = {
     "agent": "agent",
     "model": "model",
     "timeout": "timeout",
+    "queue": "queue, task queue",
     "owner": "owner",
     "status": "status, estado, statut, статус, 状态, 狀態, 状態, ステータス, 상태",
     "done": "done",

@@ -52,6 +52,7 @@ class TaskReader:
             agent=values.read_name(text("agent")),
             model=values.read_name(text("model")),
             timeout=self._timeout(),
+            queue=values.read_name(text("queue")),
             log=text("log"),
             files=text("files"),
         )
