@@ -99,7 +99,7 @@ class Gemini(RealAgent):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "general": {"enableAutoUpdate": False, "maxAttempts": 1},
         }
         self.save(".gemini/settings.json", json.dumps(settings))
 
@@ -110,6 +110,8 @@ class Gemini(RealAgent):
         return Call("write_file", {"file_path": path, "content": content})
 
     def read(self, path):
+        if path.startswith(".planwave/"):  # as the prompt advises
+            return self.shell(f"cat {path}")
         return Call("read_file", {"file_path": path})
 
     def edit(self, path, old, new):

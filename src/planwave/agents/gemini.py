@@ -26,8 +26,8 @@ from planwave.agents.entries import called, returned, said, trouble
 from planwave.graph.text import one_line
 from planwave.workspace.processes import tail
 
-_DEFAULTS = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"
-_SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
+_ASK = "Do as the text above says."
+_HINT = "read_file refuses git-ignored files, so read the task file with the shell."
 _NO_LOGIN = 41
 _MAX_SUMMARY = 100_000
 _DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
@@ -56,14 +56,8 @@ class Gemini(Agent):
             chosen = mentions(arguments, "--approval-mode", "-y", "--yolo")
             rights = [] if chosen else ["--approval-mode", "yolo"]
         # Without -p it refuses to start from the shell of another Gemini CLI.
-        asked = ["-p", "Do as the text above says."]
+        asked = ["-p", _ASK if launch.read_only else f"{_ASK} {_HINT}"]
         return [self.program, "-o", "stream-json", "--skip-trust", *rights, *arguments, *asked]
-
-    def variables(self, launch: Launch) -> dict[str, str]:
-        """Settings of the lowest rank, unless an administrator has some there."""
-        if _DEFAULTS in os.environ or any(map(os.path.exists, _SYSTEM_FOLDERS)):
-            return {}
-        return {_DEFAULTS: str(ASSETS / "gemini-defaults.json")}
 
     def read(self, output: Path, errors: Path) -> Result:
         last: dict[str, Any] = {}
