@@ -175,3 +175,9 @@ def test_reading_or_a_refusal_makes_no_folder(box, tasks):
     with pytest.raises(RefusedError, match="no task 7"):
         tasks.create("New", blocked_by=[7])
     assert not tasks.path.exists()
+
+
+def test_a_task_can_name_who_runs_it(box, tasks):
+    put(box, 1, agent="codex", model="small", queue="gpu", timeout="2m")
+    task = tasks.get(1)
+    assert (task.agent, task.model, task.queue, task.timeout) == ("codex", "small", "gpu", 120)

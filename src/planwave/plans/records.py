@@ -75,6 +75,7 @@ def _task(raw: dict[str, Any], task_id: int) -> Task:
         run_command=read_command(_text(raw, "run_command")),
         agent=_text(raw, "agent"),
         model=_text(raw, "model"),
+        queue=values.read_name(_text(raw, "queue")),
         timeout=timeout,
         log=_text(raw, "log"),
         files=_text(raw, _FILES_KEY),
