@@ -43,6 +43,15 @@ class TestVerify:
         assert box.summary()["tasks_completed"] == 2
         box.run("--verify", f"test -f {needed}", expect=code)
 
+    @pytest.mark.parametrize("saved", ["> run.log", "| tee run.log", "--in-place > run.log"])
+    def test_the_runs_own_log_is_no_change(self, box, saved):
+        box.plan(task("T1"))
+        box.script("T1", "work; sleep 0.2; report")
+        box.sh(
+            f"planwave run plan.md --agent-command '{box.agent[1]}' --verify 'sleep 0.2' {saved}"
+        )
+        assert box.task("T1").files == "`t1.txt`"
+
     def test_in_place(self, box):
         box.plan(task("T1"), task("T2"))
         box.run("--in-place", "--verify", NOT_BOTH, expect=1)

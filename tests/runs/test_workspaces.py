@@ -147,7 +147,7 @@ def test_an_editable_install_checks_the_attempts_library(box, inside):
     box.sh(install.format(venv))
     box.env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{box.env['PATH']}"}
     box.sh("python3 -c 'import lib'")
-    check = f"{'.venv/bin/' * inside}python3 -Bc 'import lib; assert lib.value == 1'"
+    check = "python3 -Bc 'import lib; assert lib.value == 1'"
     setup = ["--setup", install.format(".venv")] * inside
     assert_only_the_sound_task_lands(box, "src/lib.py", "value = 1", "value = 2", check, *setup)
 

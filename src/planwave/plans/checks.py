@@ -7,10 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from planwave.graph.task import Task
-from planwave.plans.scripts import as_script
 from planwave.plans.values import code_spans, is_nothing, without_code_spans
-
-__all__ = ["Checks", "Validation", "as_script", "checks_of", "read_command"]
 
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console")

@@ -176,6 +176,11 @@ class TaskManager:
 
 def default_manager(path: str | None = None) -> TaskManager:
     """Inside an attempt, the run's own plan and root. Elsewhere, `.tasks` at the project root."""
+    if "PLANWAVE_WORKER" in os.environ:
+        raise PlanwaveError(
+            "this attempt runs on a worker, and the plan is on another machine; "
+            "report the change in your task's log"
+        )
     given_root = os.environ.get("PLANWAVE_ROOT")
     here = project_root(Path.cwd())
     root = Path(given_root) if given_root else here

@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans.checks import Validation
 from planwave.run.bench import Bench
 from planwave.run.committing import commit_task
 from planwave.run.context import Context
-from planwave.run.delivery import deliver, stage
-from planwave.run.production import produce
+from planwave.run.delivery import deliver
+from planwave.run.production import produce, run_checks, stage
 from planwave.run.review import needs_review, review
 from planwave.run.sites import InPlace, Isolated, Neighbours, Site
 from planwave.run.work import (
@@ -28,6 +29,17 @@ from planwave.workspace.merge import ConflictError
 from planwave.workspace.processes import StoppedError
 
 DIFF_FILE = "change.diff"
+_ENDINGS = (AttemptError, ConflictError, HaltError, HeldError, StoppedError, WithdrawnError)
+
+
+class Workers(Protocol):
+    """Other machines, which do the setup, the agent and the checks."""
+
+    def work(self, order: Order, attempt: Attempt) -> None:
+        """Bring the attempt to `WORKED` with its checks passed, or raise as a local one would."""
+
+    def cancel(self, attempt: Attempt) -> None:
+        """Stop what an earlier run left running for an attempt that is no longer wanted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +50,29 @@ class Outcome:
 
 
 def make_attempt(
-    context: Context, order: Order, attempt: Attempt, neighbours: Neighbours
+    context: Context,
+    order: Order,
+    attempt: Attempt,
+    neighbours: Neighbours,
+    workers: Workers | None,
 ) -> Outcome:
     """An attempt that is already `WORKED` is only checked and landed."""
     cause: Exception | None = None
     try:
-        with _site(context, order, attempt, neighbours) as site:
-            folder = context.layout.root / attempt.folder
-            who = (attempt.task, attempt.number)
-            _carry_out(
-                Bench(context, site, folder, attempt.tag, order.timeout, who), order, attempt
-            )
-    except (
-        AttemptError,
-        ConflictError,
-        HaltError,
-        HeldError,
-        StoppedError,
-        WithdrawnError,
-    ) as error:
+        if workers is None:
+            with _bench(context, order, attempt, neighbours) as bench:
+                _work_here(context, bench, order, attempt)
+                _review(context, bench, order, attempt)
+                with context.landing_turn:
+                    _land(context, bench, order, attempt)
+        else:
+            workers.work(order, attempt)
+            with _bench(context, order, attempt, neighbours) as bench:
+                _review(context, bench, order, attempt, staged=False)
+            # Waiting for the turn first keeps the gate to one workspace, however many wait.
+            with context.landing_turn, _bench(context, order, attempt, neighbours) as bench:
+                _land(context, bench, order, attempt)
+    except _ENDINGS as error:
         cause = error
     except (PlanwaveError, OSError) as error:
         # Work that was judged sound is not paid for again because planwave could not handle it.
@@ -81,55 +97,68 @@ def save_diff(context: Context, attempt: Attempt) -> None:
 
 
 @contextmanager
-def _site(
+def _bench(
     context: Context, order: Order, attempt: Attempt, neighbours: Neighbours
-) -> Iterator[Site]:
-    if attempt.in_place:
-        folder = context.layout.root / attempt.folder
-        with neighbours.among(InPlace(context, order.footprint, folder, neighbours)) as site:
-            yield site
-    else:
-        with context.pool.borrow() as workspace:
-            yield Isolated(context, order.footprint, workspace)
+) -> Iterator[Bench]:
+    folder = context.layout.root / attempt.folder
+    with ExitStack() as stack:
+        site: Site
+        if attempt.in_place:
+            site = stack.enter_context(
+                neighbours.among(InPlace(context, order.footprint, folder, neighbours))
+            )
+        else:
+            site = Isolated(context, order.footprint, stack.enter_context(context.pool.borrow()))
+        yield Bench(
+            context, site, folder, attempt.tag, order.timeout, (attempt.task, attempt.number)
+        )
 
 
-def _carry_out(bench: Bench, order: Order, attempt: Attempt) -> None:
-    context, site, work = bench.context, bench.site, attempt.work
-    reviewer = context.ready.crew.reviewer() if needs_review(order) and not work.reviewed else None
+def _work_here(context: Context, bench: Bench, order: Order, attempt: Attempt) -> None:
+    site = bench.site
 
     def begun() -> None:
         attempt.slot, attempt.base = site.slot, site.base
         context.journal.save(attempt)
 
     if attempt.state is State.RUNNING:
-        produce(bench, order, context.ready.crew.agent(order.task), work, begun)
+        produce(bench, order, context.ready.crew.agent(order.task), attempt.work, begun)
         attempt.state = State.WORKED
         context.journal.save(attempt)
         if order.checks.commands:
-            _catch_up(bench, attempt)
+            _catch_up(context, bench, attempt)
     elif isinstance(site, Isolated):
-        stage(bench, site, attempt)
-    for command in order.checks.commands:
-        bench.command("check", command, mendable=True)
-    if reviewer is not None:
-        review(bench, order, reviewer, work)
-    reviewed = work.reviewed and not order.checks.commands
-    attempt.validation = Validation.REVIEWED if reviewed else order.checks.level
-    if work.reviewed:
-        context.journal.save(attempt)
-    with context.landing_turn:
-        deliver(bench, attempt)
-        if context.settings.commit:
-            bench.phase("commit")
-            commit_task(context, attempt, order.task.subject)
+        stage(bench, site, attempt.work)
+    run_checks(bench, order)
 
 
-def _catch_up(bench: Bench, attempt: Attempt) -> None:
-    if reason := bench.context.keeper.elsewhere():
+def _catch_up(context: Context, bench: Bench, attempt: Attempt) -> None:
+    if reason := context.keeper.elsewhere():
         raise HeldError(reason)
     arrived = bench.site.catch_up(attempt.work)
-    if any(map(declares_dependencies, arrived)) or bench.context.settings.setup_when in arrived:
+    if any(map(declares_dependencies, arrived)) or context.settings.setup_when in arrived:
         bench.setup()  # the merged tree may need packages that another task added
+
+
+def _review(
+    context: Context, bench: Bench, order: Order, attempt: Attempt, *, staged: bool = True
+) -> None:
+    crew, work = context.ready.crew, attempt.work
+    reviewer = crew.reviewer() if needs_review(order) and not work.reviewed else None
+    if reviewer is not None:
+        if not staged and isinstance(bench.site, Isolated):
+            stage(bench, bench.site, work)
+        review(bench, order, reviewer, crew.review_model(), work)
+        context.journal.save(attempt)
+
+
+def _land(context: Context, bench: Bench, order: Order, attempt: Attempt) -> None:
+    reviewed = attempt.work.reviewed and not order.checks.commands
+    attempt.validation = Validation.REVIEWED if reviewed else order.checks.level
+    deliver(context, bench, attempt)
+    if context.settings.commit:
+        bench.phase("commit")
+        commit_task(context, attempt, order.task.subject)
 
 
 def _close(context: Context, attempt: Attempt, cause: Exception) -> None:

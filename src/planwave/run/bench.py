@@ -8,9 +8,9 @@ from planwave.agents import prompt
 from planwave.agents.base import Agent, Launch, Result
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
-from planwave.plans.checks import as_script
-from planwave.run.context import Context
+from planwave.plans.scripts import as_script
 from planwave.run.events import Event, EventKind
+from planwave.run.host import Host
 from planwave.run.sites import Site
 from planwave.run.work import AttemptError, HaltError, Work
 from planwave.workspace.processes import Exit, Processes, shell, tail
@@ -21,24 +21,23 @@ PROCESS_ROLL = "processes"
 class Bench:
     def __init__(
         self,
-        context: Context,
+        host: Host,
         site: Site,
         folder: Path,
         tag: str,
         timeout: float,
         attempt: tuple[TaskId, int] | None = None,
     ) -> None:
-        self.context = context
+        self.host = host
         self.site = site
         self.folder = folder
         self._timeout = timeout
-        self._processes = Processes(tag, folder / PROCESS_ROLL, context.stop)
+        self._processes = Processes(tag, folder / PROCESS_ROLL, host.stop)
         self._task = attempt[0] if attempt else None
         self._number = attempt[1] if attempt else None
-        self.variables = {
-            "PLANWAVE_ROOT": str(context.layout.root),
-            "PLANWAVE_PLAN": str(context.layout.plan),
-        }
+        self.log_prefix = ""
+        """Keeps the logs of a second round of checks apart from the first."""
+        self.variables = dict(host.variables)
         if attempt is not None:
             self.variables |= {
                 "PLANWAVE_TASK_ID": str(self._task),
@@ -48,14 +47,14 @@ class Bench:
         folder.mkdir(parents=True, exist_ok=True)
 
     def tell(self, kind: EventKind, message: str, **details: object) -> None:
-        self.context.tell(Event(kind, message, self._task, self._number, details))
+        self.host.tell(Event(kind, message, self._task, self._number, details))
 
     def phase(self, name: str, message: str = "") -> None:
         self.tell(EventKind.PHASE, message or name, phase=name)
 
     def setup(self) -> bool:
         """Run the setup command if it is due, and say whether it was."""
-        settings = self.context.settings
+        settings = self.host.settings
         if not settings.setup or not (self.site.path / settings.setup_when).exists():
             return False
         with self.site.setting_up():
@@ -66,7 +65,7 @@ class Bench:
         self, phase: str, command: str, called: str = "", *, mendable: bool = False
     ) -> None:
         """Run a shell command, and fail the attempt unless it exits 0."""
-        log = self.folder / f"{phase}.log"
+        log = self.folder / f"{self.log_prefix}{phase}.log"
         self.phase(phase, f"{phase} {quoted(command)}")
         with open(log, "a", errors="replace") as file:
             file.write(f"$ {command}\n")
@@ -75,14 +74,14 @@ class Bench:
 
     def agent(self, phase: str, agent: Agent, launch: Launch, text: str, work: Work) -> Result:
         """Let an agent finish, sitting out any rate limits, and add what it used to `work`."""
-        pauses = self.context.pauses
+        pauses = self.host.pauses
         asked = self.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
         output, errors = self.folder / f"{phase}.out", self.folder / f"{phase}.err"
         again = prompt.resumed(text) if phase == "agent" else text
         while True:
             # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
             while (left := pauses.until(agent.name) - time.time()) > 0:
-                self.context.stop.sleep(min(left, 30))
+                self.host.stop.sleep(min(left, 30))
             _set_aside(output, errors)
             asked.write_text(text, encoding="utf-8", errors="replace")
             self.phase(phase, f"{phase} {agent.name}")
@@ -120,7 +119,7 @@ class Bench:
         variables: Mapping[str, str] | None = None,
     ) -> Exit:
         self.site.disturb()
-        environment = self.context.environment.within(self.site.path)
+        environment = self.host.environment.within(self.site.path)
         environment |= {**self.variables, **(variables or {})}
         return self._processes.run(
             command,

@@ -6,25 +6,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from planwave.graph.errors import PlanwaveError
-from planwave.run.events import Event, EventKind
+from planwave.graph.task import TaskId
+from planwave.run.events import Event
+from planwave.run.host import Host
 from planwave.run.journal import Journal
 from planwave.run.judgement import Judge
 from planwave.run.keeper import Keeper
 from planwave.run.pauses import Pauses
 from planwave.run.readiness import Readiness
+from planwave.run.work import Report
 from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
-from planwave.workspace.objects import Change
 from planwave.workspace.pool import Pool, cache_folder
 from planwave.workspace.processes import Stop
 from planwave.workspace.project import Project
 
 
-class Context:
+class Context(Host):
     def __init__(
         self, ready: Readiness, journal: Journal, stop: Stop, listener: Callable[[Event], None]
     ) -> None:
+        super().__init__()
         assert ready.repository is not None
         self.ready = ready
         self.settings = ready.settings
@@ -39,6 +42,7 @@ class Context:
         self.keeper = Keeper(ready.store, ready.repository)
         self.judge = Judge(layout, ready.scope, self.settings.always_allow)
         self.pauses = Pauses(self.settings.max_wait)
+        self.variables = {"PLANWAVE_ROOT": str(layout.root), "PLANWAVE_PLAN": str(layout.plan)}
         self.landing_turn = threading.Lock()
         """Landings pass the gate and make their commits one at a time."""
         self.gated = False
@@ -48,7 +52,6 @@ class Context:
         self._telling = threading.RLock()
         self._clock = itertools.count()
         self._latest: tuple[int, Snapshot] | None = None
-        self._warned: set[str] = set()
 
     def tell(self, event: Event) -> None:
         with self._telling:
@@ -56,17 +59,8 @@ class Context:
                 self.journal.add_event(self.run, event)
             self._listener(event)
 
-    def note(self, message: str) -> None:
-        self.tell(Event(EventKind.NOTE, message))
-
-    def alert(self, message: str) -> None:
-        self.tell(Event(EventKind.WARNING, message))
-
-    def warn(self, message: str) -> None:
-        """An alert that is given only once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self.alert(message)
+    def reported_in_plan(self, task_id: TaskId) -> Report:
+        return self.keeper.report(task_id)
 
     @contextmanager
     def tree(self) -> Iterator[Project]:
@@ -82,8 +76,3 @@ class Context:
             if self._latest is None or self._latest[0] < asked:
                 self._latest = (next(self._clock), project.snapshot())
             return self._latest[1]
-
-    def changes(self, old_tree: str, new_tree: str) -> list[Change]:
-        """The differences between two trees, apart from the plan and the summary."""
-        found = self.project.objects.diff(old_tree, new_tree)
-        return [change for change in found if not self.layout.is_bookkeeping(change.path)]

@@ -2,6 +2,7 @@
 
 from planwave.run.bench import Bench, quoted
 from planwave.run.context import Context
+from planwave.run.production import stage
 from planwave.run.sites import Isolated
 from planwave.run.work import Attempt, HeldError, State, WithdrawnError
 from planwave.workspace.landing import land
@@ -11,13 +12,13 @@ _GATE_ROUNDS = 5
 
 
 def run_gate(bench: Bench) -> None:
-    verify = bench.context.settings.verify
+    verify = bench.host.settings.verify
     bench.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
 
 
-def deliver(bench: Bench, attempt: Attempt) -> None:
+def deliver(context: Context, bench: Bench, attempt: Attempt) -> None:
     """Land the attempt's work, or raise. Hold the context's landing turn."""
-    context, site = bench.context, bench.site
+    site = bench.site
     if not isinstance(site, Isolated):
         if context.gated:
             run_gate(bench)
@@ -27,7 +28,7 @@ def deliver(bench: Bench, attempt: Attempt) -> None:
     for _ in range(_GATE_ROUNDS):
         _refuse_if_unwanted(context, attempt)
         if context.gated and attempt.work.changes:
-            stage(bench, site, attempt)
+            stage(bench, site, attempt.work)
             run_gate(bench)
             _refuse_if_unwanted(context, attempt)
         bench.phase("landing")
@@ -40,13 +41,6 @@ def deliver(bench: Bench, attempt: Attempt) -> None:
             _land(context, attempt)
             return
     raise HeldError(f"the project changed during --verify {_GATE_ROUNDS} times; let it rest")
-
-
-def stage(bench: Bench, site: Isolated, attempt: Attempt) -> None:
-    """Make the workspace hold exactly what a landing would produce now, and set it up."""
-    site.open()
-    attempt.work.changes = site.put(attempt.work.changes)
-    bench.setup()
 
 
 def _refuse_if_unwanted(context: Context, attempt: Attempt) -> None:

@@ -4,28 +4,16 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans import disk
 from planwave.run.events import Event, EventKind
-from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
 
 VERSION = 1
 """Goes up only if a key is removed or changes its meaning."""
 
 Listener = Callable[[Event], None]
-
-
-@dataclass(frozen=True, slots=True)
-class _LayoutWithLog(Layout):
-    """A log inside the project grows throughout the run, and is no task's change."""
-
-    log: str = ""
-
-    def is_bookkeeping(self, path: str) -> bool:
-        return path == self.log or Layout.is_bookkeeping(self, path)
 
 
 @contextmanager
@@ -41,7 +29,7 @@ def logging_events(ready: Readiness, listener: Listener) -> Iterator[Listener]:
         raise PlanwaveError(
             f"{disk.shown(path)}: is the plan or its summary; give --events a file of its own"
         )
-    ready.layout = _LayoutWithLog(root, ready.layout.plan, log=inside)
+    ready.layout = ready.layout.with_logs([root / inside])
     with ExitStack() as stack:
         with disk.writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,9 +5,9 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,11 @@ from planwave.plans.scope import STATE_FOLDER
 class Layout:
     root: Path
     plan: Path
+    logs: frozenset[str] = frozenset()
+    """Files in the project that receive this run's own output."""
+
+    def with_logs(self, paths: Iterable[Path]) -> "Layout":
+        return replace(self, logs=self.logs | {os.path.relpath(path, self.root) for path in paths})
 
     @cached_property
     def plan_file(self) -> str:
@@ -49,11 +54,13 @@ class Layout:
         return self.run_folder(run) / _safe(str(task_id)) / str(number)
 
     def is_bookkeeping(self, path: str) -> bool:
-        """The plan and the summary change throughout a run, and are no part of a task's work."""
+        """The plan, the summary and the logs change throughout a run, and are no task's work."""
         plan = self.plan_file
         summary = path.endswith(("plan_execution_summary.json", "planwave_summary.json"))
         beside = os.path.dirname(path) == os.path.dirname(plan)
-        return path == plan or path.startswith(f"{plan}/") or (summary and beside)
+        return (
+            path == plan or path in self.logs or path.startswith(f"{plan}/") or (summary and beside)
+        )
 
     def create_state(self) -> None:
         ignore = self.state / ".gitignore"
@@ -61,23 +68,10 @@ class Layout:
         if not ignore.exists() or not ignore.stat().st_size:
             ignore.write_text("*\n")
 
-    @contextmanager
-    def run_lock(self) -> Iterator[None]:
-        """The kernel releases it when its holder dies, however that happens."""
-        with open(self._lock_file, "a+") as file:
-            # Someone who only asks whether a run is live holds it for an instant.
-            for _ in range(10):
-                if _try_lock(file.fileno(), fcntl.LOCK_EX):
-                    break
-                time.sleep(0.02)
-            else:
-                raise PlanwaveError(
-                    f"{self.plan_file}: another run of this plan is under way "
-                    f"({self._lock_file.read_text().strip()}); wait for it, or stop it first"
-                )
-            file.truncate(0)
-            print(f"pid {os.getpid()}, started {time.strftime('%F %T')}", file=file, flush=True)
-            yield
+    def run_lock(self) -> AbstractContextManager[None]:
+        return exclusively(
+            self._lock_file, f"{self.plan_file}: another run of this plan is under way"
+        )
 
     def running_pid(self) -> int | None:
         """The process that is running this plan right now."""
@@ -93,6 +87,23 @@ class Layout:
     @property
     def _lock_file(self) -> Path:
         return self.state / "locks" / self.key
+
+
+@contextmanager
+def exclusively(lock_file: Path, refusal: str) -> Iterator[None]:
+    """The kernel releases the lock when its holder dies, however that happens."""
+    with open(lock_file, "a+") as file:
+        # Someone who only asks whether a run is live holds it for an instant.
+        for _ in range(10):
+            if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                break
+            time.sleep(0.02)
+        else:
+            holder = lock_file.read_text().strip()
+            raise PlanwaveError(f"{refusal} ({holder}); wait for it, or stop it first")
+        file.truncate(0)
+        print(f"pid {os.getpid()}, started {time.strftime('%F %T')}", file=file, flush=True)
+        yield
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -9,11 +9,12 @@ from planwave.graph.text import listed, one_line
 from planwave.plans import disk
 from planwave.plans.markdown.report import read_report
 from planwave.run.bench import Bench, quoted
+from planwave.run.sites import Isolated
 from planwave.run.work import AttemptError, Order, Report, Work
 
 _MAX_LOG = 4000
 _MAX_SUMMARY = 8000
-_EDITS_GONE = (
+EDITS_GONE = (
     "\nThe previous attempt's edits are not in place after all: they conflict with newer work. "
     "You start from the project as it is now.\n"
 )
@@ -21,7 +22,7 @@ _EDITS_GONE = (
 
 def produce(
     bench: Bench, order: Order, agent: Agent | None, work: Work, begun: Callable[[], None]
-) -> None:
+) -> Report:
     """Fill in `work`, also when the attempt fails, so that its diff can be kept."""
     site = bench.site
     site.open()
@@ -37,7 +38,7 @@ def produce(
         else:
             launch = Launch(site.path, order.model)
             result = bench.agent(
-                "agent", agent, launch, order.prompt + ("" if fits else _EDITS_GONE), work
+                "agent", agent, launch, order.prompt + ("" if fits else EDITS_GONE), work
             )
             work.summary, denied = result.summary[-_MAX_SUMMARY:], result.denied
     except Exception:
@@ -51,10 +52,23 @@ def produce(
     work.log = one_line(report.log, _MAX_LOG)
     site.keep_ignored(work, report, bench.folder)
     try:
-        work.notes += bench.context.judge.judge(order.footprint, report, work.files)
+        work.notes += bench.host.judge.judge(order.footprint, report, work.files)
     except AttemptError as error:
         hints = [f"it was denied {listed(denied)}"] if denied else []
         raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
+    return report
+
+
+def stage(bench: Bench, site: Isolated, work: Work) -> None:
+    """Make the workspace hold exactly what landing finished work would produce now."""
+    site.open()
+    work.changes = site.put(work.changes)
+    bench.setup()
+
+
+def run_checks(bench: Bench, order: Order) -> None:
+    for command in order.checks.commands:
+        bench.command("check", command, mendable=True)
 
 
 def _report(bench: Bench, order: Order) -> Report:
@@ -66,5 +80,5 @@ def _report(bench: Bench, order: Order) -> Report:
         report = Report(*read_report(text.decode("utf-8-sig", errors="replace")))
     if not (report.status and report.log and report.files):
         report = report.or_else(bench.site.report(order.task))
-        report = report.or_else(bench.context.keeper.report(order.task.id))
+        report = report.or_else(bench.host.reported_in_plan(order.task.id))
     return report

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,7 +59,8 @@ class Readiness:
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
         checked = preflight(self.store, plan, self.scope, ids, infer=self.settings.infer_touches)
         place = Place(disk.shown(self.store.path))
-        checked.problems += self.crew.problems(checked, place, required=to_run)
+        local = replace(checked, selected=[]) if self.settings.temporal else checked
+        checked.problems += self.crew.problems(local, place, required=to_run)
         return checked
 
 
@@ -86,7 +87,7 @@ def assess(
     scope = Scope(root, autolab.allowed if autolab else None)
     keys = tried(lambda: required_summary_keys(root)) or []
     ready = Readiness(
-        Layout(root, store.path), store, ids, settings, Crew(settings), autolab, scope, keys
+        Layout(root, store.path), store, ids, settings, Crew(settings, root), autolab, scope, keys
     )
     ready.repository = tried(lambda: Repository.open(root))
     if (read := tried(store.read)) is not None:
@@ -94,6 +95,10 @@ def assess(
         problems += ready.checked.problems
         problems += _write_problems(ready, to_run=to_run)
     ready.problems = problems + _project_problems(ready)
+    if settings.temporal:
+        from planwave.run.remote.requirements import remote_problems
+
+        ready.problems += remote_problems(settings, ready.repository, connect=to_run)
     return ready
 
 

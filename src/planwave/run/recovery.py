@@ -23,7 +23,7 @@ OPEN = (State.RUNNING, State.WORKED, State.LANDED)
 
 
 def recover(context: Context) -> dict[TaskId, Attempt]:
-    """Returns the attempts whose agents have done their part, and which only need to land."""
+    """Returns the attempts to go on with: their agents are done, or are at work on a worker."""
     root = context.layout.root
     ended = end_leftover_gate(context)
     for attempt in context.journal.attempts(states=OPEN):
@@ -37,11 +37,12 @@ def recover(context: Context) -> dict[TaskId, Attempt]:
         if attempt.state is State.LANDED and _is_in_tree(context, attempt):
             _finish(context, attempt)
             continue
-        if attempt.state is State.RUNNING:
-            _keep_diff(context, attempt)
-        else:
+        if attempt.state is State.LANDED:
             attempt.state = State.WORKED
+        if attempt.state is State.WORKED or attempt.job:
             worked[attempt.task] = attempt
+        else:
+            _keep_diff(context, attempt)
         if attempt.ended is None:
             _release(context, attempt)
     context.keeper.refresh()
@@ -91,7 +92,7 @@ def _release(context: Context, attempt: Attempt) -> None:
 
     def written() -> None:
         attempt.ended, attempt.error = time.time(), "interrupted"
-        if attempt.state is State.RUNNING:
+        if attempt.state is State.RUNNING and not attempt.job:
             attempt.state = State.ABANDONED
         context.journal.save(attempt)
 

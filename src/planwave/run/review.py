@@ -19,15 +19,15 @@ def needs_review(order: Order) -> bool:
     return not order.task.run_command and (order.checks.prose or not order.checks.commands)
 
 
-def review(bench: Bench, order: Order, reviewer: Agent, work: Work) -> None:
+def review(bench: Bench, order: Order, reviewer: Agent, model: str, work: Work) -> None:
     """Raises AttemptError unless the answer is a plain pass."""
     with open(bench.folder / "review.diff", "w+b") as file:
-        bench.context.project.objects.save_patch(work.changes, file.fileno(), binary=False)
+        bench.host.project.objects.save_patch(work.changes, file.fileno(), binary=False)
         file.seek(0)
         diff = file.read(_MAX_DIFF).decode(errors="replace")
         diff += "\n[cut: read the files for the rest]" if file.read(1) else ""
     asked = review_prompt(order.section, order.task.validation, work.log, diff)
-    launch = Launch(bench.site.path, bench.context.ready.crew.review_model(), read_only=True)
+    launch = Launch(bench.site.path, model, read_only=True)
     answer = bench.agent("review", reviewer, launch, asked, work).summary
     (bench.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
     # A command that only echoes the prompt has not answered.

@@ -12,7 +12,7 @@ from planwave.graph.task import TaskId
 from planwave.graph.touches import covers
 from planwave.run import recording
 from planwave.run.agenda import Agenda
-from planwave.run.attempt import DIFF_FILE, Outcome, make_attempt, save_diff
+from planwave.run.attempt import DIFF_FILE, Outcome, Workers, make_attempt, save_diff
 from planwave.run.context import Context
 from planwave.run.events import Event, EventKind
 from planwave.run.progress import Progress, new_attempt, write_order
@@ -26,12 +26,13 @@ _POLL_SECONDS = 0.25
 
 
 class Runner:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, workers: Workers | None) -> None:
         self.agenda = Agenda(context)
         self.halted = ""
         """Why nothing more will start in this run."""
         self.active: dict[TaskId, Attempt] = {}
         self._context = context
+        self._workers = workers
         self._worked: dict[TaskId, Attempt] = {}
         self._outcomes: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
         self._neighbours = Neighbours()
@@ -39,7 +40,7 @@ class Runner:
         self._paid_before: dict[int, float] = {}
 
     def run(self, worked: dict[TaskId, Attempt]) -> None:
-        """`worked` holds attempts from an earlier run that only need to be checked and landed."""
+        """`worked` holds attempts of an earlier run to go on with: done, or still on a worker."""
         self._worked = worked
         second_look = True
         while True:
@@ -119,6 +120,8 @@ class Runner:
                     worked, run=context.run, ended=None, error="", branch=attempt.branch
                 )
             else:
+                if self._workers is not None:
+                    self._workers.cancel(worked)
                 worked.state = State.ABANDONED
                 with suppress(PlanwaveError, OSError):  # its objects may be what is missing
                     save_diff(context, worked)
@@ -128,6 +131,8 @@ class Runner:
 
     def _can_resume(self, worked: Attempt) -> bool:
         changes, project = worked.work.changes, self._context.project
+        if worked.state is State.RUNNING:
+            return self._workers is not None
         if worked.in_place:
             return project.current(changes) == {change.path: change.new for change in changes}
         return project.objects.can_restore(changes)
@@ -144,7 +149,7 @@ class Runner:
                 )
 
     def _unprepare(self, attempt: Attempt) -> None:
-        if attempt.state is State.WORKED:
+        if attempt.state is State.WORKED or attempt.job:
             self._worked[attempt.task] = attempt
         else:
             self._context.journal.forget(attempt)
@@ -152,14 +157,16 @@ class Runner:
     def _launch(self, order: Order, attempt: Attempt) -> None:
         def work() -> None:
             try:
-                self._outcomes.put(make_attempt(self._context, order, attempt, self._neighbours))
+                self._outcomes.put(
+                    make_attempt(self._context, order, attempt, self._neighbours, self._workers)
+                )
             except BaseException as bug:
                 self._outcomes.put(bug)
 
         progress = self.agenda.progress[attempt.task]
         progress.attempts = [*(a for a in progress.attempts if a.id != attempt.id), attempt]
         self.active[attempt.task] = attempt
-        resumed = attempt.state is State.WORKED
+        resumed = attempt.state is State.WORKED or bool(attempt.job)
         self._tell(
             EventKind.ATTEMPT_STARTED,
             attempt,

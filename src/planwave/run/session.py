@@ -23,7 +23,7 @@ from planwave.run.recovery import recover
 from planwave.run.runner import Runner
 from planwave.run.summary import clashing_plan, summarise, summary_path
 from planwave.run.work import State
-from planwave.workspace.processes import Stop, StoppedError, end_leftovers
+from planwave.workspace.processes import Stop, StoppedError, end_leftovers, own_output_files
 
 INTERRUPTED = 130
 
@@ -53,7 +53,8 @@ class _AbortError(BaseException):
 
 def run_plan(ready: Readiness, listener: Callable[[Event], None]) -> Ending:
     """Run a plan that passed preflight. PlanwaveError means that nothing was started."""
-    layout, stop = ready.layout, Stop()
+    layout = ready.layout = ready.layout.with_logs(own_output_files())
+    stop = Stop()
     with ExitStack() as stack:
         stack.enter_context(_stopping_on_signals(stop))
         with disk.writing(layout.state):
@@ -61,7 +62,12 @@ def run_plan(ready: Readiness, listener: Callable[[Event], None]) -> Ending:
             stack.enter_context(layout.run_lock())
             journal = stack.enter_context(closing(Journal(layout.journal, layout.plan_file)))
             context = Context(ready, journal, stop, listener)
-        runner = Runner(context)
+        workers = None
+        if ready.settings.temporal:
+            from planwave.run.remote.dispatch import Dispatcher
+
+            workers = stack.enter_context(closing(Dispatcher(context)))
+        runner = Runner(context, workers)
         problems: list[str] = []
         try:
             _announce(context)
@@ -102,7 +108,7 @@ def _announce(context: Context) -> None:
         context.note(f"{why}agents work in place, in your own tree: a failed attempt's edits stay")
     if ready.slots < settings.jobs:
         context.note("in place, --verify can judge only one task at a time")
-    if settings.budget_usd is not None:
+    if settings.budget_usd is not None and not settings.temporal:
         agents = [
             *(ready.crew.agent(t) for t in left if not ready.checked.held(t)),
             ready.crew.reviewer(),

@@ -56,6 +56,10 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     commit: bool = False
     commit_command: str = ""
     events: str = ""
+    temporal: str = ""
+    remote: str = ""
+    task_queue: str = "planwave"
+    heartbeat_timeout: _Positive = 30
     dry_run: bool = False
     json: bool = False
 

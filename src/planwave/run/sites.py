@@ -15,7 +15,7 @@ from planwave.graph.touches import TouchIndex, covers, patterns
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.preflight import Footprint
 from planwave.plans.store import open_store
-from planwave.run.context import Context
+from planwave.run.host import Host
 from planwave.run.keeper import report_since
 from planwave.run.work import AttemptError, Report, Work
 from planwave.workspace.checkout import Snapshot
@@ -42,8 +42,8 @@ class Site(ABC):
     """The tree from which the change is measured."""
     slot = ""
 
-    def __init__(self, context: Context, footprint: Footprint) -> None:
-        self._context = context
+    def __init__(self, host: Host, footprint: Footprint) -> None:
+        self._host = host
         self._footprint = footprint
         self._declared = () if footprint.inferred else footprint.paths
 
@@ -83,8 +83,8 @@ class Site(ABC):
 
 
 class Isolated(Site):
-    def __init__(self, context: Context, footprint: Footprint, workspace: Workspace) -> None:
-        super().__init__(context, footprint)
+    def __init__(self, host: Host, footprint: Footprint, workspace: Workspace) -> None:
+        super().__init__(host, footprint)
         self.workspace = workspace
         self.path = workspace.path
         self.task_file = workspace.path / WORKSPACE_TASK_FILE
@@ -95,10 +95,10 @@ class Isolated(Site):
         self.origin = Snapshot("")
 
     def open(self) -> None:
-        self.origin = self._context.snapshot()
+        self.origin = self._host.snapshot()
         self.workspace.reset(self.origin, self._touches)
-        for left_out in copy_included(self._context.project, self.origin, self.path):
-            self._context.warn(
+        for left_out in copy_included(self._host.project, self.origin, self.path):
+            self._host.warn(
                 f"{INCLUDE_FILE}: {left_out} is not copied, because a virtual environment keeps "
                 f"pointing at the original project; create it with --setup"
             )
@@ -107,7 +107,7 @@ class Isolated(Site):
         self.workspace.tidy = False
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
-        objects = self._context.project.objects
+        objects = self._host.project.objects
         self.base = self.workspace.snapshot(self._touches).tree if after_setup else self.origin.tree
         if self.base != self.origin.tree:
             self._by_setup = {c.path: c for c in objects.diff(self.origin.tree, self.base)}
@@ -120,7 +120,7 @@ class Isolated(Site):
 
     def put(self, changes: Sequence[Change]) -> list[Change]:
         """Merge changes from elsewhere into the newly opened workspace."""
-        objects = self._context.project.objects
+        objects = self._host.project.objects
         now = objects.entries(self.origin.tree, [change.path for change in changes])
         merged = rebase(objects, changes, now)
         self.workspace.apply(merged)
@@ -130,7 +130,7 @@ class Isolated(Site):
         if not self.workspace.exists:
             raise AttemptError("the workspace was deleted during the attempt")
         found, self._ignored = self.workspace.changes(self._touches)
-        found = [c for c in found if not self._context.layout.is_bookkeeping(c.path)]
+        found = [c for c in found if not self._host.layout.is_bookkeeping(c.path)]
         own = [self._without_setup(c) for c in found if self._counts(c.path, self.origin.forced)]
         work.changes = [change for change in own if change.old != change.new]
         work.files = [change.path for change in work.changes]
@@ -139,11 +139,11 @@ class Isolated(Site):
         """The user's tree never had what setup did, so the change must apply without it."""
         if (by_setup := self._by_setup.get(change.path)) is None:
             return change
-        alone = merge(self._context.project.objects, change.old, by_setup.old, change.new)
+        alone = merge(self._host.project.objects, change.old, by_setup.old, change.new)
         return Change(change.path, by_setup.old, alone or change.new)
 
     def report(self, task: Task) -> Report:
-        copy = self.path / self._context.layout.plan_file
+        copy = self.path / self._host.layout.plan_file
         if copy.exists() and copy.resolve().is_relative_to(self.path):
             with suppress(PlanwaveError, KeyError):
                 now = open_store(copy).read().graph[task.id]
@@ -165,14 +165,14 @@ class Isolated(Site):
                 shutil.copy2(self.path / path, folder / "ignored" / path)
                 kept.append(path)
         if kept:
-            where = os.path.relpath(folder / "ignored", self._context.layout.root)
+            where = os.path.relpath(folder / "ignored", self._host.layout.root)
             work.notes.append(f"ignored by git, so not landed, and kept in {where}: {listed(kept)}")
 
     def catch_up(self, work: Work) -> list[str]:
-        now = self._context.snapshot()
-        moved = self._context.changes(self.origin.tree, now.tree)
+        now = self._host.snapshot()
+        moved = self._host.changes(self.origin.tree, now.tree)
         work.changes = rebase(
-            self._context.project.objects, work.changes, {c.path: c.new for c in moved}
+            self._host.project.objects, work.changes, {c.path: c.new for c in moved}
         )
         updates = {change.path: change for change in moved}
         updates |= {c.path: c for c in work.changes if c.path in updates}
@@ -205,11 +205,11 @@ class Neighbours:
 
 class InPlace(Site):
     def __init__(
-        self, context: Context, footprint: Footprint, folder: Path, neighbours: Neighbours
+        self, host: Host, footprint: Footprint, folder: Path, neighbours: Neighbours
     ) -> None:
-        super().__init__(context, footprint)
+        super().__init__(host, footprint)
         self.footprint = footprint
-        self.path = context.layout.root
+        self.path = host.layout.root
         self.task_file = folder / "task.md"
         self.beside: list[Footprint] = []
         """The footprints of every attempt that has run at the same time as this one."""
@@ -223,18 +223,18 @@ class InPlace(Site):
         return self._neighbours.setup_lock  # two installs in one folder wreck each other
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
-        self.base = self._context.snapshot().tree
+        self.base = self._host.snapshot().tree
         self._earlier = earlier
         return True
 
     def measure(self, work: Work, report: Report) -> None:
-        after = self._context.snapshot()
+        after = self._host.snapshot()
         found = [
             c
-            for c in self._context.changes(self.base, after.tree)
+            for c in self._host.changes(self.base, after.tree)
             if self._counts(c.path, after.forced)
         ]
-        unclaimed = self._context.judge.strays(self.footprint, [change.path for change in found])
+        unclaimed = self._host.judge.strays(self.footprint, [change.path for change in found])
         others = set(unclaimed) if self.beside else set()
         reported = {
             os.path.relpath(self.path / p, self.path)
@@ -247,7 +247,7 @@ class InPlace(Site):
             )
         # A failed attempt's edits stay in the tree, and are part of this task's change.
         old = {c.path: c.old for c in (*found, *self._earlier) if c.path not in others}
-        new = self._context.project.objects.entries(after.tree, list(old))
+        new = self._host.project.objects.entries(after.tree, list(old))
         work.changes = [
             Change(path, old[path], new[path]) for path in old if old[path] != new[path]
         ]

@@ -89,6 +89,10 @@ class Attempt:
     slot: str = ""
     base: str = ""
     """The tree that the agent started from."""
+    job: str = ""
+    """The ID of its latest activity on Temporal."""
+    parcel: str = ""
+    """The commit that holds that activity's input."""
     work: Work = field(default_factory=Work)
     validation: str = ""
     error: str = ""

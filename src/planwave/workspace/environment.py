@@ -28,7 +28,9 @@ class Environment:
         self._root = root
         self._variables = plain_environment()
         self._editable: list[Path] = []
+        self._installed: list[Path] = []
         if not in_place:
+            self._installed = self._installed_programs()
             self._drop_project_entries()
             self._editable = self._editable_folders()
         self._offer_planwave(tools)
@@ -38,17 +40,30 @@ class Environment:
         if folder != self._root:
             # If an agent deletes `.git`, its git must not find a repository further up.
             variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
-        if self._editable:
-            ahead = [str(folder / each) for each in self._editable]
-            variables["PYTHONPATH"] = os.pathsep.join(
-                filter(None, [*ahead, variables.get("PYTHONPATH")])
-            )
+        for name, own in (("PATH", self._installed), ("PYTHONPATH", self._editable)):
+            if own:
+                entries = [*(str(folder / each) for each in own), variables.get(name)]
+                variables[name] = os.pathsep.join(filter(None, entries))
         return variables
+
+    def withhold(self, prefix: str) -> None:
+        self._variables = {k: v for k, v in self._variables.items() if not k.startswith(prefix)}
 
     def _in_project(self, entry: str) -> bool:
         if not os.path.isabs(entry):
             return False  # it is relative to the workspace
         return any(each.is_relative_to(self._root) for each in (Path(entry), Path(entry).resolve()))
+
+    def _installed_programs(self) -> list[Path]:
+        """The project's activated environments. Setup makes the workspace's own in their place."""
+        entries = self._variables.get("PATH", "").split(os.pathsep)
+        found = (Path(entry).resolve() for entry in entries if self._in_project(entry))
+        return [
+            folder.relative_to(self._root)
+            for folder in found
+            if folder.is_relative_to(self._root)
+            and (folder.match("node_modules/.bin") or (folder.parent / "pyvenv.cfg").exists())
+        ]
 
     def _drop_project_entries(self) -> None:
         for name in (*_LISTS, *_SINGLE):

@@ -54,6 +54,7 @@ class Git:
     folder: Path
     environment: Mapping[str, str] = field(default_factory=plain_environment)
     options: tuple[str, ...] = ()
+    timeout: float | None = None
 
     def using(self, **variables: str | Path) -> "Git":
         added = {name: str(value) for name, value in variables.items()}
@@ -77,7 +78,10 @@ class Git:
                 stderr=subprocess.PIPE,
                 # Out of reach of Ctrl-C, so that an interrupted attempt's diff can be saved.
                 start_new_session=True,
+                timeout=self.timeout,
             )
+        except subprocess.TimeoutExpired:
+            raise GitError(f"`git {arguments[0]}` did not end in {self.timeout:g} s") from None
         except OSError as error:
             if error.filename == "git":
                 raise GitError("git is not on PATH; install git 2.34 or later") from None

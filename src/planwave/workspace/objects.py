@@ -3,15 +3,16 @@
 import hashlib
 import os
 import tempfile
+import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 
-FILE, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+FILE, EXECUTABLE, SYMLINK, TREE = "100644", "100755", "120000", "040000"
 
 
 class Entry(NamedTuple):
@@ -47,11 +48,26 @@ class Objects:
             os.replace(temporary, path)
         return oid
 
-    def commit(self, tree: str, parent: str | None, seconds: int) -> str:
-        person = f"planwave <planwave@localhost> {seconds} +0000"
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        person = f"planwave <planwave@localhost> {int(time.time())} +0000"
         parents = f"parent {parent}\n" if parent else ""
         header = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n"
-        return self.write("commit", f"{header}\nThe project before this task\n".encode())
+        return self.write("commit", f"{header}\n{message}\n".encode())
+
+    def tree(self, entries: Mapping[str, Entry]) -> str:
+        """A tree of one level."""
+        ordered = sorted(
+            entries.items(), key=lambda e: os.fsencode(e[0] + "/" * (e[1].mode == TREE))
+        )
+        rows = (
+            os.fsencode(f"{int(e.mode)} {name}\0") + bytes.fromhex(e.oid) for name, e in ordered
+        )
+        return self.write("tree", b"".join(rows))
+
+    def tree_of(self, entries: Iterable[tuple[str, Entry | None]], base: str = "") -> str:
+        """The base tree, or an empty one, with these paths set."""
+        with self.index_of(entries, base) as git:
+            return git.line("write-tree")
 
     def diff(self, old_tree: str, new_tree: str) -> list[Change]:
         if old_tree == new_tree:
@@ -79,18 +95,20 @@ class Objects:
         self, changes: Sequence[Change], descriptor: int, *, binary: bool = True
     ) -> None:
         """Write the changes to an open file, in a form that `git apply` takes."""
-        trees = []
-        for side in ([(c.path, c.old) for c in changes], [(c.path, c.new) for c in changes]):
-            with self.index_of(side) as git:
-                trees.append(git.line("write-tree"))
+        old = self.tree_of((change.path, change.old) for change in changes)
+        new = self.tree_of((change.path, change.new) for change in changes)
         form = "--binary" if binary else "--patch"
-        self.git.run("diff-tree", "-r", form, "-M", *trees, stdout=descriptor)
+        self.git.run("diff-tree", "-r", form, "-M", old, new, stdout=descriptor)
 
     @contextmanager
-    def index_of(self, entries: Iterable[tuple[str, Entry | None]]) -> Iterator[Git]:
-        """Git with a temporary index that holds just these entries."""
+    def index_of(
+        self, entries: Iterable[tuple[str, Entry | None]], base: str = ""
+    ) -> Iterator[Git]:
+        """Git with a temporary index that holds these entries, on top of a tree or alone."""
         with self.scratch() as folder:
             git = self.git.using(GIT_INDEX_FILE=folder / "index")
+            if base:
+                git.run("read-tree", base)
             self.set_entries(git, entries)
             yield git
 

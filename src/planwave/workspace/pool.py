@@ -8,7 +8,6 @@ import hashlib
 import os
 import shutil
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -95,7 +94,10 @@ class Workspace:
 
     def set_head(self, tree: str, parent: str | None) -> None:
         """Give the agent a new repository whose HEAD is this tree, which the index must hold."""
-        commit = f"{self._project.objects.commit(tree, parent, int(time.time()))}\n".encode()
+        commit = (
+            self._project.objects.commit(tree, parent, "The project before this task").encode()
+            + b"\n"
+        )
         (self._git_dir / "HEAD").write_bytes(commit)
         theirs = self.path / ".git"
         head = {"HEAD": b"ref: refs/heads/planwave\n", "refs/heads/planwave": commit}

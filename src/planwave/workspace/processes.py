@@ -8,6 +8,7 @@ still finds them after planwave itself was killed, and never finds a stranger wi
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import threading
 import time
@@ -199,6 +200,18 @@ def _send(processes: Iterable[psutil.Process], number: int) -> None:
     for process in processes:
         with suppress(*_GONE):
             process.send_signal(number)
+
+
+def own_output_files() -> list[Path]:
+    """Where this process's output is saved, by a redirection or by `tee`."""
+    files = []
+    with suppress(*_GONE):
+        this = psutil.Process()
+        files += [file.path for file in this.open_files() if file.fd in (1, 2)]
+        if any(stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in (1, 2)):
+            beside = [*psutil.Process(this.ppid()).children(), *this.children()]
+            files += [f.path for each in beside if each.name() == "tee" for f in each.open_files()]
+    return list(map(Path, files))
 
 
 def tail(path: Path, limit: int = 6000) -> str:

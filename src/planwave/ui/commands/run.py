@@ -93,6 +93,21 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     type=click.Path(dir_okay=False, readable=False),
     help="Append each event to FILE as a line of JSON.",
 )
+@click.option(
+    "--temporal", metavar="HOST:PORT", help="Run attempts on this Temporal server's workers."
+)
+@click.option(
+    "--remote",
+    metavar="GIT_URL",
+    help="Where trees, uncommitted files included, are pushed for them.",
+)
+@click.option("--task-queue", metavar="NAME", help="For tasks that name none. [default: planwave]")
+@click.option(
+    "--heartbeat-timeout",
+    metavar="SECONDS",
+    type=_SECONDS,
+    help="When a silent worker counts as lost. [default: 30]",
+)
 @click.option("--dry-run/--no-dry-run", default=None, help="Show what would run, and stop.")
 @click.option("--prompt", metavar="ID", help="A dry run that prints only this task's prompt.")
 @click.option(

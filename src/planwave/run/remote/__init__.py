@@ -1,0 +1,1 @@
+"""Attempts on other machines: Temporal says who does them, and git carries the data."""

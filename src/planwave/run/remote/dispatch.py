@@ -1,0 +1,153 @@
+"""The run's side: it hands attempts to workers, and trusts nothing that comes back unjudged."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from planwave.graph.errors import PlanwaveError
+from planwave.run.context import Context
+from planwave.run.production import EDITS_GONE
+from planwave.run.remote.outbox import Outbox
+from planwave.run.remote.parcels import Job, Remote, RemoteError, Reply
+from planwave.run.remote.temporal import Temporal, TemporalError
+from planwave.run.remote.watch import Watch
+from planwave.run.work import Attempt, AttemptError, HaltError, HeldError, Order, State
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Change
+from planwave.workspace.processes import StoppedError, new_tag
+
+
+class Dispatcher:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._objects = context.project.objects
+        self._remote = Remote(self._objects.git, context.settings.remote)
+        self._outbox = Outbox(context.layout, self._objects, self._remote, self._open_jobs())
+        self._temporal = Temporal(context.settings.temporal)
+
+    def close(self) -> None:
+        try:
+            self._outbox.close(self._open_jobs())
+        except PlanwaveError as error:
+            self._context.alert(f"private refs are left for the next run to remove: {error}")
+        self._temporal.close()
+
+    def cancel(self, attempt: Attempt) -> None:
+        if attempt.job:
+            with suppress(TemporalError):
+                self._temporal.cancel(attempt.job)
+
+    def work(self, order: Order, attempt: Attempt) -> None:
+        try:
+            checked_on = None
+            if attempt.state is State.RUNNING:
+                self._produce(order, attempt)
+                checked_on = attempt.base
+            else:
+                self.cancel(attempt)  # the checks of a killed run, on a tree that may have changed
+            if order.checks.commands:
+                self._check_merged(order, attempt, checked_on)
+        except (TemporalError, RemoteError) as error:
+            raise HaltError(str(error)) from None
+        finally:
+            self._outbox.done_with(attempt.job)
+
+    def _open_jobs(self) -> list[str]:
+        return [each.job for each in self._context.journal.attempts(states=[State.RUNNING])]
+
+    def _produce(self, order: Order, attempt: Attempt) -> None:
+        context = self._context
+        if not attempt.job:
+            now = context.snapshot()
+            try:
+                earlier = self._onto(now, order.earlier)
+            except ConflictError:
+                earlier, order = [], replace(order, prompt=order.prompt + EDITS_GONE)
+            attempt.base = now.tree
+            self._send(order, attempt, now, earlier, checks_only=False)
+        reply, trees = self._await(order, attempt)
+        changes = context.changes(attempt.base, trees.get("result", attempt.base))
+        attempt.agent, attempt.model = reply.agent, reply.model
+        _refuse_impossible(changes)
+        attempt.work = replace(
+            reply.work, changes=changes, files=[c.path for c in changes], reviewed=False
+        )
+        _raise_ending(reply)
+        context.judge.judge(order.footprint, reply.report, attempt.work.files)
+        attempt.state = State.WORKED
+        context.journal.save(attempt)
+        self._outbox.done_with(attempt.job)
+
+    def _check_merged(self, order: Order, attempt: Attempt, checked_on: str | None) -> None:
+        if reason := self._context.keeper.elsewhere():
+            raise HeldError(reason)
+        now = self._context.snapshot()
+        if checked_on is None or self._context.changes(checked_on, now.tree):
+            attempt.work.changes = self._onto(now, attempt.work.changes)
+            self._send(order, attempt, now, attempt.work.changes, checks_only=True)
+            _raise_ending(self._await(order, attempt)[0])
+
+    def _onto(self, base: Snapshot, changes: Sequence[Change]) -> list[Change]:
+        paths = [change.path for change in changes]
+        return rebase(self._objects, changes, self._objects.entries(base.tree, paths))
+
+    def _send(
+        self,
+        order: Order,
+        attempt: Attempt,
+        base: Snapshot,
+        carried: list[Change],
+        *,
+        checks_only: bool,
+    ) -> None:
+        context, settings = self._context, self._context.settings
+        job = Job(
+            order=replace(order, earlier=()),
+            checks_only=checks_only,
+            variables=context.variables,
+            plan_file=context.layout.plan_file,
+            folder=attempt.folder,
+            head=self._outbox.head,
+            forced=sorted(base.forced),
+            allowed=context.ready.scope.allowed,
+            always_allow=settings.always_allow,
+            setup=settings.setup,
+            setup_when=settings.setup_when,
+        )
+        trees = {"base": base.tree, "carried": base.tree}
+        if carried:
+            trees["carried"] = self._objects.tree_of(((c.path, c.new) for c in carried), base.tree)
+        name = f"planwave-{new_tag()[-16:].lower()}"
+        attempt.parcel = self._outbox.send(name, job, trees)
+        attempt.job = name
+        context.journal.save(attempt)  # before the start, so that a killed run can find it again
+
+    def _await(self, order: Order, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
+        queue = order.task.queue or self._context.settings.task_queue
+        watch = Watch(self._context, self._temporal, self._remote, attempt, queue)
+        try:
+            return watch.result(self._outbox.ticket(attempt.job, attempt.parcel))
+        except PlanwaveError:
+            self.cancel(attempt)
+            raise
+
+
+def _raise_ending(reply: Reply) -> None:
+    if reply.stopped:
+        raise StoppedError
+    if reply.halt:
+        raise HaltError(reply.halt)
+    if reply.failure:
+        raise AttemptError(
+            reply.failure, reply.failure_log.rpartition("/")[2], mendable=reply.mendable
+        )
+
+
+def _refuse_impossible(changes: list[Change]) -> None:
+    """What git would never have let into a workspace's index."""
+    for change in changes:
+        parts = change.path.lower().split("/")
+        plain = change.new is None or change.new.mode in (FILE, EXECUTABLE, SYMLINK)
+        if not plain or {"", ".", "..", ".git", ".planwave"}.intersection(parts):
+            raise AttemptError(f"the worker returned {change.path}, which cannot be landed")

@@ -1,0 +1,194 @@
+"""A worker's side of one job: the same setup, agent, judgement and checks as a local attempt."""
+
+import json
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from planwave.agents.base import Agent
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task
+from planwave.plans.scope import Scope
+from planwave.run.bench import PROCESS_ROLL, Bench
+from planwave.run.crew import Crew
+from planwave.run.events import Event
+from planwave.run.host import Host
+from planwave.run.judgement import Judge
+from planwave.run.layout import Layout
+from planwave.run.pauses import Pauses
+from planwave.run.production import produce, run_checks, stage
+from planwave.run.remote.mirror import LogSource, Secrets
+from planwave.run.remote.parcels import Job, Remote, Reply, Ticket, pack, unpack
+from planwave.run.remote.watch import EVENTS_FILE
+from planwave.run.settings import Settings
+from planwave.run.sites import Isolated
+from planwave.run.work import AttemptError, HaltError
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.environment import Environment
+from planwave.workspace.files import remove_tree
+from planwave.workspace.git import Git
+from planwave.workspace.pool import Pool
+from planwave.workspace.processes import Stop, StoppedError, end_leftovers, new_tag
+from planwave.workspace.project import Project
+from planwave.workspace.repository import Repository
+
+_MIRROR_SECONDS = 3.0
+
+
+class Shop:
+    """What a worker keeps from job to job: its objects, its workspaces and its agents."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.settings = settings
+        self.jobs = folder / "jobs"
+        self.crew = Crew(settings, folder)
+        self.secrets = Secrets(os.environ)
+        self.pauses = Pauses(settings.max_wait)
+        root = folder / "repository"
+        root.mkdir(exist_ok=True)
+        Git(root).run("init", "--quiet", "--object-format=sha1")
+        self.project = Project(Repository.open(root), folder, folder / "scratch")
+        address = settings.remote
+        address = os.path.abspath(address) if os.path.exists(address) else address
+        self.remote = Remote(self.project.objects.git, address)
+        self.pool = Pool(self.project, folder / "workspaces")
+        self.environment = Environment(root, in_place=False, tools=folder / "scratch/bin")
+        self._prepared: set[str] = set()
+        self._lock = threading.Lock()
+        for left in self.jobs.glob("*"):  # by a worker that was killed
+            end_leftovers(left.name, next(left.rglob(PROCESS_ROLL), left / PROCESS_ROLL))
+            remove_tree(left)
+
+    def agent(self, task: Task) -> Agent | None:
+        agent = self.crew.agent(task)
+        with self._lock:
+            if agent is not None and agent.name not in self._prepared:
+                if lack := agent.prepare(self.jobs.parent, {self.crew.model(task)}):
+                    raise PlanwaveError(
+                        f"the agent {agent.name} cannot start: {lack.cause}; {lack.fix}"
+                    )
+                self._prepared.add(agent.name)
+        return agent
+
+    def receive(self, ticket: Ticket) -> tuple[Job, dict[str, str]]:
+        with self._lock:
+            self.remote.receive(ticket)
+            # With a ref to it, the next fetch brings only what is new.
+            self.project.objects.git.run("update-ref", "refs/heads/latest", ticket.commit)
+        return unpack(self.project.objects, ticket.commit, Job)
+
+
+class Errand(Host):
+    """One try at one job."""
+
+    def __init__(self, shop: Shop, ticket: Ticket, number: int, stop: Stop) -> None:
+        super().__init__()
+        self._shop = shop
+        self._ticket = ticket
+        self.job, self._trees = shop.receive(ticket)
+        self._tag = new_tag()
+        root = shop.jobs / self._tag
+        self._folder = root / self.job.folder
+        self._folder.mkdir(parents=True)
+        self.settings = msgspec.structs.replace(
+            shop.settings, setup=self.job.setup, setup_when=self.job.setup_when
+        )
+        self.layout = Layout(root, root / self.job.plan_file)
+        self.stop = stop
+        self.project = shop.project
+        self.environment = shop.environment
+        self.judge = Judge(self.layout, Scope(root, self.job.allowed), self.job.always_allow)
+        self.pauses = shop.pauses
+        self.variables = self.job.variables | {"PLANWAVE_WORKER": str(shop.jobs.parent)}
+        self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/reply-{number}", ticket.commit)
+        """The latest parcel that has gone back."""
+        self._logs = LogSource(shop.project.objects, self._folder, shop.secrets, PROCESS_ROLL)
+
+    def tell(self, event: Event) -> None:
+        with open(self._folder / EVENTS_FILE, "a") as file:
+            file.write(json.dumps(msgspec.to_builtins(event)) + "\n")
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._trees["base"], self.job.head, forced=frozenset(self.job.forced))
+
+    def run(self, wanted: Callable[[], bool]) -> Ticket:
+        """Do the job and send the reply, unless Temporal has given the job to another worker."""
+        finished = threading.Event()
+        mirror = threading.Thread(target=self._mirror, args=(finished,))
+        mirror.start()
+        try:
+            try:
+                reply = self._work()
+            finally:
+                finished.set()
+                mirror.join()
+            if wanted():
+                entries = ((change.path, change.new) for change in reply.work.changes)
+                result = self.project.objects.tree_of(entries, self._trees["base"])
+                self._send(self._without_secrets(reply), logs=self._logs.tree(), result=result)
+            return self.sent
+        finally:
+            remove_tree(self.layout.root)
+
+    def withdraw(self) -> None:
+        """Take back a reply that nobody will read, since the run may have cleared up already."""
+        if self.sent.commit != self._ticket.commit:
+            with suppress(PlanwaveError):
+                self._shop.remote.delete([self.sent.ref])
+
+    def _work(self) -> Reply:
+        order, reply = self.job.order, Reply()
+        carried = self.project.objects.diff(self._trees["base"], self._trees["carried"])
+        try:
+            agent = None if self.job.checks_only else self._shop.agent(order.task)
+        except PlanwaveError as error:
+            return Reply(halt=f"on a worker, {error}")
+        model = order.model or self._shop.crew.model(order.task, retry=order.number > 1)
+        reply.agent, reply.model = (agent.name, model) if agent else ("", "")
+        with self._shop.pool.borrow() as workspace:
+            site = Isolated(self, order.footprint, workspace)
+            who = (order.task.id, order.number)
+            bench = Bench(self, site, self._folder, self._tag, order.timeout, who)
+            try:
+                if self.job.checks_only:
+                    bench.log_prefix = "merged-"
+                    stage(bench, site, replace(reply.work, changes=carried))
+                else:
+                    order = replace(order, earlier=tuple(carried), model=model)
+                    reply.report = produce(bench, order, agent, reply.work, lambda: None)
+                run_checks(bench, order)
+            except AttemptError as error:
+                reply.failure, reply.failure_log = str(error), error.log
+                reply.mendable = error.mendable
+            except HaltError as error:
+                reply.halt = f"on a worker, {error}"
+            except StoppedError:
+                reply.stopped = True
+        return reply
+
+    def _without_secrets(self, reply: Reply) -> Reply:
+        reply.work.changes, reply.work.files = [], []  # the run reads them from the tree
+        text = self._shop.secrets.hide_text(json.dumps(msgspec.to_builtins(reply)))
+        return msgspec.convert(json.loads(text), Reply)
+
+    def _mirror(self, finished: threading.Event) -> None:
+        shown = ""
+        while not finished.wait(_MIRROR_SECONDS):
+            with suppress(PlanwaveError, OSError):
+                if not self.stop.requested and (logs := self._logs.tree()) != shown:
+                    self._send(Reply(), logs=logs)
+                    shown = logs
+
+    def _send(self, reply: Reply, **trees: str) -> None:
+        # The base goes along unchanged, so that the result is sent as its difference from it.
+        trees["base"] = self._trees["base"]
+        ticket = replace(
+            self.sent, commit=pack(self.project.objects, reply, trees, self.sent.commit)
+        )
+        self._shop.remote.send(ticket)
+        self.sent = ticket

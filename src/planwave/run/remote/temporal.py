@@ -1,0 +1,167 @@
+"""The little of Temporal that planwave uses: one standalone activity for each job."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import ActivityFailureError, Client, PendingActivityState
+from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ActivityAlreadyStartedError
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.text import one_line
+from planwave.run.remote.parcels import VERSION, Ticket
+
+T = TypeVar("T")
+
+ACTIVITY = f"planwave.attempt.v{VERSION}"
+MAX_TRIES = 10
+_PATIENCE = timedelta(seconds=5)
+_PASSING = (
+    *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
+    *(RPCStatusCode.UNKNOWN, RPCStatusCode.INTERNAL, RPCStatusCode.RESOURCE_EXHAUSTED),
+    RPCStatusCode.NOT_FOUND,  # the activity's start is still on its way
+)
+
+
+class TemporalError(PlanwaveError):
+    pass
+
+
+class UnreachableError(TemporalError):
+    """Worth asking again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """How an activity stands."""
+
+    worker: str
+    """Empty while it waits for one."""
+    tries: int
+    last_failure: str
+    progress: Ticket | None
+
+
+async def connect(address: str, *, quiet: bool = True) -> Client:
+    """The namespace, TLS and API key come from the SDK's own variables and profile file."""
+    try:
+        config = ClientConfig.load_client_connect_config()
+        config["target_host"] = address
+        logging = None if quiet else LoggingConfig.default
+        client = await asyncio.wait_for(
+            Client.connect(**config, runtime=Runtime(telemetry=TelemetryConfig(logging=logging))),
+            15,
+        )
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, timeout=_PATIENCE)
+    except (RuntimeError, RPCError, TimeoutError, ValueError, OSError) as error:
+        why = (
+            "connection refused" if "ConnectionRefused" in str(error) else one_line(str(error), 300)
+        )
+        raise TemporalError(f"cannot use Temporal at {address}: {why or 'no answer'}") from None
+    return client
+
+
+class Temporal:
+    """The client on an event loop of its own, for threads to call."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        try:
+            self._client = self._submit(connect(address)).result()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        async def finish() -> None:
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+        self._submit(finish()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+
+    def run(self, job: str, ticket: Ticket, queue: str, heartbeat: float) -> Future[Ticket]:
+        """Start the activity, unless it has been started before, and await its result."""
+
+        async def start_and_await() -> Ticket:
+            with suppress(ActivityAlreadyStartedError):
+                await self._client.start_activity(
+                    ACTIVITY,
+                    ticket,
+                    id=job,
+                    task_queue=queue,
+                    # The worker applies the task's own timeouts; this one only has to exist.
+                    start_to_close_timeout=timedelta(days=30),
+                    heartbeat_timeout=timedelta(seconds=heartbeat),
+                    id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
+                    id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
+                    retry_policy=RetryPolicy(
+                        maximum_attempts=MAX_TRIES, maximum_interval=timedelta(seconds=10)
+                    ),
+                    rpc_timeout=_PATIENCE,
+                )
+            result: Ticket = await self._client.get_activity_handle(
+                job, result_type=Ticket
+            ).result()
+            return result
+
+        return self._submit(start_and_await())
+
+    def sight(self, job: str) -> Sighting:
+        async def describe() -> Sighting:
+            found = await self._client.get_activity_handle(job).describe(
+                include_heartbeat_details=True, include_last_failure=True, rpc_timeout=_PATIENCE
+            )
+            details = found.raw_info.heartbeat_details.payloads
+            progress = (
+                await self._client.data_converter.decode(details, [Ticket]) if details else []
+            )
+            waiting = found.run_state == PendingActivityState.SCHEDULED
+            worker = "" if waiting else found.last_worker_identity or "a worker"
+            failure = found.raw_info.last_failure.message
+            return Sighting(worker, found.attempt, failure, next(iter(progress), None))
+
+        return self._submit(describe()).result()
+
+    def cancel(self, job: str) -> None:
+        self._submit(self._client.get_activity_handle(job).cancel(rpc_timeout=_PATIENCE)).result()
+
+    def has_workers(self, queue: str) -> bool:
+        request = DescribeTaskQueueRequest(
+            namespace=self._client.namespace,
+            task_queue=TaskQueue(name=queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+        )
+        call = self._client.workflow_service.describe_task_queue(request, timeout=_PATIENCE)
+        return bool(self._submit(call).result().pollers)
+
+    def _submit(self, call: Coroutine[Any, Any, T]) -> Future[T]:
+        async def translated() -> T:
+            try:
+                return await call
+            except ActivityFailureError as error:
+                raise TemporalError(f"no worker could do the attempt: {error.cause}") from None
+            except RPCError as error:
+                kind = UnreachableError if error.status in _PASSING else TemporalError
+                raise kind(f"Temporal at {self.address}: {one_line(error.message, 200)}") from None
+
+        return asyncio.run_coroutine_threadsafe(translated(), self._loop)

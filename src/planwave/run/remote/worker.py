@@ -1,0 +1,100 @@
+"""`planwave worker`: takes jobs from a Temporal task queue until it is told to stop."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.text import one_line
+from planwave.run.remote.parcels import Ticket
+from planwave.run.remote.requirements import CHECK_SERVER
+from planwave.run.remote.shop import Errand, Shop
+from planwave.run.remote.temporal import ACTIVITY, TemporalError, connect
+from planwave.workspace.processes import Stop
+
+_BEAT_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class _Try:
+    stop: Stop = field(default_factory=Stop)
+    errand: Errand | None = None
+    wanted: bool = True
+
+
+async def serve(shop: Shop, say: Callable[[str], None]) -> None:
+    settings, loop = shop.settings, asyncio.get_running_loop()
+    try:
+        client = await connect(settings.temporal, quiet=False)
+    except TemporalError as error:
+        raise PlanwaveError(f"{error}; {CHECK_SERVER}") from None
+    # The client has read them, and agents have no business with the server.
+    shop.environment.withhold("TEMPORAL_")
+    logging.getLogger("temporalio").setLevel(logging.ERROR)
+    loop.set_default_executor(ThreadPoolExecutor(2 * settings.jobs))
+
+    @activity.defn(name=ACTIVITY)
+    async def attempt(ticket: Ticket) -> Ticket:
+        try:
+            return await _attempt(shop, ticket, say)
+        except (PlanwaveError, OSError) as error:
+            reason = shop.secrets.hide_text(one_line(str(error), 500))
+            say(f"gave a job back: {reason}")
+            raise ApplicationError(reason) from None
+
+    asked_to_stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, asked_to_stop.set)
+    async with Worker(
+        client,
+        task_queue=settings.task_queue,
+        activities=[attempt],
+        max_concurrent_activities=settings.jobs,
+        max_heartbeat_throttle_interval=timedelta(seconds=2),  # a cancel rides on the answer
+        identity=f"{os.uname().nodename}:{shop.jobs.parent.name}:{os.getpid()}",
+    ):
+        say(f"ready for {settings.jobs} at a time from the task queue {settings.task_queue}")
+        await asked_to_stop.wait()
+        say("stopping; running attempts go to other workers")
+
+
+async def _attempt(shop: Shop, ticket: Ticket, say: Callable[[str], None]) -> Ticket:
+    state, number = _Try(), activity.info().attempt
+
+    def work() -> Ticket:
+        state.errand = errand = Errand(shop, ticket, number, state.stop)
+        order = errand.job.order
+        name = f"{errand.job.plan_file} {order.task.id}, attempt {order.number}"
+        say(f"{'checking' if errand.job.checks_only else 'starting'} {name}")
+        reply = errand.run(lambda: state.wanted)
+        say(f"{'finished' if state.wanted else 'gave up'} {name}")
+        return reply
+
+    running = asyncio.create_task(asyncio.to_thread(work))
+    while not running.done():
+        sent = state.errand.sent if state.errand else ticket
+        activity.heartbeat(*([sent] if sent.commit != ticket.commit else []))
+        try:
+            await asyncio.wait([running], timeout=_BEAT_SECONDS)
+        except asyncio.CancelledError:
+            # When the run cancels, it still wants the diff. In any other case the job has moved on.
+            details = activity.cancellation_details()
+            state.wanted = state.wanted and details is not None and details.cancel_requested
+            state.stop.request()
+    if state.wanted:
+        return running.result()
+    with suppress(PlanwaveError, OSError):
+        running.result()
+    if state.errand is not None:
+        await asyncio.to_thread(state.errand.withdraw)
+    raise ApplicationError("the worker was stopped")

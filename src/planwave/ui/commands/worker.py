@@ -1,0 +1,74 @@
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task
+from planwave.plans import disk
+from planwave.ui.output import Output
+
+
+@click.command("worker")
+@click.option("--temporal", metavar="HOST:PORT", help="The Temporal server.")
+@click.option("--remote", metavar="GIT_URL", help="The git repository through which trees travel.")
+@click.option("--agent", metavar="NAME", help="A built-in agent, or a name from DIR/planwave.toml.")
+@click.option(
+    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
+)
+@click.option("--model", metavar="M", help="For attempts whose run and task name none.")
+@click.option(
+    "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Attempts at a time. [default: 4]"
+)
+@click.option("--task-queue", metavar="NAME", help="The queue to serve. [default: planwave]")
+@click.option(
+    "--dir",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="This worker's own folder, for workspaces and git objects.",
+)
+def command(folder: Path, **flags: Any) -> None:
+    """Do attempts for runs on other machines, through Temporal.
+
+    Whoever can submit to the task queue can run commands here, with this user's rights. Options
+    and agents can also be set in DIR/planwave.toml.
+
+    \b
+    Example:
+      planwave worker --temporal host:7233 --remote ssh://host/app.git --agent claude --dir work
+    """
+    import asyncio
+
+    from planwave.run.layout import exclusively
+    from planwave.run.remote import requirements
+    from planwave.run.settings import load_settings
+
+    folder = folder.resolve()
+    settings = load_settings(folder, flags)
+    if not (settings.temporal and settings.remote):
+        raise click.UsageError("a worker needs --temporal and --remote")
+    if find_spec("temporalio") is None:
+        raise PlanwaveError(f"{requirements.NO_SDK}; {requirements.INSTALL_SDK}")
+    from planwave.run.remote.shop import Shop
+    from planwave.run.remote.worker import serve
+
+    out, marker = Output(), folder / "worker.lock"
+    if not marker.exists() and any(path.name != "planwave.toml" for path in folder.glob("*")):
+        raise PlanwaveError(
+            f"{disk.shown(folder)}: holds other files; give the worker an empty folder"
+        )
+    with disk.writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    with exclusively(marker, f"{disk.shown(folder)}: another worker is using this folder"):
+        shop = Shop(folder, settings)
+        shop.remote.refs("HEAD", tries=1)
+        if settings.agent or settings.agent_command:
+            shop.agent(Task("", ""))
+        else:
+            out.line("no agent is set, so only run_command tasks can be done here")
+        asyncio.run(serve(shop, lambda text: out.line(f"{time.strftime('%H:%M:%S')} {text}")))

@@ -1,0 +1,33 @@
+"""planwave works when it is installed away from its checkout."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import task
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_fresh_install_runs_a_plan(box, source):
+    venv = box.side / "venv"
+    wanted = f"git+{CHECKOUT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "-o", box.side, CHECKOUT], check=True)
+        (wanted,) = box.side.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wanted], check=True)
+    installed = {"program": [venv / "bin/planwave"]}
+    box.plan(task("T1"))
+    box.run(**installed)
+    box.planwave("report", "plan.md", "-o", "report.html", **installed)
+    box.planwave("skill", "install", **installed)
+    assert (box.read("t1.txt"), box.exists("report.html")) == ("T1\n", True)
+    assert list(venv.glob("lib/*/site-packages/planwave/py.typed"))
+    # The extras are not installed, and each command that needs one says so.
+    assert "[api]" in box.planwave("chat", expect=2, **installed).stderr
+    workers = ("--temporal", "127.0.0.1:7233", "--remote", box.root)
+    assert "[temporal]" in box.run(*workers, expect=2, **installed).stderr
