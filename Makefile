@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: test test-integration lint demo
+.PHONY: test test-integration test-storm bench lint demo
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -16,9 +16,12 @@ test-integration: $(READY)
 	for script in scripts/install-*; do "$$script" || exit; done
 	$(BIN)/pytest --quiet --numprocesses 2 tests/integration
 
+test-storm: $(READY)
+	PLANWAVE_TEST_KILLS=200 $(BIN)/pytest --quiet tests/runs/test_crashes.py -k storm
+
 lint: $(READY)
-	$(BIN)/ruff check src tests
-	$(BIN)/ruff format --check src tests
+	$(BIN)/ruff check src tests bench
+	$(BIN)/ruff format --check src tests bench
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
