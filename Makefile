@@ -19,6 +19,9 @@ test-integration: $(READY)
 test-storm: $(READY)
 	PLANWAVE_TEST_KILLS=200 $(BIN)/pytest --quiet tests/runs/test_crashes.py -k storm
 
+bench: $(READY)
+	$(BIN)/python bench $(ONLY)
+
 lint: $(READY)
 	$(BIN)/ruff check src tests bench
 	$(BIN)/ruff format --check src tests bench

@@ -13,9 +13,8 @@ found = sorted(
 if unknown := set(sys.argv[1:]) - set(found):
     sys.exit(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(found)}")
 git = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip()
-print(
-    f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}\n"
-)
+machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+print(f"{machine}, Python {platform.python_version()}, {git}\n")
 print("| Measure | Figure | Target | | Detail |\n| --- | --- | --- | --- | --- |")
 for name in sys.argv[1:] or found:
     for row in import_module(f"bench_{name}").rows():

@@ -99,7 +99,8 @@ def plan_text(blockers: Sequence[Sequence[int]], shared: str = "") -> str:
     """Task N waits for `blockers[N - 1]`, and touches `out/TN` and the shared file."""
     return "".join(
         f"### T{n}: Task {n}\n- **depends_on**: [{', '.join(f'T{each}' for each in waits)}]\n"
-        f"- **description**: Write a file.\n- **touches**: [out/T{n}{f', {shared}' * bool(shared)}]\n"
+        f"- **description**: Write a file.\n"
+        f"- **touches**: [out/T{n}{f', {shared}' * bool(shared)}]\n"
         "- **scope_ok**: true\n- **status**: Not Completed\n- **log**:\n"
         "- **files edited/created**:\n\n"
         for n, waits in enumerate(blockers, 1)
