@@ -2,9 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
-from planwave.graph.task import Status, Task, TaskId
+from planwave.graph.task import Status, Task, TaskId, task_from
 
 Edges = Mapping[TaskId, Iterable[TaskId]]
 """For each task, the tasks that it waits for."""
@@ -35,9 +34,8 @@ class Graph:
 
     def view(self, task_id: TaskId) -> Task:
         task = self.tasks[task_id]
-        return replace(
-            task, depends_on=list(task.depends_on), blocked_by=self.unfinished(task.depends_on)
-        )
+        edges = {"depends_on": [*task.depends_on], "blocked_by": self.unfinished(task.depends_on)}
+        return task_from(vars(task) | edges)
 
     def dependents(self, task_id: TaskId) -> list[TaskId]:
         return [task.id for task in self if task_id in task.depends_on]
@@ -83,10 +81,11 @@ class Graph:
         """Cycles that share no task, each with its first task repeated at the end."""
         cycles: list[list[TaskId]] = []
         settled: set[TaskId] = set()
-        for first in self.tasks:
-            if first in settled:
+        for first, task in self.tasks.items():
+            if first in settled or settled.issuperset(task.depends_on):
+                settled.add(first)
                 continue
-            trail = {first: iter(self.tasks[first].depends_on)}
+            trail = {first: iter(task.depends_on)}
             while trail:
                 blocker = next(trail[next(reversed(trail))], None)
                 if blocker is None:

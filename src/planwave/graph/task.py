@@ -14,7 +14,7 @@ class Status(StrEnum):
     COMPLETED = "completed"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Task:
     id: TaskId
     subject: str
@@ -82,6 +82,17 @@ class Task:
             "owner": self.owner,
             **{key: value for key, value in optional.items() if value not in (None, "")},
         }
+
+
+def task_from(values: dict[str, Any]) -> Task:
+    """`Task(**values)`, made as `copy` makes objects, for code that handles every task of a plan.
+
+    A frozen class sets its fields one call at a time. Here those left out fall back on the class's
+    defaults, so both lists must be given.
+    """
+    task = object.__new__(Task)
+    vars(task).update(values)
+    return task
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.plans.problems import unreadable
 
 MAX_BYTES = 32 * 1024 * 1024
+_SMALL_BYTES = 64 * 1024
 
 
 def shown(path: Path) -> str:
@@ -62,6 +63,22 @@ def read_json(path: Path) -> Any:
         raise unreadable(shown(path), "JSON nested too deeply or too large", fix) from None
 
 
+def read_listed_json(entry: os.DirEntry[str], folder: Path, descriptor: int) -> Any:
+    """`read_json` for one of many files in an open folder. A small, sound one takes three calls."""
+    try:
+        if entry.is_file():
+            file = os.open(entry.name, os.O_RDONLY | os.O_NONBLOCK, dir_fd=descriptor)
+            try:
+                data = os.read(file, _SMALL_BYTES)
+            finally:
+                os.close(file)
+            if len(data) < _SMALL_BYTES:
+                return json.loads(data.decode())
+    except (OSError, ValueError, RecursionError):
+        pass  # the full reading tells what is wrong
+    return read_json(folder / entry.name)
+
+
 def json_bytes(value: object) -> bytes:
     # Half of a surrogate pair is not UTF-8, but its backslash form is valid JSON.
     text = json.dumps(value, indent=2, ensure_ascii=False)
@@ -69,8 +86,8 @@ def json_bytes(value: object) -> bytes:
 
 
 @contextmanager
-def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
-    """Lock the folder itself: that leaves no file behind, and ends with the process."""
+def locked(folder: Path, *, shared: bool = False) -> Iterator[int]:
+    """Open and lock the folder itself: that leaves no file behind, and ends with the process."""
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
@@ -78,7 +95,7 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
         raise unreadable(shown(folder), cause, "check the path") from None
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 

@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from planwave.graph.graph import Graph
 from planwave.graph.task import Edit, TaskId
@@ -19,12 +18,7 @@ _TASK_FILE = re.compile(r"task_(\d{1,18})\.json")
 _LAST_ID = ".last_id"
 """The highest ID given out, written when a task is deleted."""
 _Stamp = tuple[int, int, int, int]
-
-
-class _Seen(NamedTuple):
-    stamp: _Stamp | None
-    """None while the file is so new that another write could leave the same stamp."""
-    content: Record | tuple[Problem, ...]
+_Content = Record | tuple[Problem, ...]
 
 
 class FolderPlan(Plan):
@@ -34,12 +28,14 @@ class FolderPlan(Plan):
         self.problems = problems
         self.names: dict[TaskId, str] = {}
         self.records: dict[TaskId, Record] = {}
-        for name, record in sorted(files.items(), key=lambda item: item[1].task.id):
-            if (first := self.names.setdefault(record.task.id, name)) != name:
-                cause = f"task {record.task.id} is also defined by {first}"
+        ids = {name: record.task.id for name, record in files.items()}
+        for name in sorted(ids, key=ids.__getitem__):
+            task_id = ids[name]
+            if (first := self.names.setdefault(task_id, name)) != name:
+                cause = f"task {task_id} is also defined by {first}"
                 self.problems.append(Problem(Kind.DUPLICATE, self._at(name), cause, "remove one"))
             else:
-                self.records[record.task.id] = record
+                self.records[task_id] = files[name]
         self.graph = Graph(record.task for record in self.records.values())
         self._reverse_blocks()
 
@@ -49,16 +45,14 @@ class FolderPlan(Plan):
 
     def next_id(self) -> int:
         # An edge to a missing task must not come to mean a new one.
-        named = [
-            int(each)
-            for record in self.records.values()
-            for each in (record.task.id, *record.task.depends_on, *record.blocks)
-        ]
+        named = list(self.records)
+        for record in self.records.values():
+            named += record.task.depends_on + record.blocks
         marker = self._path / _LAST_ID
         last = disk.read_json(marker) if marker.exists() else 0
         if not isinstance(last, int):
             raise unreadable(disk.shown(marker), "not a number", "write the highest ID ever used")
-        return max([last, *named]) + 1
+        return max([last, *map(int, named)]) + 1
 
     def place(self, task_id: TaskId, field: str = "") -> Place:
         return self._at(self.names[task_id])
@@ -99,21 +93,22 @@ class FolderStore(Store):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._cache: dict[str, _Seen] = {}
+        self._contents: dict[str, _Content] = {}
+        self._stamps: dict[str, _Stamp | None] = {}
         self._plan: FolderPlan | None = None
 
     def read(self) -> FolderPlan:
-        with disk.locked(self.path, shared=True):
-            return self._load()
+        with disk.locked(self.path, shared=True) as folder:
+            return self._load(folder)
 
     def change(self, decide: Callable[[Plan], Edit], *, create: bool = False) -> Plan:
         if create and not self.path.exists():
             decide(FolderPlan(self.path, {}, []))  # a refusal must leave no empty folder
             with disk.writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
-        with disk.locked(self.path):
+        with disk.locked(self.path) as folder:
             intent.finish(self.path)
-            plan = self._load()
+            plan = self._load(folder)
             edit = decide(plan)
             if not edit:
                 return plan
@@ -123,64 +118,86 @@ class FolderStore(Store):
             intent.write(self.path, files)
             return self._adopt(plan, edit, files)
 
-    def _load(self) -> FolderPlan:
-        before, unfinished = self._cache, intent.unfinished(self.path)
-        self._cache = {
-            name: seen
-            if stamp and (seen := before.get(name)) and seen.stamp == stamp
-            else _Seen(stamp, self._read(name))
-            for name, stamp in self._stamps().items()
-        }
-        contents = {name: seen.content for name, seen in self._cache.items()}
-        same = contents == {name: seen.content for name, seen in before.items()}
-        if self._plan and same and not unfinished:
-            return self._plan
-        # Readers see a killed edit as finished, even where they may not write.
-        for name in filter(_TASK_FILE.fullmatch, unfinished):
-            contents.pop(name, None)
-            if unfinished[name] is not None:
-                contents[name] = self._read(name, unfinished[name])
-        good = {name: each for name, each in contents.items() if isinstance(each, Record)}
-        bad = [p for each in contents.values() if not isinstance(each, Record) for p in each]
-        plan = FolderPlan(self.path, good, sorted(bad, key=str))
-        self._plan = None if unfinished else plan
-        return plan
+    def _load(self, folder: int) -> FolderPlan:
+        unfinished = intent.unfinished(self.path)
+        contents, self._stamps = self._scan(folder)
+        if contents != self._contents:
+            self._plan = None
+        self._contents = contents
+        if unfinished:
+            # Readers see a killed edit as finished, even where they may not write.
+            self._plan = None
+            return self._plan_of(self._after(unfinished))
+        self._plan = self._plan or self._plan_of(contents)
+        return self._plan
 
-    def _stamps(self) -> dict[str, _Stamp | None]:
+    def _scan(self, folder: int) -> tuple[dict[str, _Content], dict[str, _Stamp | None]]:
+        """Every task file. One whose stamp has not changed is not read again."""
         now = time.time_ns()
-        with os.scandir(self.path) as entries:
-            found = [entry for entry in entries if _TASK_FILE.fullmatch(entry.name)]
-        if len(found) > MAX_TASKS:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if _TASK_FILE.fullmatch(entry.name)]
+        if len(entries) > MAX_TASKS:
             raise self._too_many()
-        return {entry.name: _stamp(entry, now) for entry in found}
+        # Most commands read the folder once, and would pay for stamps that they never use.
+        stamps = {entry.name: _stamp(entry, now) for entry in entries} if self._contents else {}
+        same = {name for name, stamp in stamps.items() if stamp and stamp == self._stamps.get(name)}
+        contents: dict[str, _Content] = {}
+        for entry in entries:
+            name = entry.name
+            try:
+                contents[name] = (
+                    self._contents[name]
+                    if name in same
+                    else self._record(name, disk.read_listed_json(entry, self.path, folder))
+                )
+            except ProblemError as error:
+                contents[name] = error.problems
+        return contents, stamps
 
     def _too_many(self) -> ProblemError:
         cause = f"more than the limit of {MAX_TASKS:,} tasks"
         return unreadable(disk.shown(self.path), cause, "split the folder")
 
-    def _read(self, name: str, content: object = None) -> Record | tuple[Problem, ...]:
-        path = self.path / name
-        try:
-            raw = disk.read_json(path) if content is None else content
-            return records.read_record(raw, int(name[5:-5]), path)
-        except ProblemError as error:
-            return error.problems
+    def _record(self, name: str, raw: object) -> Record:
+        return records.read_record(raw, int(name[5:-5]), self.path, name)
+
+    def _after(self, files: Files) -> dict[str, _Content]:
+        """What the folder holds once these files are written."""
+        contents = dict(self._contents)
+        for name in filter(_TASK_FILE.fullmatch, files):
+            contents.pop(name, None)
+            try:
+                if files[name] is not None:
+                    contents[name] = self._record(name, files[name])
+            except ProblemError as error:
+                contents[name] = error.problems
+        return contents
+
+    def _plan_of(self, contents: dict[str, _Content]) -> FolderPlan:
+        good = {name: each for name, each in contents.items() if isinstance(each, Record)}
+        bad = [p for each in contents.values() if not isinstance(each, Record) for p in each]
+        return FolderPlan(self.path, good, sorted(bad, key=str))
 
     def _adopt(self, plan: FolderPlan, edit: Edit, files: Files) -> FolderPlan:
         """Keep the same plan object after a write of progress, so a run sees no outside edit."""
+        self._contents = self._after(files)
+        self._stamps |= dict.fromkeys(files)
         if edit.reshapes or len(files) != len(edit.changed):
-            return self._load()
-        for name, content in files.items():
-            record = self._read(name, content)
+            self._plan = self._plan_of(self._contents)
+            return self._plan
+        for name in files:
+            record = self._contents[name]
             assert isinstance(record, Record)
-            self._cache[name] = _Seen(None, record)
             plan.records[record.task.id] = record
             plan.graph.tasks[record.task.id] = record.task
         return plan
 
 
 def _stamp(entry: os.DirEntry[str], now: int) -> _Stamp | None:
-    """File times advance in ticks: a few milliseconds, or whole seconds on some file systems."""
+    """None while the file is so new that another write could leave the same stamp.
+
+    File times advance in ticks: a few milliseconds, or whole seconds on some file systems.
+    """
     try:
         info = entry.stat()
     except OSError:
@@ -202,7 +219,7 @@ def _files_for(plan: FolderPlan, edit: Edit) -> Files:
     # While a file is damaged, its edges are unknown, so `blocks` must stay where it is.
     migrate = all(problem.warning for problem in plan.problems)
     for task_id, record in plan.records.items():
-        depends_on = plan.graph[task_id].depends_on
+        depends_on = plan.graph.tasks[task_id].depends_on
         outdated = migrate and (record.outdated or depends_on != record.task.depends_on)
         if task_id in edit.deleted:
             dropping[plan.names[task_id]] = None

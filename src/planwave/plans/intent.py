@@ -4,7 +4,6 @@ The whole change is first written to one file. Once that file exists the change 
 see it as made, and the next writer finishes it. The caller holds the folder's lock.
 """
 
-import hashlib
 import re
 from pathlib import Path
 
@@ -70,4 +69,6 @@ def _put(folder: Path, files: Files) -> None:
 
 
 def _digest(path: Path) -> str | None:
+    import hashlib  # slow to load, and most edits change one file
+
     return hashlib.sha256(disk.read_bytes(path)).hexdigest() if path.exists() else None

@@ -40,6 +40,7 @@ class TaskManager:
         self._store = open_store(Path(path))
         self._root = project_root(Path.cwd()) if root is None else Path(root).resolve()
         self._lock = threading.Lock()
+        self._last_seen: Plan | None = None
 
     @property
     def path(self) -> Path:
@@ -69,8 +70,7 @@ class TaskManager:
     def problems(self) -> list[str]:
         """The first few edges to missing tasks, cycles and doubtful values. Edits mend these."""
         with self._reading() as plan:
-            found = plan.graph_problems() + plan.problems
-        return [str(problem) for problem in found[:_MAX_PROBLEMS]]
+            return _problems(plan)
 
     def create(
         self,
@@ -152,7 +152,8 @@ class TaskManager:
             if self._store.always_infers and not self.path.exists():
                 yield FolderPlan(self.path, {}, [])
             else:
-                yield _sound(self._store.read())
+                self._last_seen = _sound(self._store.read())
+                yield self._last_seen
 
     def _edit(
         self, decide: Callable[[Plan], Edit], *, about: TaskId | None = None, create: bool = False
@@ -170,6 +171,7 @@ class TaskManager:
 
         with self._lock:
             plan = self._store.change(checked, create=create or self._store.always_infers)
+            self._last_seen = plan
             task_id, deleted = before.popitem()
             return deleted or plan.graph.view(task_id)
 
@@ -199,6 +201,11 @@ def default_manager(path: str | None = None) -> TaskManager:
     return TaskManager(plan, root=root)
 
 
+def problems_last_seen(tasks: TaskManager) -> list[str]:
+    """`tasks.problems()` as of its latest call, which spares reading the plan a second time."""
+    return tasks.problems() if tasks._last_seen is None else _problems(tasks._last_seen)
+
+
 def task_lines(tasks: Iterable[Task], *, empty: str = "No tasks.") -> str:
     lines = [
         f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject)}"
@@ -210,6 +217,10 @@ def task_lines(tasks: Iterable[Task], *, empty: str = "No tasks.") -> str:
 
 class _NothingReadyError(Exception):
     pass
+
+
+def _problems(plan: Plan) -> list[str]:
+    return [str(problem) for problem in (plan.graph_problems() + plan.problems)[:_MAX_PROBLEMS]]
 
 
 def _sound(plan: Plan) -> Plan:

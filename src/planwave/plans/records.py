@@ -1,11 +1,11 @@
 """The JSON form of a task, old spellings included. Keys that planwave does not know are kept."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from planwave.graph.task import Patch, Status, Task, TaskId
+from planwave.graph.task import Patch, Status, Task, TaskId, task_from
 from planwave.graph.text import one_line
 from planwave.plans import disk, values
 from planwave.plans.checks import read_command
@@ -13,10 +13,17 @@ from planwave.plans.problems import unreadable
 from planwave.plans.store import RUN_NOTE
 
 _EDGE_KEYS = ("blockedBy", "blocked_by", "depends_on", "dependsOn")
+_OLD_KEYS = frozenset(("blocks", *_EDGE_KEYS[1:]))
 _FILES_KEY = "files edited/created"
+_BASIC_KEYS = frozenset(("id", "subject", "description", "status", "blockedBy", "owner"))
+_TEXT_READERS: dict[str, Callable[[str], str]] = {
+    **dict.fromkeys(("location", "validation", "agent", "model", "log"), str),
+    **dict.fromkeys(("conflict_group", "queue"), values.read_name),
+    **dict.fromkeys(("check_command", "run_command"), read_command),
+}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     raw: dict[str, Any]
     task: Task
@@ -24,7 +31,7 @@ class Record:
 
     @property
     def outdated(self) -> bool:
-        return any(key in self.raw for key in ("blocks", *_EDGE_KEYS[1:]))
+        return not _OLD_KEYS.isdisjoint(self.raw)
 
 
 class _BadValueError(Exception):
@@ -32,7 +39,7 @@ class _BadValueError(Exception):
         super().__init__(f"`{key}` must be {wanted}")
 
 
-def read_record(raw: object, task_id: int, path: Path) -> Record:
+def read_record(raw: object, task_id: int, folder: Path, name: str) -> Record:
     try:
         if not isinstance(raw, dict):
             raise _BadValueError("the file", "one JSON object")
@@ -40,46 +47,56 @@ def read_record(raw: object, task_id: int, path: Path) -> Record:
             raise _BadValueError("id", f"{task_id}, as in the file's name")
         return Record(raw, _task(raw, task_id), _ids(raw, "blocks"))
     except _BadValueError as error:
-        raise unreadable(disk.shown(path), str(error), "mend the file in a text editor") from None
+        fix = "mend the file in a text editor"
+        raise unreadable(disk.shown(folder / name), str(error), fix) from None
 
 
 def _task(raw: dict[str, Any], task_id: int) -> Task:
     status = values.read_status(_text(raw, "status"))
     if status is None:
         raise _BadValueError("status", "pending, in_progress or completed")
-    touches: Any = raw.get("touches")
-    loose = ""
-    if isinstance(touches, str):
-        touches, loose = values.read_paths(touches)[0], touches
-    elif touches is not None and not _is_strings(touches):
-        raise _BadValueError("touches", "a list of paths")
-    timeout = None
-    if raw.get("timeout") and (timeout := values.read_seconds(str(raw["timeout"]))) is None:
-        raise _BadValueError("timeout", "a number of seconds")
-    scope_ok = raw.get("scope_ok")
-    return Task(
-        id=task_id,
-        subject=_text(raw, "subject") or _text(raw, "title"),
-        description=_text(raw, "description"),
-        status=status[0],
-        shelved=status[1],
-        depends_on=list(dict.fromkeys(each for key in _EDGE_KEYS for each in _ids(raw, key))),
-        owner=_text(raw, "owner"),
-        touches=None if touches is None else tuple(touches),
-        loose_touches=loose,
-        scope_ok=None if scope_ok is None else values.read_yes(str(scope_ok)),
-        location=_text(raw, "location") or _text(raw, "files"),
-        conflict_group=values.read_name(_text(raw, "conflict_group")),
-        validation=_text(raw, "validation"),
-        check_command=read_command(_text(raw, "check_command")),
-        run_command=read_command(_text(raw, "run_command")),
-        agent=_text(raw, "agent"),
-        model=_text(raw, "model"),
-        queue=values.read_name(_text(raw, "queue")),
-        timeout=timeout,
-        log=_text(raw, "log"),
-        files=_text(raw, _FILES_KEY),
-    )
+    fields = {
+        "id": task_id,
+        "subject": _text(raw, "subject") or _text(raw, "title"),
+        "description": _text(raw, "description"),
+        "status": status[0],
+        "shelved": status[1],
+        "depends_on": _ids(raw, "blockedBy"),
+        "blocked_by": [],
+        "owner": _text(raw, "owner"),
+    }
+    for key in raw:
+        if key not in _BASIC_KEYS and raw[key] is not None:
+            fields |= _optional(raw, key)
+    return task_from(fields)
+
+
+def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
+    """The fields that one key sets. A key that is absent costs no time."""
+    value = raw[key]
+    if key in _TEXT_READERS:
+        text = _text(raw, key)
+        return {key: _TEXT_READERS[key](text)} if text else {}
+    match key:
+        case "touches" if isinstance(value, str):
+            return {"touches": values.read_paths(value)[0], "loose_touches": value}
+        case "touches":
+            if not _is_strings(value):
+                raise _BadValueError("touches", "a list of paths")
+            return {"touches": tuple(value)}
+        case "scope_ok":
+            return {"scope_ok": values.read_yes(str(value))}
+        case "timeout" if value:
+            if (seconds := values.read_seconds(str(value))) is None:
+                raise _BadValueError("timeout", "a number of seconds")
+            return {"timeout": seconds}
+        case "files":
+            return {"location": _text(raw, "location") or _text(raw, "files")}
+    if key == _FILES_KEY:
+        return {"files": _text(raw, key)}
+    if key in _EDGE_KEYS:
+        return {"depends_on": list(dict.fromkeys(e for k in _EDGE_KEYS for e in _ids(raw, k)))}
+    return {}
 
 
 def _is_strings(value: object) -> bool:
@@ -88,8 +105,10 @@ def _is_strings(value: object) -> bool:
 
 def _text(raw: dict[str, Any], key: str) -> str:
     value = raw.get(key)
-    if value is None or isinstance(value, str):
-        return value or ""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
     if _is_strings(value):
         return "\n".join(value)
     raise _BadValueError(key, "text")
@@ -97,11 +116,15 @@ def _text(raw: dict[str, Any], key: str) -> str:
 
 def _ids(raw: dict[str, Any], key: str) -> list[TaskId]:
     value = raw.get(key)
-    if value is None:
+    if value is None or value == []:
         return []
-    if not isinstance(value, list) or not all(re.fullmatch(r"\d{1,18}", str(e)) for e in value):
+    if not isinstance(value, list) or not all(map(_is_id, value)):
         raise _BadValueError(key, "a list of task numbers, such as [1, 2]")
-    return [int(each) for each in value]
+    return [*dict.fromkeys(map(int, value))]
+
+
+def _is_id(value: object) -> bool:
+    return (text := str(value)).isdecimal() and len(text) <= 18
 
 
 def waiting_for(task: Task, blocker: TaskId) -> Task:

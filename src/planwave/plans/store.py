@@ -52,7 +52,7 @@ class Plan(ABC):
         problems: list[Problem] = []
         for task in self.graph:
             for blocker in task.depends_on:
-                if blocker in self.graph:
+                if blocker in self.graph.tasks:
                     continue
                 # Looking for a near ID reads every ID, so only the first few get one.
                 near = (

@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -6,7 +7,13 @@ import click
 
 from planwave.graph.task import Task
 from planwave.graph.text import listed, one_line
-from planwave.plans.manager import NOTHING_READY, TaskManager, default_manager, task_lines
+from planwave.plans.manager import (
+    NOTHING_READY,
+    TaskManager,
+    default_manager,
+    problems_last_seen,
+    task_lines,
+)
 from planwave.ui.output import Output, warn
 
 _Decorated = Callable[..., Any]
@@ -66,6 +73,7 @@ def command(context: click.Context, plan: str | None, as_json: bool) -> None:
       planwave task create "Write code" --blocked-by 1
       planwave task list
     """
+    gc.disable()  # the process is brief, and a plan is many objects with no garbage among them
     context.obj = (plan, as_json)
 
 
@@ -78,7 +86,7 @@ def _operation(name: str) -> Callable[[_Decorated], click.Command]:
             outer_plan, outer_json = click.get_current_context().obj
             tasks = default_manager(plan or outer_plan)
             result = function(tasks, **arguments)
-            for problem in tasks.problems():
+            for problem in problems_last_seen(tasks):
                 warn(problem)
             _show(name, result, as_json=as_json or outer_json)
             return int(result is None)
