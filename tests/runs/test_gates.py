@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import task
+from support import task, wait_until
 
 NOT_BOTH = "if [ -f t1.txt -a -f t2.txt ]; then echo they clash; exit 1; fi"
 
@@ -52,6 +52,12 @@ class TestVerify:
         )
         assert box.task("T1").files == "`t1.txt`"
 
+    def test_a_setup_that_fails_at_the_start_does_not_switch_the_gate_off(self, box):
+        box.plan(task("T1"))
+        flaky = '[ -f "$SIDE/once" ] || { touch "$SIDE/once"; exit 1; }'
+        box.run("--setup", flaky, "--verify", "test ! -f t1.txt", expect=1)
+        assert not box.exists("t1.txt")
+
     def test_in_place(self, box):
         box.plan(task("T1"), task("T2"))
         box.run("--in-place", "--verify", NOT_BOTH, expect=1)
@@ -86,6 +92,8 @@ class TestReview:
             "echo VERDICT: pass; exit 1",
             "echo VERDICT: pass; echo VERDICT: fail",
             "echo 'VERDICT: pass or fail'",
+            r"printf 'VERDICT: FAIL. It is a stub:\n    pass\n'",
+            r"printf 'It is a stub:\n    pass\n'",
         ],
     )
     def test_an_unreadable_answer_is_no_pass(self, box, answer):
@@ -138,6 +146,15 @@ class TestCommit:
         assert (box.git("log"), box.git("ls-files", "--stage")) == before
         assert box.read("t1.txt") == "T1\n"
         assert "not committed, as the commit exited 1: not today" in box.task("T1").log
+
+    def test_an_index_that_is_locked_for_a_moment(self, box):
+        box.plan(task("T1"))
+        self.hook(box, "touch .git/index.lock")
+        run = box.start_run("--commit")
+        wait_until(lambda: "T1" in box.git("log", "-1"))
+        (box.root / ".git/index.lock").unlink()
+        box.finish(run)
+        assert box.git("status", "--short", "t1.txt") == ""
 
     def test_commit_command_is_handed_the_files(self, box):
         command = 'cat > "$SIDE/list"; git add -- "$@"; git commit -qm "$PLANWAVE_COMMIT_MESSAGE"'

@@ -12,6 +12,10 @@ FAULTS = {
     "leaves its files empty": ("work; report did ''", "left `files edited/created` empty"),
     "gives up": ("work; report 'no database' x Blocked", '"Blocked": no database'),
     "is half done": ("work; report did x 'Partially Completed'", "Partially Completed"),
+    "takes its word back": (
+        """work; report; echo '- **status**: Blocked' >> "$PLANWAVE_TASK_FILE" """,
+        'reported "Blocked"',
+    ),
     "edits outside": ("work; echo x >> README.md; report", "outside `touches` [t1.txt]"),
     "deletes outside": ("work; rm README.md; report", "changed: README.md"),
     "commits outside": (
@@ -147,7 +151,7 @@ def test_an_ignored_file_lands_only_if_touches_names_it(box):
     box.script(
         "T1",
         """mkdir src; echo a > dist/a.js; echo new >> dist/old.js; touch src/a.py src/a.log
-        echo KEY=1 > .env; report did '.env, src/a.py'""",
+        echo KEY=1 > .env; report did '.env, src/'""",
     )
     box.script("T2", "work; echo rebuilt > dist/a.js; report")
     box.run()
@@ -155,7 +159,7 @@ def test_an_ignored_file_lands_only_if_touches_names_it(box):
     assert not box.exists("src/a.log")
     assert not box.exists(".env")
     assert box.read(f"{box.rows()['T1']['logs']}/ignored/.env") == "KEY=1\n"
-    assert ": .env" in box.task("T1").log
+    assert ": .env, src/a.log" in box.task("T1").log
 
 
 EDIT_PLAN = (
@@ -179,6 +183,41 @@ def test_a_report_by_another_route_is_only_a_report(box, route, passes):
     assert box.exists("t1.txt") is passes
     if passes:
         assert (box.task("T1").log, box.task("T1").files) == ("From the plan.", "`t1.txt`")
+
+
+@pytest.mark.parametrize(
+    "appended",
+    [
+        r"- **status**: In Progress\n- **status**: Completed\n"
+        r"- **log**: One.\n- **files changed**: x",
+        r"- **status**: Completed\n- **log**:\n- One.\n- **files edited/created**:\n- t1.txt",
+        r"\nStatus: done\nLog: One.\nFiles edited/created: t1.txt",
+    ],
+)
+def test_other_ways_to_fill_in_the_task_file(box, appended):
+    box.plan(task("T1"))
+    box.script("T1", f"""work; printf -- '{appended}\\n' >> "$PLANWAVE_TASK_FILE" """)
+    box.run("--retries", "0")
+    assert box.task("T1").log.endswith("One.")
+
+
+def test_a_retry_may_repeat_its_report_in_the_plan(box):
+    box.plan(task("T1", check_command="test $PLANWAVE_ATTEMPT = 2"))
+    box.script("T1", f"work; {ROUTES['planwave task']}")
+    box.run()
+
+
+def test_a_new_task_under_an_old_id_is_not_called_verified(box):
+    box.plan(task("T1", validation="`true`"))
+    box.run()
+    box.plan(task("T1", validation="`false`", status="Completed"))
+    box.run()
+    assert box.rows()["T1"]["validation"] == "reported"
+
+
+def test_a_check_that_would_test_the_users_tree_is_pointed_out(box):
+    box.plan(task("T1", validation=f"`cd {box.root} && true`"))
+    assert "names the project by its absolute path" in box.planwave("check", "plan.md").output
 
 
 def test_an_old_log_is_no_report_and_is_kept(box):

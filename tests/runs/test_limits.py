@@ -72,6 +72,9 @@ def test_max_wait_ends_the_run_and_fails_no_task(claude):
     assert "would exceed --max-wait 1" in claude.run("--max-wait", "1", "-j", "1", expect=1).stdout
     assert claude.statuses() == {"T1": "Pending", "T2": "Pending"}
     assert "+T1" in claude.read(claude.rows()["T1"]["diff"])
+    claude.script("T1", "work; report")
+    claude.run()
+    assert claude.read("t1.txt") == "T1\n" * 3
 
 
 def test_words_in_a_tasks_text_are_no_rate_limit(claude):

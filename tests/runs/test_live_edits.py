@@ -107,6 +107,18 @@ def test_a_failed_task_that_is_edited_gets_another_chance(plan):
     plan.box.finish(run)
 
 
+def test_a_task_whose_check_is_edited_while_it_runs_is_done_again(plan):
+    plan.run(["update", "1", "--check-command", "false"], expect=1)
+    assert plan.order == [1, 1, 1]
+    assert not list(plan.box.root.glob("*1.txt"))
+
+
+def test_a_reworded_task_lands_with_a_note(plan):
+    plan.run(["update", "1", "--description", "In other words."])
+    assert plan.order == [1, 2]
+    assert "before an edit" in plan.rows[0]["notes"][0]
+
+
 def rewrite(box, old, new):
     return lambda: box.write("plan.md", box.read("plan.md").replace(old, new, 1))
 

@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from planwave.agents.base import Agent, Launch, Result, Usage, json_events
+from planwave.agents.arguments import with_model
+from planwave.agents.base import (
+    Agent,
+    Launch,
+    Result,
+    Usage,
+    at,
+    json_events,
+    number,
+    tokens,
+    words,
+)
 from planwave.agents.builtin.model import LIMITED, missing
 
 __all__ = ["Api", "missing"]
@@ -13,33 +24,32 @@ class Api(Agent):
     """`program` is `sys.executable`. `missing()` tells whether the SDK and a key are there."""
 
     def command(self, launch: Launch) -> list[str]:
-        model = [f"--model={launch.model}"] if launch.model else []
         rights = ["--read-only"] if launch.read_only else []
         # -P keeps a project's own files from being imported in place of planwave's libraries.
         module = ["-P", "-m", "planwave.agents.builtin"]
-        return [self.program, *module, *model, *rights, *self.arguments]
+        return [self.program, *module, *rights, *with_model(self.arguments, launch.model)]
 
     def read(self, output: Path, errors: Path) -> Result:
         usage, last = Usage(), None
         for event in json_events(output):
             if event.get("type") == "assistant":
-                usage += _usage(event["message"].get("usage", {}))  # known even after a kill
+                usage += _usage(at(event, "message", "usage"))  # known even after a kill
             elif event.get("type") == "result":
                 last = event
         if last is None:
             return Result(error="it printed no result", usage=usage)
-        if not last["is_error"]:
-            return Result(summary=last["result"], usage=usage)
-        status = last.get("api_error_status")
+        if not last.get("is_error"):
+            return Result(summary=words(last.get("result")), usage=usage)
+        status = number(last.get("api_error_status"))
         return Result(
-            error=last["result"],
+            error=words(last.get("result")) or "it failed",
             usage=usage,
             unauthorised=status == 401,
             limited=status in LIMITED,
-            resets_at=last.get("resets_at"),
+            resets_at=number(last.get("resets_at")),
         )
 
 
-def _usage(tokens: dict[str, Any]) -> Usage:
-    read = [count for key, count in tokens.items() if key.endswith("input_tokens")]
-    return Usage(sum(read) if read else None, tokens.get("output_tokens"))
+def _usage(counts: Any) -> Usage:
+    read = (at(counts, f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
+    return Usage(tokens(*read), tokens(at(counts, "output_tokens")))

@@ -12,7 +12,7 @@ from planwave.plans.store import Plan
 from planwave.run.context import Context
 from planwave.run.progress import Progress
 from planwave.run.sites import declared
-from planwave.run.work import fingerprint
+from planwave.run.work import without_progress
 
 
 class Agenda:
@@ -64,13 +64,14 @@ class Agenda:
             return progress.held or "it failed"
         return self._faults.get(task.id) or self.checked.held(task)
 
-    def may_go_on(self, task_id: TaskId, as_ordered: str) -> bool:
+    def may_go_on(self, as_ordered: Task) -> bool:
         """Whether a retry may keep the slot: nothing about the task has changed meanwhile."""
         graph = self.checked.plan.graph
-        task = graph.tasks.get(task_id)
-        if self.invalid or task is None or task.shelved or task_id in self._faults:
+        task = graph.tasks.get(as_ordered.id)
+        if self.invalid or task is None or task.shelved or task.id in self._faults:
             return False
-        return fingerprint(task) == as_ordered and not graph.unfinished(task.depends_on)
+        unchanged = without_progress(task) == without_progress(as_ordered)
+        return unchanged and not graph.unfinished(task.depends_on)
 
     def _set_invalid(self, reason: str) -> None:
         if reason and reason != self.invalid:
@@ -118,7 +119,7 @@ class Agenda:
             if task is None or task.done or task_id in self._context.keeper.unwritten:
                 continue
             unblocked = failed and not task.failed and not self._context.ready.store.always_infers
-            edited = failed and fingerprint(task) != fingerprint(failed)
+            edited = failed and without_progress(task) != without_progress(failed)
             if progress.completed or unblocked or edited:
                 self._context.note(f"{task_id} was reopened")
                 progress.reopen()

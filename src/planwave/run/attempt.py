@@ -21,6 +21,7 @@ from planwave.run.work import (
     HaltError,
     HeldError,
     Order,
+    RewrittenError,
     State,
     WithdrawnError,
 )
@@ -29,7 +30,15 @@ from planwave.workspace.merge import ConflictError
 from planwave.workspace.processes import StoppedError
 
 DIFF_FILE = "change.diff"
-_ENDINGS = (AttemptError, ConflictError, HaltError, HeldError, StoppedError, WithdrawnError)
+_ENDINGS = (
+    AttemptError,
+    ConflictError,
+    HaltError,
+    HeldError,
+    RewrittenError,
+    StoppedError,
+    WithdrawnError,
+)
 
 
 class Workers(Protocol):
@@ -155,7 +164,7 @@ def _review(
 def _land(context: Context, bench: Bench, order: Order, attempt: Attempt) -> None:
     reviewed = attempt.work.reviewed and not order.checks.commands
     attempt.validation = Validation.REVIEWED if reviewed else order.checks.level
-    deliver(context, bench, attempt)
+    deliver(context, bench, order.task, attempt)
     if context.settings.commit:
         bench.phase("commit")
         commit_task(context, attempt, order.task.subject)
@@ -163,11 +172,12 @@ def _land(context: Context, bench: Bench, order: Order, attempt: Attempt) -> Non
 
 def _close(context: Context, attempt: Attempt, cause: Exception) -> None:
     attempt.error = "interrupted" if isinstance(cause, StoppedError) else str(cause)
+    attempt.halted = isinstance(cause, HaltError)
     if isinstance(cause, AttemptError):
         attempt.state, attempt.error_log = State.FAILED, cause.log
     elif isinstance(cause, ConflictError):
         attempt.state = State.CONFLICTED
-    elif isinstance(cause, WithdrawnError) or attempt.state is not State.WORKED:
+    elif isinstance(cause, WithdrawnError | RewrittenError) or attempt.state is not State.WORKED:
         attempt.state = State.ABANDONED
     try:
         save_diff(context, attempt)

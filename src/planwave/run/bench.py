@@ -69,7 +69,9 @@ class Bench:
         self.phase(phase, f"{phase} {quoted(command)}")
         with open(log, "a", errors="replace") as file:
             file.write(f"$ {command}\n")
-        if fault := self.run(shell(as_script(command)), log).fault:
+        # A task's own timeout is for its own work, and not for the project's setup and gate.
+        timeout = self.host.settings.timeout if phase in ("setup", "verify") else None
+        if fault := self.run(shell(as_script(command)), log, timeout=timeout).fault:
             raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
 
     def agent(self, phase: str, agent: Agent, launch: Launch, text: str, work: Work) -> Result:
@@ -117,6 +119,7 @@ class Bench:
         errors: Path | None = None,
         stdin: Path | None = None,
         variables: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Exit:
         self.site.disturb()
         environment = self.host.environment.within(self.site.path)
@@ -125,7 +128,7 @@ class Bench:
             command,
             self.site.path,
             environment,
-            timeout=self._timeout,
+            timeout=timeout or self._timeout,
             output=output,
             errors=errors,
             stdin=stdin,

@@ -1,6 +1,7 @@
 """`--commit`: after a landing, one commit of that task's change alone."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 
 from planwave.graph.errors import PlanwaveError
@@ -10,7 +11,9 @@ from planwave.run.context import Context
 from planwave.run.work import Attempt
 from planwave.workspace import commits
 from planwave.workspace.git import plain_environment
+from planwave.workspace.objects import Change
 from planwave.workspace.processes import Processes, Stop, shell, tail
+from planwave.workspace.project import Project
 
 
 def commit_task(context: Context, attempt: Attempt, subject: str) -> None:
@@ -27,8 +30,7 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
     if context.keeper.elsewhere() or commits.operation_under_way(project):
         return ["not committed, as the branch was switched or a merge or rebase is under way"]
     changes = commits.sort_changes(project, attempt.work.changes)
-    commits.update_index(project, changes.committed)
-    notes = []
+    notes = _update_index(project, changes.committed)
     if changes.mixed:
         notes.append(f"left uncommitted, as they hold other edits too: {listed(changes.mixed)}")
     if changes.unversioned:
@@ -67,5 +69,12 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
         }
         run(shell(settings.commit_command, *paths), about)
     elif commits.commit(project, changes.own, message, run):
-        commits.update_index(project, changes.own)
+        notes += _update_index(project, changes.own)
     return notes
+
+
+def _update_index(project: Project, changes: list[Change]) -> list[str]:
+    if commits.update_index(project, changes):
+        return []
+    paths = shlex.join(change.path for change in changes)
+    return [f"committed, but your index was locked; to catch it up, run git reset -- {paths}"]

@@ -1,6 +1,7 @@
 """`--verify` on the user's tree as it stands, at the start and at the end of a run."""
 
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from planwave.plans.preflight import Footprint
 from planwave.run.bench import PROCESS_ROLL, Bench
@@ -13,8 +14,13 @@ from planwave.workspace.processes import end_leftovers, new_tag
 _NOTHING = Footprint((), inferred=False)
 
 
-def verify_tree(context: Context, moment: str) -> str:
-    """Why the gate is red, or "" if it is green."""
+class Verdict(NamedTuple):
+    fault: str = ""
+    red: bool = False
+    """False with a fault means that setup failed, so the gate itself was never asked."""
+
+
+def verify_tree(context: Context, moment: str) -> Verdict:
     folder = context.layout.run_folder(context.run) / f"verify-at-{moment}"
     with ExitStack() as stack:
         site: Site
@@ -30,8 +36,9 @@ def verify_tree(context: Context, moment: str) -> str:
             bench.setup()
             run_gate(bench)
         except AttemptError as error:
-            return f"{error} (see {(folder / error.log).relative_to(context.layout.root)})"
-    return ""
+            log = (folder / error.log).relative_to(context.layout.root)
+            return Verdict(f"{error} (see {log})", red=log.stem == "verify")
+    return Verdict()
 
 
 def end_leftover_gate(context: Context, run: int | None = None, grace: float = 3) -> int:

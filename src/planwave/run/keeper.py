@@ -65,9 +65,10 @@ class Keeper:
                 self._running.update({each: _Running(plan.graph[each]) for each in ids})
             return unchanged
 
-    def begin_again(self, task: Task) -> None:
+    def begin_again(self, task_id: TaskId) -> None:
+        """The failed attempt's `Completed` is no report of the next one."""
         with self.lock:
-            self._running[task.id] = _Running(task)
+            self._running[task_id].said_completed = False
 
     def end(
         self, task_id: TaskId, patch: Patch, written: Callable[[], None] = lambda: None
@@ -86,14 +87,17 @@ class Keeper:
                 now = self.refresh().graph.tasks.get(task_id, now)
             return report_since(running.as_started, now, completed=running.said_completed)
 
-    def wants(self, task_id: TaskId) -> bool:
-        """False only if the plan is readable, and has dropped or shelved this running task."""
-        with self.lock, suppress(PlanwaveError):
-            plan = self.refresh()
-            if (task := plan.graph.tasks.get(task_id)) is not None:
-                return not task.shelved
-            return not plan.graph or bool(errors(plan.problems))
-        return True
+    def current(self, task_id: TaskId) -> Task | None:
+        """A running task as it stands. None only if a readable plan has dropped or shelved it."""
+        with self.lock:
+            before = self._running[task_id].as_started
+            with suppress(PlanwaveError):
+                plan = self.refresh()
+                if (task := plan.graph.tasks.get(task_id)) is not None:
+                    return None if task.shelved else task
+                if plan.graph and not errors(plan.problems):
+                    return None
+            return before
 
     def _own_patches(self, plan: Plan) -> dict[TaskId, Patch]:
         patches = {}

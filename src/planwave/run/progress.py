@@ -7,22 +7,26 @@ from dataclasses import dataclass, field
 from planwave.agents.prompt import Brief, Setback, task_prompt
 from planwave.graph.scheduler import Claim
 from planwave.graph.task import Task
+from planwave.graph.touches import covers
 from planwave.plans.checks import checks_of
 from planwave.plans.preflight import Preflight
+from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
 from planwave.run.sites import WORKSPACE_TASK_FILE
-from planwave.run.work import Attempt, Order, fingerprint
+from planwave.run.work import Attempt, AttemptError, Order, State, fingerprint
+from planwave.workspace.merge import ConflictError
 from planwave.workspace.objects import Change
-from planwave.workspace.processes import new_tag
+from planwave.workspace.processes import new_tag, tail
 
 
 @dataclass(slots=True)
 class Progress:
     attempts: list[Attempt] = field(default_factory=list)
     failures: int = 0
-    redone: bool = False
-    """A conflict is forgiven once."""
+    forgiven: set[type] = field(default_factory=set)
+    ordered: Task | None = None
+    """The task as its latest attempt was given it."""
     apart_from: tuple[Claim, ...] = ()
     setback: Setback | None = None
     earlier: tuple[Change, ...] = ()
@@ -37,7 +41,38 @@ class Progress:
         return self.attempts[-1].number + 1 if self.attempts else 1
 
     def reopen(self) -> None:
-        self.failures, self.redone, self.completed, self.gave_up_on = 0, False, False, None
+        self.failures, self.forgiven, self.completed, self.gave_up_on = 0, set(), False, None
+
+    def forgive(self, cause: Exception) -> bool:
+        """The first conflict, and the first rewriting of the task, cost no retry."""
+        first = type(cause) not in self.forgiven
+        self.forgiven.add(type(cause))
+        return first
+
+    def note_setback(self, attempt: Attempt, cause: Exception, layout: Layout) -> None:
+        kept = attempt.in_place or (isinstance(cause, AttemptError) and cause.mendable)
+        self.earlier = tuple(attempt.work.changes) if kept else ()
+        output = tail(layout.root / attempt.folder / attempt.error_log) if attempt.error_log else ""
+        reason = f"Its work {cause}." if isinstance(cause, ConflictError) else attempt.error
+        self.setback = Setback(reason, output, kept)
+        if isinstance(cause, ConflictError):
+            # Tasks with inferred paths can edit anything, so the next try runs without them.
+            paths = (("path", path.replace("{", "?")[:1000]) for path in attempt.work.files[:200])
+            self.apart_from = (*paths, ("inferred", "."))
+
+    def carry_over(self, last: Attempt, context: Context, checked: Preflight) -> None:
+        """Go on from an earlier run's edits, if they are in the tree or were only cut short."""
+        footprint, changes = checked.footprints[last.task], last.work.changes
+        if last.in_place != context.ready.in_place or last.state is State.COMPLETED:
+            return
+        same_task = last.fingerprint == fingerprint(checked.plan.graph[last.task])
+        cut_short = last.halted and same_task and context.project.objects.can_restore(changes)
+        if last.in_place or cut_short:
+            self.earlier = tuple(
+                c for c in changes if footprint.inferred or covers(footprint.paths, c.path)
+            )
+        if cut_short and self.earlier:
+            self.setback = Setback(f"It was cut short: {last.error}", work_kept=True)
 
 
 def write_order(

@@ -1,6 +1,7 @@
 """The whole preflight: the plan, the settings, Autolab's files, the agents and the repository."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from planwave.graph.task import TaskId
 from planwave.plans import disk
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
+from planwave.plans.checks import checks_of
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.problems import Kind, Place, Problem, ProblemError, errors
 from planwave.plans.scope import Scope
@@ -157,7 +159,27 @@ def _project_problems(ready: Readiness) -> list[Problem]:
     ):
         fix = "set XDG_CACHE_HOME to a folder that you can write to, or pass --in-place"
         note("", f"workspaces cannot be made in {nearest}", fix)
+    problems += _absolute_commands(ready)
     if not settings.setup and (found := suggested_setup(root)):
         cause = "workspaces start without installed dependencies, and no setup is set"
         note(found[0], cause, f"pass --setup {shlex.quote(found[1])}", warning=True)
     return problems
+
+
+def _absolute_commands(ready: Readiness) -> list[Problem]:
+    """`cd /home/me/app && npm test` would test the user's tree, and not the attempt's."""
+    root = re.compile(rf"{re.escape(str(ready.layout.root))}(?![\w.-])")
+    commands = [(Place(f"--{key}"), getattr(ready.settings, key)) for key in ("setup", "verify")]
+    if checked := ready.checked:
+        for task in map(checked.plan.graph.__getitem__, checked.selected):
+            text = f"{task.run_command} {task.check_command} {task.validation}"
+            if not task.done and root.search(text):
+                run = " ".join([task.run_command, *checks_of(task).commands])
+                commands.append((checked.plan.place(task.id), run))
+    cause = "a command names the project by its absolute path, so it misses the attempt's work"
+    fix = "use a relative path, or pass --in-place"
+    return [
+        Problem(Kind.PROJECT, place, cause, fix, True)
+        for place, text in commands
+        if root.search(text)
+    ]

@@ -14,7 +14,7 @@ from planwave.run.context import Context
 from planwave.run.gate import end_leftover_gate
 from planwave.run.recording import record_completed
 from planwave.run.sites import declared
-from planwave.run.work import Attempt, State
+from planwave.run.work import Attempt, State, fingerprint
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.pool import Workspace
 from planwave.workspace.processes import end_leftovers
@@ -34,7 +34,7 @@ def recover(context: Context) -> dict[TaskId, Attempt]:
         pass  # which finishes or takes back a half-written landing
     worked = {}
     for attempt in context.journal.attempts(states=OPEN):
-        if attempt.state is State.LANDED and _is_in_tree(context, attempt):
+        if attempt.state is State.LANDED and _is_still_true(context, attempt):
             _finish(context, attempt)
             continue
         if attempt.state is State.LANDED:
@@ -49,8 +49,11 @@ def recover(context: Context) -> dict[TaskId, Attempt]:
     return worked
 
 
-def _is_in_tree(context: Context, attempt: Attempt) -> bool:
-    """Since it landed, the user may have built on it, or thrown it away, or switched branch."""
+def _is_still_true(context: Context, attempt: Attempt) -> bool:
+    """Since it landed, the user may have built on it, thrown it away or rewritten the task."""
+    task = context.keeper.refresh().graph.tasks.get(attempt.task)
+    if task is not None and not task.done and fingerprint(task) != attempt.fingerprint:
+        return False
     changes = attempt.work.changes
     with context.tree() as project:
         try:

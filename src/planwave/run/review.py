@@ -9,10 +9,9 @@ from planwave.run.bench import Bench
 from planwave.run.work import AttemptError, Order, Work
 
 _MAX_DIFF = 200_000
-_VERDICT = re.compile(
-    r"(?im)^[\s*_`#>-]*+(?:verdict[\s*_`]*+:[\s*_`]*+)?(pass|fail)(?:ed)?[*_`]*+(?:[.!]?\s*$|\s*[:—–-]\s)"
-    r"|\"verdict\"\s*:\s*\"(pass|fail)\""
-)
+_VERDICT = re.compile(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
+_BARE_FAIL = re.compile(r"(?im)^\W*fail(?:ed)?\b")
+_BARE_PASS = re.compile(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
 
 
 def needs_review(order: Order) -> bool:
@@ -32,9 +31,18 @@ def review(bench: Bench, order: Order, reviewer: Agent, model: str, work: Work) 
     (bench.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
     # A command that only echoes the prompt has not answered.
     said = "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer
-    verdicts = {(first or second).lower() for first, second in _VERDICT.findall(said)}
-    if verdicts != {"pass"}:
-        outcome = "failed it" if "fail" in verdicts else "gave no verdict that can be read"
+    if (verdict := _verdict(said)) != "pass":
+        outcome = "failed it" if verdict == "fail" else "gave no verdict that can be read"
         reason = f"the reviewer {outcome}: {one_line(answer, 300) or 'it said nothing'}"
         raise AttemptError(reason, "review.md", mendable=True)
     work.reviewed = True
+
+
+def _verdict(answer: str) -> str:
+    """A bare `pass` counts only as the first or last line: elsewhere it may be quoted code."""
+    stated = {"" if hedged else word.lower() for word, hedged in _VERDICT.findall(answer)}
+    if "fail" in stated or (not stated and _BARE_FAIL.search(answer)):
+        return "fail"
+    lines = answer.strip("\n").split("\n")
+    bare = not stated and any(_BARE_PASS.match(line) for line in (lines[0], lines[-1]))
+    return "pass" if bare or stated == {"pass"} else ""

@@ -6,10 +6,8 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from planwave.agents.prompt import Setback
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.graph.touches import covers
 from planwave.run import recording
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE, Outcome, Workers, make_attempt, save_diff
@@ -17,9 +15,16 @@ from planwave.run.context import Context
 from planwave.run.events import Event, EventKind
 from planwave.run.progress import Progress, new_attempt, write_order
 from planwave.run.sites import Neighbours
-from planwave.run.work import Attempt, AttemptError, HaltError, HeldError, Order, State
+from planwave.run.work import (
+    Attempt,
+    AttemptError,
+    HaltError,
+    HeldError,
+    Order,
+    RewrittenError,
+    State,
+)
 from planwave.workspace.merge import ConflictError
-from planwave.workspace.processes import tail
 
 _POLL_SECONDS = 0.25
 """How soon an edit to the plan is noticed while nothing else happens."""
@@ -106,8 +111,9 @@ class Runner:
     def _prepare(self, task_id: TaskId) -> tuple[Order, Attempt]:
         context, checked = self._context, self.agenda.checked
         progress = self.agenda.progress[task_id]
-        if context.ready.in_place and not progress.attempts:
-            self._carry_over(task_id, progress)
+        if not progress.attempts:
+            for last in context.journal.attempts(task=task_id)[-1:]:
+                progress.carry_over(last, context, checked)
         order = write_order(
             context.ready, checked, checked.plan.graph[task_id], progress, context.run
         )
@@ -137,17 +143,6 @@ class Runner:
             return project.current(changes) == {change.path: change.new for change in changes}
         return project.objects.can_restore(changes)
 
-    def _carry_over(self, task_id: TaskId, progress: Progress) -> None:
-        """In place, an earlier run's failed edits are still there, and count towards the task."""
-        for last in self._context.journal.attempts(task=task_id)[-1:]:
-            if last.in_place and last.state is not State.COMPLETED:
-                footprint = self.agenda.checked.footprints[task_id]
-                progress.earlier = tuple(
-                    c
-                    for c in last.work.changes
-                    if footprint.inferred or covers(footprint.paths, c.path)
-                )
-
     def _unprepare(self, attempt: Attempt) -> None:
         if attempt.state is State.WORKED or attempt.job:
             self._worked[attempt.task] = attempt
@@ -165,6 +160,7 @@ class Runner:
 
         progress = self.agenda.progress[attempt.task]
         progress.attempts = [*(a for a in progress.attempts if a.id != attempt.id), attempt]
+        progress.ordered = order.task
         self.active[attempt.task] = attempt
         resumed = attempt.state is State.WORKED or bool(attempt.job)
         self._tell(
@@ -188,14 +184,13 @@ class Runner:
             self._tell(
                 EventKind.TASK_COMPLETED, attempt, attempt.validation, notes=attempt.work.notes
             )
-        elif isinstance(cause, ConflictError) and not progress.redone:
-            progress.redone = True
-            self._note_setback(progress, attempt, cause)
+        elif isinstance(cause, ConflictError | RewrittenError) and progress.forgive(cause):
+            progress.note_setback(attempt, cause, self._context.layout)
             self._tell(EventKind.ATTEMPT_FAILED, attempt, f"{cause}; redoing it on the new tree")
             self._put_back(attempt)
-        elif isinstance(cause, AttemptError | ConflictError):
+        elif isinstance(cause, AttemptError | ConflictError | RewrittenError):
             progress.failures += 1
-            self._note_setback(progress, attempt, cause)
+            progress.note_setback(attempt, cause, self._context.layout)
             self._retry_or_fail(progress, attempt, keep_slot=isinstance(cause, AttemptError))
         else:
             if isinstance(cause, HaltError):
@@ -204,20 +199,9 @@ class Runner:
                 progress.held = f"its work is kept, but has not landed: {cause}, and run again"
             if attempt.state is State.WORKED:
                 self._worked[attempt.task] = attempt
-            self._tell(EventKind.TASK_LEFT, attempt, progress.held or attempt.error)
+            said = "left for the next run" if attempt.halted else attempt.error
+            self._tell(EventKind.TASK_LEFT, attempt, progress.held or said)
             self._put_back(attempt)
-
-    def _note_setback(self, progress: Progress, attempt: Attempt, cause: Exception) -> None:
-        kept = attempt.in_place or (isinstance(cause, AttemptError) and cause.mendable)
-        progress.earlier = tuple(attempt.work.changes) if kept else ()
-        folder = self._context.layout.root / attempt.folder
-        output = tail(folder / attempt.error_log) if attempt.error_log else ""
-        reason = f"Its work {cause}." if isinstance(cause, ConflictError) else attempt.error
-        progress.setback = Setback(reason, output, kept)
-        if isinstance(cause, ConflictError):
-            # Tasks with inferred paths can edit anything, so the next try runs without them.
-            paths = (("path", path.replace("{", "?")) for path in attempt.work.files[:200])
-            progress.apart_from = (*paths, ("inferred", "."))
 
     def _retry_or_fail(self, progress: Progress, attempt: Attempt, *, keep_slot: bool) -> None:
         context, agenda = self._context, self.agenda
@@ -229,11 +213,11 @@ class Runner:
             self._tell(EventKind.TASK_FAILED, attempt, attempt.error)
             return
         self._tell(EventKind.ATTEMPT_FAILED, attempt, attempt.error)
-        unchanged = agenda.may_go_on(attempt.task, attempt.fingerprint)
+        unchanged = progress.ordered is not None and agenda.may_go_on(progress.ordered)
         try:
             if keep_slot and unchanged and not self._stopping and not self._over_budget():
                 order, again = self._prepare(attempt.task)
-                context.keeper.begin_again(order.task)
+                context.keeper.begin_again(attempt.task)
                 self._launch(order, again)
                 return
         except PlanwaveError as error:

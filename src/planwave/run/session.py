@@ -16,7 +16,7 @@ from planwave.run import recording
 from planwave.run.bench import PROCESS_ROLL
 from planwave.run.context import Context
 from planwave.run.events import Event, EventKind
-from planwave.run.gate import end_leftover_gate, verify_tree
+from planwave.run.gate import Verdict, end_leftover_gate, verify_tree
 from planwave.run.journal import Journal
 from planwave.run.readiness import Readiness
 from planwave.run.recovery import recover
@@ -123,21 +123,22 @@ def _announce(context: Context) -> None:
 
 def _conduct(context: Context, runner: Runner, problems: list[str]) -> None:
     worked = recover(context)
-    red = verify_tree(context, "start") if context.settings.verify else ""
-    context.gated = bool(context.settings.verify) and not red
-    if red:
-        context.warn(
-            f"the gate is red before any task has run, so it is required only at the end: {red}"
-        )
+    gate = verify_tree(context, "start") if context.settings.verify else Verdict()
+    context.gated = bool(context.settings.verify) and not gate.red
+    if gate.red:
+        early = "the gate is red before any task has run, so it is required only at the end"
+        context.warn(f"{early}: {gate.fault}")
+    elif gate.fault:
+        context.warn(f"the gate could not be tried, and each landing must pass it: {gate.fault}")
     runner.run(worked)
     context.stop.check()
     problems += filter(None, [runner.halted, runner.agenda.invalid])
-    if red and any(progress.attempts for progress in runner.agenda.progress.values()):
-        red = verify_tree(context, "end")
-        if not red:
+    if gate.fault and any(progress.attempts for progress in runner.agenda.progress.values()):
+        gate = verify_tree(context, "end")
+        if not gate.fault:
             context.note("the gate is green now")
-    if red:
-        problems.append(red)
+    if gate.fault:
+        problems.append(gate.fault)
 
 
 def _abandon(context: Context, runner: Runner) -> None:
@@ -148,6 +149,8 @@ def _abandon(context: Context, runner: Runner) -> None:
             end_leftover_gate(context, context.run, grace=0)
     for attempt in list(runner.active.values()):
         end_leftovers(attempt.tag, context.layout.root / attempt.folder / PROCESS_ROLL, grace=0)
+    # Only now, because a commit hook holds the plan's lock for as long as it lives.
+    for attempt in list(runner.active.values()):
         if attempt.state is not State.LANDED:
             recording.record_undone(context, attempt)
 

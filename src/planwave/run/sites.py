@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import islice
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
@@ -19,13 +20,14 @@ from planwave.run.host import Host
 from planwave.run.keeper import report_since
 from planwave.run.work import AttemptError, Report, Work
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.ignored import is_cache, is_under, names
+from planwave.workspace.ignored import files_at, is_cache, is_under, names
 from planwave.workspace.includes import INCLUDE_FILE, copy_included
 from planwave.workspace.merge import ConflictError, merge, rebase
 from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
 
 WORKSPACE_TASK_FILE = ".planwave/task.md"
+_MAX_KEPT = 200
 
 
 def declared(paths: Sequence[str]) -> TouchIndex:
@@ -151,19 +153,21 @@ class Isolated(Site):
         return Report()
 
     def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:
-        kept = []
+        kept: list[str] = []
         for written in mentioned_paths(report.files, self.path):
-            path = os.path.relpath(self.path / written, self.path)
-            ignored = is_under(path, self._ignored) or path in self.origin.forced
-            if (
-                ignored
-                and path not in work.files
-                and not is_cache(path)
-                and (self.path / path).is_file()
-            ):
-                (folder / "ignored" / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self.path / path, folder / "ignored" / path)
-                kept.append(path)
+            top = os.path.relpath(self.path / written, self.path)
+            if not (self.path / top).parent.resolve().is_relative_to(self.path) or is_cache(top):
+                continue
+            below = [item.rstrip("/") for item in self._ignored if item.startswith(f"{top}/")]
+            ignored = top in self._ignored or is_under(f"{top}/", self._ignored)
+            for item in [top] if ignored or top in self.origin.forced else below:
+                found = () if is_cache(item) else files_at(self.path, item)
+                kept += islice(
+                    (p for p in found if p not in work.files and not is_cache(p)), _MAX_KEPT
+                )
+        for path in (kept := list(dict.fromkeys(kept))):
+            (folder / "ignored" / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / path, folder / "ignored" / path, follow_symlinks=False)
         if kept:
             where = os.path.relpath(folder / "ignored", self._host.layout.root)
             work.notes.append(f"ignored by git, so not landed, and kept in {where}: {listed(kept)}")

@@ -18,7 +18,7 @@ from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
-from planwave.run.work import Attempt, State
+from planwave.run.work import Attempt, State, fingerprint
 
 Row = dict[str, Any]
 
@@ -100,7 +100,8 @@ def _row(agenda: Agenda, task: Task, earlier: Attempt | None) -> Row:
     last = attempts[-1] if attempts else None
     landed = last is not None and progress is not None and progress.completed
     if landed or (task.done and task.id not in agenda.scheduler.running):
-        known = last if landed else earlier
+        same_task = earlier is not None and earlier.fingerprint == fingerprint(task)
+        known = last if landed else earlier if same_task else None
         said = Validation.REPORTED if task.validation else Validation.NONE
         row |= {"status": "Completed", "validation": str(known.validation if known else said)}
     elif progress and progress.gave_up_on and last:

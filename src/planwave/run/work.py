@@ -1,6 +1,7 @@
 """The values that go into an attempt and come out of it."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -95,17 +96,24 @@ class Attempt:
     """The commit that holds that activity's input."""
     work: Work = field(default_factory=Work)
     validation: str = ""
+    halted: bool = False
+    """A limit or a refused login ended it, so the next attempt goes on from its work."""
     error: str = ""
     error_log: str = ""
     """The file in `folder` that holds the failing output."""
 
 
-def fingerprint(task: Task) -> str:
-    """Changes when the task asks for something else, and not when it makes progress."""
-    asked = replace(
+def without_progress(task: Task) -> Task:
+    return replace(
         task, status=Status.PENDING, shelved="", failed=False, owner="", log="", files=""
     )
-    return hashlib.sha256(repr(asked).encode(errors="replace")).hexdigest()[:16]
+
+
+def fingerprint(task: Task) -> str:
+    """Changes when the task asks for other work, and not with who does it, or when."""
+    asked = (task.subject, task.description, task.touches, task.location, task.validation)
+    text = json.dumps([*asked, task.check_command, task.run_command])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class AttemptError(Exception):
@@ -123,6 +131,10 @@ class HaltError(Exception):
 
 class HeldError(Exception):
     """The work cannot land just now. It is kept for when it can."""
+
+
+class RewrittenError(Exception):
+    """The plan now asks for other work under this ID than the attempt was given."""
 
 
 class WithdrawnError(Exception):

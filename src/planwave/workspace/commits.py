@@ -1,6 +1,7 @@
 """One commit for one task, through the user's own git and hooks."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -88,9 +89,14 @@ def commit(
         return run(command, {"GIT_INDEX_FILE": str(folder / "index")})
 
 
-def update_index(project: Project, changes: Sequence[Change]) -> None:
+def update_index(project: Project, changes: Sequence[Change]) -> bool:
     """Bring the user's index in line with HEAD for these paths, and for no others."""
-    if changes:
-        git = Git(project.root).using(GIT_LITERAL_PATHSPECS="1")
-        paths = nul_joined(change.path for change in changes)
-        git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths)
+    if not changes:
+        return True
+    git = Git(project.root).using(GIT_LITERAL_PATHSPECS="1")
+    reset = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+    for _ in range(50):  # an editor's `git status` takes the index's lock just as files change
+        if git.attempt(*reset, stdin=nul_joined(change.path for change in changes)).returncode == 0:
+            return True
+        time.sleep(0.2)
+    return False

@@ -1,5 +1,8 @@
 """Reads what an agent wrote in its task file."""
 
+import re
+
+from planwave.graph.task import Status
 from planwave.plans import values
 from planwave.plans.markdown.fields import read_fields
 from planwave.plans.markdown.outline import outline, split_lines
@@ -8,16 +11,33 @@ from planwave.plans.markdown.outline import outline, split_lines
 def read_report(text: str) -> tuple[str, str, str]:
     """The status, the log and the files, each "" where the agent left the blank as it was.
 
-    An agent may fill in the blanks or append fields of its own, so the first real value counts.
+    An agent may fill in the blanks, or append fields of its own, and do so more than once.
     """
     lines = split_lines(text)
     shape = outline(lines)
     # A fence that the log leaves open must not hide the files below it.
     quoted = {at for at in shape.quoted if shape.unclosed is None or at < shape.unclosed}
-    fields = read_fields(lines, range(len(lines)), quoted)
+    fields = [field for field in read_fields(lines, range(len(lines)), quoted) if field.key]
+    said: dict[str, list[str]] = {"status": [], "log": [], "files": []}
+    for field, following in zip(fields, [*(f.start for f in fields[1:]), len(lines)], strict=False):
+        value = field.text(lines)
+        below = "".join(lines[field.stop : following]).strip()
+        if not value and field.key != "status" and re.match(r"[-*+] ", below):
+            value = below  # a list that the agent did not indent
+        if value and field.key in said:
+            said[field.key].append(value)
+    return (
+        _last_word(said["status"]),
+        " ".join(dict.fromkeys(said["log"])),
+        ", ".join(said["files"]),
+    )
 
-    def filled(key: str) -> list[str]:
-        return [text for field in fields if field.key == key and (text := field.text(lines))]
 
-    statuses = [each for each in filled("status") if values.read_name(each) != "Not Completed"]
-    return next(iter(statuses), ""), next(iter(filled("log")), ""), next(iter(filled("files")), "")
+def _last_word(statuses: list[str]) -> str:
+    """`Completed` may follow `In Progress`, but it does not outweigh a `Blocked` anywhere."""
+    given = [each for each in statuses if values.read_name(each) != "Not Completed"]
+    final = [
+        each for each in given if values.read_status(each) != (Status.IN_PROGRESS, "")
+    ] or given
+    doubts = [each for each in final if values.read_status(each) != (Status.COMPLETED, "")]
+    return next(iter(doubts or final), "")

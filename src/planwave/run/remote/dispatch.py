@@ -114,6 +114,7 @@ class Dispatcher:
             always_allow=settings.always_allow,
             setup=settings.setup,
             setup_when=settings.setup_when,
+            timeout=settings.timeout,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:

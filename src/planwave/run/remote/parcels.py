@@ -48,6 +48,7 @@ class Job:
     always_allow: tuple[str, ...]
     setup: str
     setup_when: str
+    timeout: float
 
 
 @dataclass(slots=True)

@@ -96,7 +96,10 @@ class Errand(Host):
         self._folder = root / self.job.folder
         self._folder.mkdir(parents=True)
         self.settings = msgspec.structs.replace(
-            shop.settings, setup=self.job.setup, setup_when=self.job.setup_when
+            shop.settings,
+            setup=self.job.setup,
+            setup_when=self.job.setup_when,
+            timeout=self.job.timeout,
         )
         self.layout = Layout(root, root / self.job.plan_file)
         self.stop = stop
