@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import signal
+import time
 
 import pytest
 
@@ -185,6 +186,33 @@ def test_a_stopped_worker_hands_its_attempt_on_and_a_restarted_one_clears_up(box
     cluster.worker("one", LIFE="c")
     box.finish(run)
     assert not any(alive((box.side / f"{life}.pid").read_text()) for life in "ab")
+
+
+def test_an_outage_of_the_remote_loses_no_work(box, cluster):
+    box.write(".git/info/exclude", "*.tmp\n")
+    box.plan(task("T1"))
+    box.script("T1", 'work; touch a.tmp; report; mv "$SIDE/remote.git" "$SIDE/away"; signal gone')
+    cluster.worker("one")
+    run = cluster.start_run()
+    box.await_signal("gone")
+    time.sleep(6)  # longer than a single push keeps trying
+    (box.side / "away").rename(cluster.remote)
+    box.finish(run)
+    assert box.calls() == ["T1"]
+
+
+def test_an_attempt_whose_task_was_removed_after_a_kill_is_cancelled(box, cluster):
+    box.plan(task("T1"), task("T2", status="Completed"))
+    box.script("T1", 'echo $$ > "$SIDE/agent"; signal began; sleep 600')
+    cluster.worker("one")
+    refs = cluster.refs()
+    run = cluster.start_run()
+    box.await_signal("began")
+    run.kill()
+    box.finish(run, None)
+    box.plan(task("T2", status="Completed"))
+    cluster.run()
+    wait_until(lambda: not alive((box.side / "agent").read_text()) and cluster.refs() == refs)
 
 
 def test_queues_and_namespaces(box, cluster):

@@ -214,3 +214,18 @@ def test_the_state_folder_may_be_deleted_between_runs(box):
     box.sh("rm -rf .planwave")
     box.run()
     assert box.exists("t2.txt")
+
+
+def test_losing_the_state_folder_in_mid_run_is_not_blamed_on_the_task(box):
+    box.plan(task("T1"))
+    box.script("T1", 'work; report; rm -rf "$PLANWAVE_ROOT/.planwave"')
+    assert ".planwave was deleted during the run" in box.run(expect=1).stdout
+    assert (box.statuses(), box.calls()) == ({"T1": "Pending"}, ["T1"])
+    assert ".planwave" not in box.git("status", "--short")
+
+
+def test_a_project_that_git_cannot_read_fails_no_task(box):
+    box.sh("git config filter.x.required true; echo '*.db filter=x' > .gitattributes; echo > a.db")
+    box.plan(task("T1"))
+    assert "the project cannot be read" in box.run(expect=1).stdout
+    assert box.statuses() == {"T1": "Pending"}

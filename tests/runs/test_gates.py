@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import task, wait_until
+from support import plan_of, task, wait_until
 
 NOT_BOTH = "if [ -f t1.txt -a -f t2.txt ]; then echo they clash; exit 1; fi"
 
@@ -57,6 +57,19 @@ class TestVerify:
         flaky = '[ -f "$SIDE/once" ] || { touch "$SIDE/once"; exit 1; }'
         box.run("--setup", flaky, "--verify", "test ! -f t1.txt", expect=1)
         assert not box.exists("t1.txt")
+
+    def test_two_plans_take_turns_at_the_gate(self, box):
+        gate = '[ -z "$PLANWAVE_TASK_ID" ] || { echo >> "$SIDE/gates"; sleep 0.2; }'
+        for name in "AB":
+            box.write(f"{name}.md", plan_of(*(task(f"{name}{n}") for n in range(4))))
+        for run in [box.start_run("--verify", gate, plan=f"{name}.md") for name in "AB"]:
+            box.finish(run)
+        assert (box.side / "gates").read_text() == "\n" * 8
+
+    def test_a_file_that_never_rests_is_named(self, box):
+        box.plan(task("T1"))
+        done = box.run("--verify", 'echo >> "$PLANWAVE_ROOT/server.out"', expect=1)
+        assert "server.out kept changing during --verify" in done.stdout
 
     def test_in_place(self, box):
         box.plan(task("T1"), task("T2"))
@@ -146,6 +159,12 @@ class TestCommit:
         assert (box.git("log"), box.git("ls-files", "--stage")) == before
         assert box.read("t1.txt") == "T1\n"
         assert "not committed, as the commit exited 1: not today" in box.task("T1").log
+
+    def test_what_a_hook_adds_is_named_and_leaves_no_staged_revert(self, box):
+        box.plan(task("T1"))
+        self.hook(box, "echo more >> README.md; git add README.md")
+        assert "a hook also committed README.md" in box.run("--commit").stdout
+        assert box.git("status", "--short", "--untracked-files=no") == ""
 
     def test_an_index_that_is_locked_for_a_moment(self, box):
         box.plan(task("T1"))

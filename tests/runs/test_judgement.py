@@ -85,7 +85,7 @@ def test_a_retry_is_told_the_output_and_goes_on_from_the_work(box):
 
 def test_a_retry_after_a_breach_starts_afresh(box):
     box.plan(task("T1"))
-    box.script("T1", 'work; [ "$PLANWAVE_ATTEMPT" = 2 ] || touch stray; report')
+    box.script("T1", 'work; mkdir empty; [ "$PLANWAVE_ATTEMPT" = 2 ] || touch stray; report')
     box.run()
     assert box.read("t1.txt") == "T1\n"
     assert not box.exists("stray")

@@ -146,3 +146,39 @@ def test_a_root_with_spaces_colons_and_quotes(box):
     box.script("T1", "git log > /dev/null; work; report")
     box.run("--retries", "0")
     assert box.exists("t1.txt")
+
+
+def test_what_a_clean_filter_hides_is_kept(box):
+    box.sh(
+        "git config filter.strip.clean 'sed /LOCAL/d'; echo '*.txt filter=strip' > .gitattributes"
+    )
+    box.write("t1.txt", "a\nLOCAL mine\n")
+    box.plan(task("T1"))
+    assert "your own copies are kept" in box.run().stdout
+    assert box.read(f"{box.rows()['T1']['logs']}/replaced/t1.txt") == "a\nLOCAL mine\n"
+
+
+def test_a_tracked_file_with_a_caches_name_lands_if_it_is_reported(box):
+    box.write("vendor/node_modules/x.js", "old")
+    box.commit()
+    box.plan(task("T1", "vendor/"))
+    box.script("T1", "echo new > vendor/node_modules/x.js; report did vendor/node_modules/x.js")
+    box.run()
+    assert box.read("vendor/node_modules/x.js") == "new\n"
+
+
+def test_files_that_a_task_makes_ignored_stop_counting(box):
+    box.write("out/built", "old")
+    box.plan(task("T1", ".gitignore"), task("T2", after="T1"))
+    box.script("T1", "echo out > .gitignore; report")
+    box.script("T2", "mkdir -p out; echo new > out/built; work; report")
+    box.run("--retries", "0")
+    assert box.read("out/built") == "old"
+
+
+def test_moving_a_detached_head_away_is_a_switch(box):
+    box.sh("git commit -qm two --allow-empty; git switch -q --detach")
+    box.plan(task("T1"))
+    box.script("T1", 'work; report; git -C "$PLANWAVE_ROOT" checkout -q HEAD~1')
+    assert "HEAD has moved off it" in box.run(expect=1).stdout
+    assert not box.exists("t1.txt")

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans.checks import Validation
+from planwave.plans.scope import STATE_FOLDER
 from planwave.run.bench import Bench
 from planwave.run.committing import commit_task
 from planwave.run.context import Context
@@ -18,6 +19,7 @@ from planwave.run.sites import InPlace, Isolated, Neighbours, Site
 from planwave.run.work import (
     Attempt,
     AttemptError,
+    DetachedError,
     HaltError,
     HeldError,
     Order,
@@ -72,14 +74,14 @@ def make_attempt(
             with _bench(context, order, attempt, neighbours) as bench:
                 _work_here(context, bench, order, attempt)
                 _review(context, bench, order, attempt)
-                with context.landing_turn:
+                with context.landing_turn():
                     _land(context, bench, order, attempt)
         else:
             workers.work(order, attempt)
             with _bench(context, order, attempt, neighbours) as bench:
                 _review(context, bench, order, attempt, staged=False)
             # Waiting for the turn first keeps the gate to one workspace, however many wait.
-            with context.landing_turn, _bench(context, order, attempt, neighbours) as bench:
+            with context.landing_turn(), _bench(context, order, attempt, neighbours) as bench:
                 _land(context, bench, order, attempt)
     except _ENDINGS as error:
         cause = error
@@ -91,6 +93,10 @@ def make_attempt(
         cause = HeldError(str(error)) if sound else AttemptError(str(error))
     if attempt.state is State.LANDED:
         cause = None
+    elif not (context.project.objects.folder / "info").exists():
+        context.layout.create_state()
+        left = f"; until the next run, the work of {attempt.task} is in {attempt.slot}/tree"
+        cause = HaltError(f"{STATE_FOLDER} was deleted during the run{left * bool(attempt.slot)}")
     attempt.ended = time.time()
     if cause is not None:
         _close(context, attempt, cause)
@@ -177,7 +183,9 @@ def _close(context: Context, attempt: Attempt, cause: Exception) -> None:
         attempt.state, attempt.error_log = State.FAILED, cause.log
     elif isinstance(cause, ConflictError):
         attempt.state = State.CONFLICTED
-    elif isinstance(cause, WithdrawnError | RewrittenError) or attempt.state is not State.WORKED:
+    elif isinstance(cause, WithdrawnError | RewrittenError) or not (
+        attempt.state is State.WORKED or isinstance(cause, DetachedError)
+    ):
         attempt.state = State.ABANDONED
     try:
         save_diff(context, attempt)

@@ -69,7 +69,11 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
         }
         run(shell(settings.commit_command, *paths), about)
     elif commits.commit(project, changes.own, message, run):
-        notes += _update_index(project, changes.own)
+        further = commits.added_by_hooks(project, changes.own)
+        if further:
+            notes.append(f"a hook also committed {listed(change.path for change in further)}")
+            further = commits.sort_changes(project, further).committed
+        notes += _update_index(project, changes.own + further)
     return notes
 
 

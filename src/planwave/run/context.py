@@ -12,12 +12,14 @@ from planwave.run.host import Host
 from planwave.run.journal import Journal
 from planwave.run.judgement import Judge
 from planwave.run.keeper import Keeper
+from planwave.run.layout import Layout, try_lock
 from planwave.run.pauses import Pauses
 from planwave.run.readiness import Readiness
-from planwave.run.work import Report
+from planwave.run.work import HaltError, Report
 from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
+from planwave.workspace.git import GitError
 from planwave.workspace.pool import Pool, cache_folder
 from planwave.workspace.processes import Stop
 from planwave.workspace.project import Project
@@ -43,8 +45,7 @@ class Context(Host):
         self.judge = Judge(layout, ready.scope, self.settings.always_allow)
         self.pauses = Pauses(self.settings.max_wait)
         self.variables = {"PLANWAVE_ROOT": str(layout.root), "PLANWAVE_PLAN": str(layout.plan)}
-        self.landing_turn = threading.Lock()
-        """Landings pass the gate and make their commits one at a time."""
+        self._turn = threading.Lock()
         self.gated = False
         """Whether each landing must pass `--verify`."""
         self.run = journal.begin_run()
@@ -69,10 +70,29 @@ class Context(Host):
             landing.settle(self.project, self.journal.confirm_landing)
             yield self.project
 
+    @contextmanager
+    def landing_turn(self) -> Iterator[None]:
+        """Landings pass the gate and commit one at a time, those of other plans' runs included."""
+        with self._turn, open(self.layout.state / "locks/landing", "w") as file:
+            while not try_lock(file.fileno()):
+                self.stop.sleep(0.01)
+            yield
+
+    def other_runs(self) -> list[Layout]:
+        """The other plans that are running in this project."""
+        root = self.layout.root
+        unended = {run.plan for run in self.journal.runs(of_all_plans=True) if run.ended is None}
+        layouts = (Layout(root, (root / plan).resolve()) for plan in sorted(unended))
+        return [each for each in layouts if each.plan != self.layout.plan and each.running_pid()]
+
     def snapshot(self) -> Snapshot:
         """Attempts that ask at the same time share one, provided that it began after they asked."""
         asked = next(self._clock)
         with self.tree() as project:
             if self._latest is None or self._latest[0] < asked:
-                self._latest = (next(self._clock), project.snapshot())
+                try:
+                    self._latest = (next(self._clock), project.snapshot())
+                except GitError as error:
+                    fix = "if git names a file, make it readable or ignore it"
+                    raise HaltError(f"the project cannot be read: {error}; {fix}") from None
             return self._latest[1]

@@ -1,8 +1,10 @@
 """Takes work that passed into the user's tree, through the project's own gate."""
 
+import shutil
 from dataclasses import replace
 
 from planwave.graph.task import Task
+from planwave.graph.text import listed
 from planwave.run.bench import Bench, quoted
 from planwave.run.context import Context
 from planwave.run.production import stage
@@ -30,6 +32,7 @@ def deliver(context: Context, bench: Bench, task: Task, attempt: Attempt) -> Non
         attempt.state = State.LANDED
         context.journal.save(attempt)
         return
+    moved: list[str] = []
     for _ in range(_GATE_ROUNDS):
         _refuse_if_unwanted(context, task, attempt)
         if context.gated and attempt.work.changes:
@@ -38,14 +41,19 @@ def deliver(context: Context, bench: Bench, task: Task, attempt: Attempt) -> Non
             _refuse_if_unwanted(context, task, attempt)
         bench.phase("landing")
         with context.tree() as project:
-            verified = context.gated and attempt.work.changes
-            if verified and context.changes(site.origin.tree, project.snapshot().tree):
-                continue  # the user or another run has changed the tree that the gate saw
+            if context.gated and attempt.work.changes:
+                found = context.changes(site.origin.tree, project.snapshot().tree)
+                others = context.other_runs() if found else []
+                moved = [c.path for c in found if not any(o.is_bookkeeping(c.path) for o in others)]
+                if moved:
+                    continue  # this is no longer the tree that the gate saw
             if reason := context.keeper.elsewhere():
                 raise HeldError(reason)
             _land(context, attempt)
             return
-    raise HeldError(f"the project changed during --verify {_GATE_ROUNDS} times; let it rest")
+    raise HeldError(
+        f"{listed(moved, 3)} kept changing during --verify; have git ignore that, or let it rest"
+    )
 
 
 def _refuse_if_unwanted(context: Context, task: Task, attempt: Attempt) -> None:
@@ -71,7 +79,23 @@ def _land(context: Context, attempt: Attempt) -> None:
         context.journal.confirm_landing(name)
 
     try:
+        _keep_filtered(context, attempt)
         land(context.project, str(attempt.id), attempt.work.changes, intend=intend, confirm=confirm)
     except OSError as error:
         where = error.filename2 or error.filename or "the project"
         raise HeldError(f"cannot write {where}: {error.strerror}; mend that") from None
+
+
+def _keep_filtered(context: Context, attempt: Attempt) -> None:
+    """What a clean filter hides from git is in no merge, and must not be lost."""
+    root, kept = context.layout.root, f"{attempt.folder}/replaced"
+    paths = [
+        p for p in context.project.filtered(attempt.work.changes) if not (root / kept / p).exists()
+    ]
+    for path in paths:
+        (root / kept / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(root / path, root / kept / path)
+    if paths:
+        attempt.work.notes.append(
+            f"git filters these, so your own copies are kept in {kept}: {listed(paths)}"
+        )

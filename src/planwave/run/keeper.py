@@ -1,6 +1,7 @@
 """The run's dealings with the plan, which people and agents may edit at any moment."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ class Keeper:
         self.lock = threading.RLock()
         """Also held while commit hooks run, since some of them stash the plan for a moment."""
         self.branch = repository.branch()
+        self._detached_at = repository.detached_at()
         self._store = store
         self._repository = repository
         self._running: dict[TaskId, _Running] = {}
@@ -37,7 +39,9 @@ class Keeper:
         """Why nothing may be written now, if the user has switched branch; else ""."""
         now = self._repository.branch()
         if now == self.branch:
-            return ""
+            if not self._detached_at or self._repository.descends_from(self._detached_at):
+                return ""
+            return f"the run began at {self._detached_at[:10]}, and HEAD has moved off it; go back"
         then, now = (name or "a detached HEAD" for name in (self.branch, now))
         return f"the run began on {then}, and the project is now on {now}; switch back"
 
@@ -92,7 +96,9 @@ class Keeper:
         with self.lock:
             before = self._running[task_id].as_started
             with suppress(PlanwaveError):
-                plan = self.refresh()
+                if task_id not in (plan := self.refresh()).graph:
+                    time.sleep(0.3)  # an editor may be halfway through saving
+                    plan = self.refresh()
                 if (task := plan.graph.tasks.get(task_id)) is not None:
                     return None if task.shelved else task
                 if plan.graph and not errors(plan.problems):
@@ -131,7 +137,7 @@ class Keeper:
 def report_since(before: Task, now: Task, *, completed: bool) -> Report:
     """A log from before the attempt is no report of it."""
     return Report(
-        "Completed" if completed else "",
+        "Completed" if completed else "Blocked" if now.failed and now != before else "",
         now.log if now.log != before.log else "",
         now.files if now.files != before.files or now.log != before.log else "",
     )

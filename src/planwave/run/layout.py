@@ -77,7 +77,7 @@ class Layout:
         """The process that is running this plan right now."""
         try:
             with open(self._lock_file) as file:
-                if _try_lock(file.fileno(), fcntl.LOCK_SH):
+                if try_lock(file.fileno(), fcntl.LOCK_SH):
                     return None
                 holder = re.match(r"pid (\d+)", file.read())
         except FileNotFoundError:
@@ -95,7 +95,7 @@ def exclusively(lock_file: Path, refusal: str) -> Iterator[None]:
     with open(lock_file, "a+") as file:
         # Someone who only asks whether a run is live holds it for an instant.
         for _ in range(10):
-            if _try_lock(file.fileno(), fcntl.LOCK_EX):
+            if try_lock(file.fileno()):
                 break
             time.sleep(0.02)
         else:
@@ -106,7 +106,7 @@ def exclusively(lock_file: Path, refusal: str) -> Iterator[None]:
         yield
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
+def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -54,6 +54,8 @@ class Progress:
         self.earlier = tuple(attempt.work.changes) if kept else ()
         output = tail(layout.root / attempt.folder / attempt.error_log) if attempt.error_log else ""
         reason = f"Its work {cause}." if isinstance(cause, ConflictError) else attempt.error
+        if attempt.in_place:
+            reason += "\nOthers work in this folder too. Leave alone any change that is not yours."
         self.setback = Setback(reason, output, kept)
         if isinstance(cause, ConflictError):
             # Tasks with inferred paths can edit anything, so the next try runs without them.

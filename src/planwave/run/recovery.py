@@ -6,6 +6,7 @@ from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Patch, Status, TaskId
+from planwave.graph.text import listed
 from planwave.graph.touches import covers
 from planwave.run.attempt import DIFF_FILE, save_diff
 from planwave.run.bench import PROCESS_ROLL
@@ -58,7 +59,8 @@ def _is_still_true(context: Context, attempt: Attempt) -> bool:
     with context.tree() as project:
         try:
             return not rebase(project.objects, changes, project.current(changes))
-        except ConflictError:
+        except ConflictError as error:
+            attempt.work.notes.append(f"edited since it landed: {listed(error.paths)}")
             return attempt.branch == context.keeper.branch
 
 

@@ -47,6 +47,7 @@ class Runner:
     def run(self, worked: dict[TaskId, Attempt]) -> None:
         """`worked` holds attempts of an earlier run to go on with: done, or still on a worker."""
         self._worked = worked
+        self._drop_unwanted()
         second_look = True
         while True:
             with self._context.keeper.lock:
@@ -126,14 +127,22 @@ class Runner:
                     worked, run=context.run, ended=None, error="", branch=attempt.branch
                 )
             else:
-                if self._workers is not None:
-                    self._workers.cancel(worked)
-                worked.state = State.ABANDONED
-                with suppress(PlanwaveError, OSError):  # its objects may be what is missing
-                    save_diff(context, worked)
-                context.journal.save(worked)
+                self._drop(worked)
         context.journal.save(attempt)
         return order, attempt
+
+    def _drop_unwanted(self) -> None:
+        graph = self._context.keeper.refresh().graph
+        for task_id in [each for each in self._worked if each not in graph or graph[each].done]:
+            self._drop(self._worked.pop(task_id))
+
+    def _drop(self, worked: Attempt) -> None:
+        if self._workers is not None:
+            self._workers.cancel(worked)
+        worked.state = State.ABANDONED
+        with suppress(PlanwaveError, OSError):  # its objects may be what is missing
+            save_diff(self._context, worked)
+        self._context.journal.save(worked)
 
     def _can_resume(self, worked: Attempt) -> bool:
         changes, project = worked.work.changes, self._context.project

@@ -78,10 +78,15 @@ class Site(ABC):
         """Merge in what has landed since `open`, and say which paths that changed."""
         return []
 
-    def _counts(self, path: str, forced: frozenset[str]) -> bool:
-        if path not in forced and not is_cache(path):
-            return True
+    def _counts(self, change: Change, forced: frozenset[str], reported: set[str]) -> bool:
+        path = change.path
+        if path not in forced and (not is_cache(path) or (change.old and path in reported)):
+            return True  # a tracked file that was edited on purpose is no cache, whatever its name
         return any(names(each, path) for entry in self._declared for each in patterns(entry))
+
+    def _reported(self, report: Report) -> set[str]:
+        written = mentioned_paths(report.files, self.path)
+        return {os.path.relpath(self.path / path, self.path) for path in written}
 
 
 class Isolated(Site):
@@ -133,9 +138,16 @@ class Isolated(Site):
             raise AttemptError("the workspace was deleted during the attempt")
         found, self._ignored = self.workspace.changes(self._touches)
         found = [c for c in found if not self._host.layout.is_bookkeeping(c.path)]
-        own = [self._without_setup(c) for c in found if self._counts(c.path, self.origin.forced)]
+        reported = self._reported(report)
+        own = [
+            self._without_setup(c) for c in found if self._counts(c, self.origin.forced, reported)
+        ]
         work.changes = [change for change in own if change.old != change.new]
         work.files = [change.path for change in work.changes]
+        if lost := sorted(reported.intersection(self._by_setup).difference(work.files)):
+            work.notes.append(
+                f"written by setup and not by the task, so not landed: {listed(lost)}"
+            )
 
     def _without_setup(self, change: Change) -> Change:
         """The user's tree never had what setup did, so the change must apply without it."""
@@ -154,8 +166,7 @@ class Isolated(Site):
 
     def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:
         kept: list[str] = []
-        for written in mentioned_paths(report.files, self.path):
-            top = os.path.relpath(self.path / written, self.path)
+        for top in sorted(self._reported(report)):
             if not (self.path / top).parent.resolve().is_relative_to(self.path) or is_cache(top):
                 continue
             below = [item.rstrip("/") for item in self._ignored if item.startswith(f"{top}/")]
@@ -233,18 +244,11 @@ class InPlace(Site):
 
     def measure(self, work: Work, report: Report) -> None:
         after = self._host.snapshot()
-        found = [
-            c
-            for c in self._host.changes(self.base, after.tree)
-            if self._counts(c.path, after.forced)
-        ]
+        reported = self._reported(report)
+        found = self._host.changes(self.base, after.tree)
+        found = [change for change in found if self._counts(change, after.forced, reported)]
         unclaimed = self._host.judge.strays(self.footprint, [change.path for change in found])
-        others = set(unclaimed) if self.beside else set()
-        reported = {
-            os.path.relpath(self.path / p, self.path)
-            for p in mentioned_paths(report.files, self.path)
-        }
-        others -= reported
+        others = set(unclaimed) - reported if self.beside else set()
         if unexplained := [p for p in others if not any(covers(f.paths, p) for f in self.beside)]:
             work.notes.append(
                 f"changed meanwhile, by an unknown hand: {listed(sorted(unexplained), 10)}"

@@ -16,7 +16,6 @@ from planwave.plans.checks import Validation
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
-from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
 from planwave.run.work import Attempt, State, fingerprint
 
@@ -77,12 +76,7 @@ def clashing_plan(context: Context, path: Path) -> str:
     with suppress(PlanwaveError, AttributeError):
         if (other := disk.read_json(path).get("plan_file", layout.plan_file)) != layout.plan_file:
             return str(other)
-    unended = {run.plan for run in context.journal.runs(of_all_plans=True) if run.ended is None}
-    for other in sorted(unended - {layout.plan_file}):
-        theirs = Layout(layout.root, (layout.root / other).resolve())
-        if theirs.plan.parent == path.parent and theirs.running_pid():
-            return other
-    return ""
+    return next((o.plan_file for o in context.other_runs() if o.plan.parent == path.parent), "")
 
 
 def residual_risks(summary: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from planwave.agents.base import Usage
+from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Status, Task, TaskId
 from planwave.plans.checks import Checks
 from planwave.plans.preflight import Footprint
@@ -125,8 +126,12 @@ class AttemptError(Exception):
         self.mendable = mendable
 
 
-class HaltError(Exception):
+class HaltError(PlanwaveError):
     """The attempt cannot go on, the task is not to blame, and no other task should start."""
+
+
+class DetachedError(HaltError):
+    """The run has lost touch with an attempt that goes on elsewhere. The next run picks it up."""
 
 
 class HeldError(Exception):

@@ -46,6 +46,8 @@ class Checkout:
         self.git = git
         self.tree: str | None = None
         """The tree that the index holds, if that is known."""
+        self.rules_changed = False
+        """Whether the last refresh found a new or changed `.gitignore`."""
         self._forced: frozenset[str] = frozenset()
 
     def survey(self, *within: str) -> Survey:
@@ -88,6 +90,7 @@ class Checkout:
             if paths:
                 self.tree = None
                 self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
+        self.rules_changed = any(path.endswith(".gitignore") for path in added)
         if forced:
             self._forced |= forced
         return survey

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from planwave.workspace.git import Git, nul_joined, nul_split
-from planwave.workspace.objects import Change, parse_listing
+from planwave.workspace.objects import Change, parse_listing, parse_raw_diff
 from planwave.workspace.project import Project
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -87,6 +87,15 @@ def commit(
             str(folder / "message"),
         ]
         return run(command, {"GIT_INDEX_FILE": str(folder / "index")})
+
+
+def added_by_hooks(project: Project, own: Sequence[Change]) -> list[Change]:
+    """What else the last commit holds."""
+    listing = Git(project.root).run(
+        "diff-tree", "-r", "-z", "--root", "--no-commit-id", "HEAD", "--"
+    )
+    paths = {change.path for change in own}
+    return [change for change in parse_raw_diff(listing) if change.path not in paths]
 
 
 def update_index(project: Project, changes: Sequence[Change]) -> bool:

@@ -45,12 +45,19 @@ class Workspace:
             GIT_OBJECT_DIRECTORY=project.objects.folder,
         )
         self._checkout = Checkout(self._git)
+        self._git_files = project.git_dir_files
         self._prepared = False
         self._ignored: list[str] = []
 
     @property
     def exists(self) -> bool:
         return self.path.is_dir() and not self.path.is_symlink() and self._git_dir.is_dir()
+
+    def use_excludes(self, rules: bytes) -> None:
+        """From the next reset on, ignore what another repository's `info/exclude` does."""
+        if self._git_files.get("info/exclude") != rules:
+            self._git_files = self._git_files | {"info/exclude": rules}
+            self._prepared = self.tidy = False
 
     def reset(self, snapshot: Snapshot, touches: TouchIndex) -> None:
         """Make the files exactly this tree. Ignored ones stay, unless `touches` names them."""
@@ -86,7 +93,7 @@ class Workspace:
         if not self._prepared:
             for name in ("index.lock", "shallow", "info/exclude", "info/attributes"):
                 (self._git_dir / name).unlink(missing_ok=True)
-            files = dict(self._project.git_dir_files)
+            files = dict(self._git_files)
             with suppress(FileNotFoundError):
                 files["HEAD"] = (self._git_dir / "HEAD").read_bytes() or b"ref: refs/heads/main\n"
             make_git_dir(self._git_dir, files)
@@ -101,7 +108,7 @@ class Workspace:
         (self._git_dir / "HEAD").write_bytes(commit)
         theirs = self.path / ".git"
         head = {"HEAD": b"ref: refs/heads/planwave\n", "refs/heads/planwave": commit}
-        renew(str(theirs), self._project.git_dir_files | head)
+        renew(str(theirs), self._git_files | head)
         shutil.copy2(self._git_dir / "index", theirs / "index")
 
     def snapshot(self, touches: TouchIndex) -> Snapshot:
@@ -151,6 +158,9 @@ class Pool:
             workspace = self._idle.pop()
         try:
             yield workspace
+        except BaseException:
+            workspace.tidy = False  # not even an empty folder of a failed attempt stays
+            raise
         finally:
             with self._lock:
                 self._idle.append(workspace)

@@ -59,9 +59,13 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """The tree as it stands, uncommitted and untracked files included. Hold the lock."""
-        if self._checkout is None:
-            self._seed_index()
-            self._checkout = Checkout(self.objects.git)
+        if self._checkout is not None:
+            snapshot = self._checkout.snapshot(self.touches)
+            if not self._checkout.rules_changed:
+                return snapshot
+        # From the start again, or files that have just become ignored would stay in the index.
+        self._seed_index()
+        self._checkout = Checkout(self.objects.git)
         return self._checkout.snapshot(self.touches)
 
     def current(self, changes: Iterable[Change]) -> dict[str, Entry | None]:
@@ -87,6 +91,22 @@ class Project:
             entries[change.path] = Entry(file_mode, oid)
         return entries
 
+    def filtered(self, changes: Iterable[Change]) -> list[str]:
+        """The changed files of which git sees only what a clean filter, such as nbstripout, leaves."""
+        drivers = {key.split(".")[1] for key in self.repository.config if key.startswith("filter.")}
+        paths = [c.path for c in changes if c.old and stat.S_ISREG(self._mode_on_disk(c.path))]
+        if not paths or not drivers - {"lfs"}:
+            return []
+        asked = nul_joined(paths)
+        words = nul_split(
+            self.objects.git.run("check-attr", "-z", "--stdin", "filter", stdin=asked)
+        )
+        return [
+            path
+            for path, name in zip(words[::3], words[2::3], strict=True)
+            if name in drivers - {"lfs"}
+        ]
+
     def _mode_on_disk(self, path: str) -> int:
         """0 for a path that does not exist, or lies behind a symbolic link."""
         full = os.path.join(self.root, path)
@@ -105,6 +125,7 @@ class Project:
     def _seed_index(self) -> None:
         """Start from the user's index, which spares reading every file, minus what hides edits."""
         git_dir, git = self.repository.git_dir, self.objects.git
+        self._index.unlink(missing_ok=True)
         if git_dir is None or not (git_dir / "index").exists():
             return
         with open(git_dir / "index", "rb") as source, open(self._index, "wb") as copy:

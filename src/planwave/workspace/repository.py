@@ -48,6 +48,15 @@ class Repository:
             head = os.fsdecode(Git(self.root).attempt("symbolic-ref", "HEAD").stdout).strip()
         return head.partition("refs/heads/")[2]
 
+    def detached_at(self) -> str:
+        """The commit of a detached HEAD, or ""."""
+        if self.git_dir is None or self.branch():
+            return ""
+        return Git(self.root).line("rev-parse", "HEAD")
+
+    def descends_from(self, commit: str) -> bool:
+        return Git(self.root).attempt("merge-base", "--is-ancestor", commit, "HEAD").returncode == 0
+
     def global_excludes(self) -> bytes:
         home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         path = os.path.expanduser(self.config.get("core.excludesfile", f"{home}/git/ignore"))

@@ -1,5 +1,6 @@
 """The run's side: it hands attempts to workers, and trusts nothing that comes back unjudged."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,13 +10,23 @@ from planwave.run.context import Context
 from planwave.run.production import EDITS_GONE
 from planwave.run.remote.outbox import Outbox
 from planwave.run.remote.parcels import Job, Remote, RemoteError, Reply
-from planwave.run.remote.temporal import Temporal, TemporalError
+from planwave.run.remote.temporal import Temporal, TemporalError, UnreachableError
 from planwave.run.remote.watch import Watch
-from planwave.run.work import Attempt, AttemptError, HaltError, HeldError, Order, State
+from planwave.run.work import (
+    Attempt,
+    AttemptError,
+    DetachedError,
+    HaltError,
+    HeldError,
+    Order,
+    State,
+)
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Change
 from planwave.workspace.processes import StoppedError, new_tag
+
+_OUTAGES = (RemoteError, UnreachableError)
 
 
 class Dispatcher:
@@ -24,6 +35,8 @@ class Dispatcher:
         self._objects = context.project.objects
         self._remote = Remote(self._objects.git, context.settings.remote)
         self._outbox = Outbox(context.layout, self._objects, self._remote, self._open_jobs())
+        own = context.project.git_dir_files.get("info/exclude", b"")
+        self._excludes = os.fsdecode(context.project.repository.global_excludes() + b"\n" + own)
         self._temporal = Temporal(context.settings.temporal)
 
     def close(self) -> None:
@@ -39,8 +52,8 @@ class Dispatcher:
                 self._temporal.cancel(attempt.job)
 
     def work(self, order: Order, attempt: Attempt) -> None:
+        checked_on, detached = None, False
         try:
-            checked_on = None
             if attempt.state is State.RUNNING:
                 self._produce(order, attempt)
                 checked_on = attempt.base
@@ -49,9 +62,14 @@ class Dispatcher:
             if order.checks.commands:
                 self._check_merged(order, attempt, checked_on)
         except (TemporalError, RemoteError) as error:
+            if attempt.job and attempt.state is State.RUNNING and isinstance(error, _OUTAGES):
+                detached = True
+                raise DetachedError(str(error)) from None
+            self.cancel(attempt)
             raise HaltError(str(error)) from None
         finally:
-            self._outbox.done_with(attempt.job)
+            if not detached:
+                self._outbox.done_with(attempt.job)
 
     def _open_jobs(self) -> list[str]:
         return [each.job for each in self._context.journal.attempts(states=[State.RUNNING])]
@@ -73,11 +91,13 @@ class Dispatcher:
         attempt.work = replace(
             reply.work, changes=changes, files=[c.path for c in changes], reviewed=False
         )
-        _raise_ending(reply)
+        if not (reply.stopped and reply.report.status):  # stopped in its checks, the work stands
+            _raise_ending(reply)
         context.judge.judge(order.footprint, reply.report, attempt.work.files)
         attempt.state = State.WORKED
         context.journal.save(attempt)
         self._outbox.done_with(attempt.job)
+        _raise_ending(reply)
 
     def _check_merged(self, order: Order, attempt: Attempt, checked_on: str | None) -> None:
         if reason := self._context.keeper.elsewhere():
@@ -110,6 +130,7 @@ class Dispatcher:
             folder=attempt.folder,
             head=self._outbox.head,
             forced=sorted(base.forced),
+            excludes=self._excludes,
             allowed=context.ready.scope.allowed,
             always_allow=settings.always_allow,
             setup=settings.setup,
@@ -127,11 +148,7 @@ class Dispatcher:
     def _await(self, order: Order, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
         queue = order.task.queue or self._context.settings.task_queue
         watch = Watch(self._context, self._temporal, self._remote, attempt, queue)
-        try:
-            return watch.result(self._outbox.ticket(attempt.job, attempt.parcel))
-        except PlanwaveError:
-            self.cancel(attempt)
-            raise
+        return watch.result(self._outbox.ticket(attempt.job, attempt.parcel))
 
 
 def _raise_ending(reply: Reply) -> None:

@@ -44,6 +44,8 @@ class Job:
     folder: str
     head: str | None
     forced: list[str]
+    excludes: str
+    """The user's own ignore rules, which are in no tree."""
     allowed: tuple[str, ...] | None
     always_allow: tuple[str, ...]
     setup: str

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,7 @@ from planwave.run.layout import Layout
 from planwave.run.pauses import Pauses
 from planwave.run.production import produce, run_checks, stage
 from planwave.run.remote.mirror import LogSource, Secrets
-from planwave.run.remote.parcels import Job, Remote, Reply, Ticket, pack, unpack
+from planwave.run.remote.parcels import Job, Remote, RemoteError, Reply, Ticket, pack, unpack
 from planwave.run.remote.watch import EVENTS_FILE
 from planwave.run.settings import Settings
 from planwave.run.sites import Isolated
@@ -38,6 +39,7 @@ from planwave.workspace.project import Project
 from planwave.workspace.repository import Repository
 
 _MIRROR_SECONDS = 3.0
+_DELIVERY_SECONDS = 3600
 
 
 class Shop:
@@ -130,10 +132,19 @@ class Errand(Host):
             finally:
                 finished.set()
                 mirror.join()
-            if wanted():
-                entries = ((change.path, change.new) for change in reply.work.changes)
-                result = self.project.objects.tree_of(entries, self._trees["base"])
-                self._send(self._without_secrets(reply), logs=self._logs.tree(), result=result)
+            entries = ((change.path, change.new) for change in reply.work.changes)
+            result = self.project.objects.tree_of(entries, self._trees["base"])
+            reply, give_up = self._without_secrets(reply), time.monotonic() + _DELIVERY_SECONDS
+            while wanted():
+                try:
+                    self._send(reply, logs=self._logs.tree(), result=result)
+                    break
+                except RemoteError:  # finished work is worth waiting out an outage for
+                    if self.stop.requested or time.monotonic() > give_up:
+                        raise
+                    time.sleep(2)
+            if reply.stopped and not self._shop.remote.refs(self._ticket.ref):
+                self.withdraw()  # the run did not wait for it
             return self.sent
         finally:
             remove_tree(self.layout.root)
@@ -154,6 +165,7 @@ class Errand(Host):
         model = order.model or self._shop.crew.model(order.task, retry=order.number > 1)
         reply.agent, reply.model = (agent.name, model) if agent else ("", "")
         with self._shop.pool.borrow() as workspace:
+            workspace.use_excludes(os.fsencode(self.job.excludes))
             site = Isolated(self, order.footprint, workspace)
             who = (order.task.id, order.number)
             bench = Bench(self, site, self._folder, self._tag, order.timeout, who)

@@ -111,7 +111,7 @@ class Temporal:
                     task_queue=queue,
                     # The worker applies the task's own timeouts; this one only has to exist.
                     start_to_close_timeout=timedelta(days=30),
-                    heartbeat_timeout=timedelta(seconds=heartbeat),
+                    heartbeat_timeout=timedelta(seconds=min(heartbeat, 86400)),
                     id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
                     id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
                     retry_policy=RetryPolicy(

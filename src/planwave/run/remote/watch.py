@@ -55,8 +55,9 @@ class Watch:
                         done, future = future, None
                         return self._receive(done.result())
                     self._observe(self._temporal.sight(self._attempt.job))
-                except (UnreachableError, CancelledError) as error:
-                    self._wait(f"Temporal at {self._temporal.address} does not answer", str(error))
+                except (UnreachableError, CancelledError):
+                    silent = f"Temporal at {self._temporal.address} does not answer"
+                    self._wait(silent, "run again when it does", UnreachableError)
                     self._context.stop.sleep(1)
         except StoppedError:
             return self._cancel(future)
@@ -93,15 +94,15 @@ class Watch:
             self._stuck_since = None
         else:
             start = f"start one with `planwave worker --task-queue {self._queue}`"
-            self._wait(f"no worker is free on the task queue {self._queue}", start)
+            self._wait(f"no worker is free on the task queue {self._queue}", start, TemporalError)
 
-    def _wait(self, reason: str, advice: str) -> None:
+    def _wait(self, reason: str, advice: str, failure: type[TemporalError]) -> None:
         limit = self._context.settings.max_wait
         if self._stuck_since is None:
             self._stuck_since = time.monotonic()
             self._context.warn(f"{reason}; waiting for up to {limit:g} s (--max-wait)")
         elif time.monotonic() - self._stuck_since > limit:
-            raise TemporalError(f"{reason}, and --max-wait is over; {advice}")
+            raise failure(f"{reason}, and --max-wait is over; {advice}")
 
     def _receive(self, ticket: Ticket) -> tuple[Reply, dict[str, str]]:
         self._remote.receive(ticket, self._received)
