@@ -92,7 +92,7 @@ class Project:
         return entries
 
     def filtered(self, changes: Iterable[Change]) -> list[str]:
-        """The changed files of which git sees only what a clean filter, such as nbstripout, leaves."""
+        """The changed files that git sees only through a clean filter, such as nbstripout."""
         drivers = {key.split(".")[1] for key in self.repository.config if key.startswith("filter.")}
         paths = [c.path for c in changes if c.old and stat.S_ISREG(self._mode_on_disk(c.path))]
         if not paths or not drivers - {"lfs"}:
