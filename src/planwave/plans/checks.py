@@ -83,10 +83,10 @@ def _commands(text: str) -> tuple[str, ...] | None:
 
 def _fenced(fence: re.Match[str]) -> str:
     lines = textwrap.dedent(fence[3]).strip().split("\n")
-    if not lines[0].startswith("$ "):
+    if not next((line for line in lines if line[:1] not in ("", "#")), "").startswith("$ "):
         return "\n".join(lines)
     typed: list[str] = []  # a transcript: the other lines are output
     for line in lines:
-        if line.startswith("$ ") or typed[-1].endswith("\\"):
+        if line.startswith("$ ") or (typed and typed[-1].endswith("\\")):
             typed.append(line.removeprefix("$ "))
     return "\n".join(typed)

@@ -12,6 +12,7 @@ _POSITION = re.compile(r"\s*::.*|(?<=\w):(?![/\\]).*|#.*")
 _EXTENSION = re.compile(r"\.[A-Za-z][\w-]{0,15}$|\.[{\[*]")
 _WORD = re.compile(r"(?:\{[^{}\s]*+(?:\s[^{}\s]*+){0,20}\}|[^\s,;，、])++")
 _LINK = re.compile(r"\[([^\[\]]{0,200})\]\(([^()\s]++)\)")
+_GLUED_NOTE = re.compile(r"(?<=\w)\(new\)|（[^（）]*+）|→")
 _BARE_NAMES = ("Makefile", "Dockerfile", "LICENSE", "Gemfile", "Pipfile", "Justfile", "README")
 
 
@@ -37,7 +38,8 @@ def infer_paths(text: str, scope: Scope) -> tuple[list[str], list[str]]:
 
 
 def _candidates(text: str, root: Path) -> Iterator[str]:
-    text = _LINK.sub(r" \2 ", text)
+    text = _GLUED_NOTE.sub(" ", _LINK.sub(r" \2 ", text))
+    text = re.sub(r"(?<=/)(?:\.\.\.|…)(?=/)", "**", re.sub(r"(?<=/)<[\w-]++>", "*", text))
     for span in values.code_spans(text):
         for item in values.list_items(span):
             path = _POSITION.sub("", item).replace("\\", "/")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.plans import disk
+from planwave.plans import disk, values
 from planwave.plans.inference import infer_paths
 from planwave.plans.problems import Kind, Place, Problem, errors
 from planwave.plans.scope import Scope
@@ -38,8 +38,7 @@ class Preflight:
     def job(self, task: Task, *, in_place: bool, waits_for: Sequence[TaskId]) -> Job:
         footprint = self.footprints[task.id]
         claims: list[Claim] = [("path", path) for path in footprint.paths]
-        if task.conflict_group:
-            claims.append((f"group {task.conflict_group.casefold()}", "."))
+        claims += [(f"group {name}", ".") for name in values.read_groups(task.conflict_group)]
         if footprint.inferred:
             # A task that is redone after a conflict claims this whole namespace.
             claims.append(("inferred", str(task.id)))

@@ -15,20 +15,33 @@ _DONE = re.compile(
 )
 _DOUBT = re.compile(
     r"^\s*[?/|]|^[\s(:,—–-]*(?:partial|partly|in part|mostly|almost|except\b|but not\b|"
-    r"no$|not yet|false\b|\d\d?%)"
+    r"no$|not yet|false\b|\d\d?%|ish\b|when\b|once\b|if\b|re ?opened|reverted|(?:but )?failing)"
+    r"|^\W*+(\d++)(?: of (?!\1\b)\d|/(?!\1\b)\d++ (?:steps|tasks|items))"
+    r"|^\s*+(?:❌|[→>] re(?:opened|verted))"
+    r"|^(?:中|度|予定|前|待ち|していな|してな|しておら|せず)|^ ?(?:안|예정|전$)"
 )
 _WORKING = re.compile(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
 _WAITING = re.compile(
-    r"(?:not?|un\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|ready|"
-    r"planned|blocked|failed|waiting|backlog|queued|draft|needs|in review|review|false)\b|未|待"
+    r"(?:not?|un(?!it\b)\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|"
+    r"ready|planned|blocked|failed|waiting|backlog|queued|draft|needs|in review|review|false)\b"
+    r"|未|待"
 )
 _DONE_MARK = re.compile(r"\[[xX]\]|[✅✔✓☑]")
+_UNDONE_MARK = re.compile(r"\[ \]|~~|[☐⬜❌✗✘]")
 _WORKING_MARK = re.compile(r"\[[>~/]\]|[🚧🔄]")
 _NOTHING = re.compile(r"(?i)\W*(?:(?:none|nothing|n/?a|null|no (?:files?|changes?)\b.*)\W*)?")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)((?:[^`]++|(?!\1(?!`))`++)++)\1(?!`)")
 _ITEM = re.compile(r"(?:`[^`]*+`|\"[^\"]*+\"|\{[^{}]*+\}|\([^()]*+\)|[^,;\n，、])++")
 _BULLET = re.compile(r"^[-*+]\s+")
-_PLAIN_PATHS = re.compile(r"(?i)\[(?!none\])[\w./*?@+-]++(?:, [\w./*?@+-]++)*+\]")
+_PLAIN_PATHS = re.compile(
+    r"(?i)\[(?!none\]|tbd\]|todo\])[\w./*?@+-]++(?:, [\w./*?@+-]++)*+(?<!\.)\]"
+)
+_REMARK = re.compile(r"(?<=\S)[^\S\n]++(?:[#—–]|--?)[^\S\n][^`\n]{0,300}+$", re.MULTILINE)
+_NO_PATH = re.compile(
+    r"TBD|TODO|\.\.\.|…|etc\.|<[^<>]*+>"  # a placeholder
+    r"|\[\w[^\[\]]*[./][^\[\]]*+\](?:\(.*\))?"  # a further list, or a link
+    r"|.*(?: and |\.\w{1,4} \W*+\w).*"  # two paths without a comma
+)
 _DURATION = re.compile(
     r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r)?s?)?"
 )
@@ -37,14 +50,14 @@ _DURATION = re.compile(
 @lru_cache(maxsize=256)
 def read_status(text: str) -> tuple[Status, str] | None:
     """The status, and the word that shelves the task if there is one. None if it is unknown."""
-    text = text.strip().partition("\n")[0]
+    text = re.sub(r"^~~[^~]++~~(?=\W*+\w)", "", text.strip().partition("\n")[0])
     lead = re.match(r"(?:\[[xX]\]|[\W_])*+", text)
     marks = lead[0] if lead else ""
     words = re.sub(r"[\s_*`-]+", " ", text[len(marks) :][:200].lower().replace("’", "'")).strip()
     if shelved := _SHELVED.match(words):
         return Status.PENDING, shelved[0]
     if done := _DONE.match(words):
-        doubted = _DOUBT.match(words[done.end() :]) or "[ ]" in marks or "~~" in marks
+        doubted = _DOUBT.match(words[done.end() :]) or _UNDONE_MARK.search(marks)
         return (Status.PENDING if doubted else Status.COMPLETED), ""
     if _WORKING.match(words):
         return Status.IN_PROGRESS, ""
@@ -69,6 +82,14 @@ def read_name(text: str) -> str:
     """A single name, such as an agent's or a conflict group's, or "" for a placeholder."""
     name = text.strip().strip("`\"'").strip()
     return "" if not name or is_nothing(name) or name.lower() == "<optional>" else name
+
+
+@lru_cache(maxsize=256)
+def read_groups(text: str) -> tuple[str, ...]:
+    """The names in a `conflict_group`. Markup and remarks must not set two spellings apart."""
+    bare = re.sub(r"<!--.*|\s\([^()]*+\)", "", _REMARK.sub("", text))
+    names = (read_name(item.strip("[]*_. ")) for item in list_items(bare.replace("`", "")))
+    return tuple(dict.fromkeys(name.replace("\\_", "_").casefold() for name in names if name))
 
 
 def read_seconds(text: str) -> float | None:
@@ -113,12 +134,15 @@ def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
     if inside is None and text and re.search(r"[^*./\s]", text) and is_nothing(text):
         return (), False
     paths = []
-    for item in list_items(text if inside is None else inside):
+    listing = inside
+    if listing is None:
+        listing = _REMARK.sub("", text) if _BULLET.match(text) else text
+    for item in list_items(re.sub(r"(?:,|(?<=`)) and (?=`)|, and ", ", ", listing)):
         path = re.sub(r"\s\([^()]*+\)$", "", item).strip()
         quoted = re.fullmatch(r"`([^`]+)`\.?|\"([^\"]+)\"|'([^']+)'|“([^”]+)”", path)
         if quoted:
             path = quoted[quoted.lastindex or 0]
-        elif "`" in path or (inside is None and " " in path):
+        elif "`" in path or (inside is None and " " in path) or _NO_PATH.fullmatch(path[:300]):
             return None, False
         paths.append(re.sub(r"\\(?=[*_\[\]])", "", path).replace("\\", "/"))
     if inside is not None and inside.strip(" '\"").lower() == "none":
@@ -135,6 +159,6 @@ def _bracketed(text: str) -> str | None:
         depth += {"[": 1, "]": -1}.get(mark[0], 0)
         if depth == 0:
             rest = text[mark.end() :]
-            remark = re.match(r"\.?\s*$|\s++(?:[(#—–]|- |<!--)", rest)
+            remark = re.match(r"\.?\s*$|\s++(?!\(and\b|- \S+$)(?:[(#—–]|- |<!--)", rest)
             return text[1 : mark.start()] if remark else None
     return None

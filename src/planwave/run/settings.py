@@ -14,11 +14,19 @@ from msgspec import Meta, Struct
 
 from planwave.graph.scheduler import Schedule
 from planwave.graph.text import listed, nearest
-from planwave.plans import disk
+from planwave.plans import disk, values
 from planwave.plans.problems import ProblemError, unreadable
 
 SETTINGS_FILE = "planwave.toml"
 _Positive = Annotated[float, Meta(gt=0)]
+_FORMS = {
+    "bool": "write true or false",
+    "int": "write a whole number",
+    "float": "write a number",
+    "str": "write one text in quotes",
+    "array": 'write a list like ["a", "b"]',
+    "object": "write a table like [agents.NAME]",
+}
 _ALTERNATIVES = (("agent", "agent_command"), ("review", "review_command"))
 
 
@@ -96,11 +104,7 @@ def _read(path: Path) -> Settings:
         cause = f"`{twice}` is set twice, in two spellings"
         raise unreadable(disk.shown(path), cause, "keep one", _line_of(twice, text))
     try:
-        if isinstance(raw.get("agent_args"), str):
-            raw["agent_args"] = shlex.split(raw["agent_args"])
-        if isinstance(raw.get("always_allow"), str):
-            raw["always_allow"] = [raw["always_allow"]]
-        settings = msgspec.convert(raw, Settings, strict=False)
+        settings = msgspec.convert(_as_meant(raw), Settings, strict=False)
     except ValueError as error:
         raise _explained(path, text, str(error), raw) from None
     for first, second in _ALTERNATIVES:
@@ -108,6 +112,23 @@ def _read(path: Path) -> Settings:
             cause = f"both `{first}` and `{second}` are set"
             raise unreadable(disk.shown(path), cause, "keep one", _line_of(second, text))
     return settings
+
+
+def _as_meant(table: dict[str, Any]) -> dict[str, Any]:
+    """Takes values as they are written in a flag or in a plan."""
+    meant = {key.replace("-", "_"): value for key, value in table.items()}
+    for key, value in meant.items():
+        if key == "agents" and isinstance(value, dict):
+            meant[key] = {n: _as_meant(t) if isinstance(t, dict) else t for n, t in value.items()}
+        elif not isinstance(value, str):
+            continue
+        elif key in ("agent_args", "args"):
+            meant[key] = shlex.split(value)
+        elif key == "always_allow":
+            meant[key] = [value]
+        elif key in ("timeout", "max_wait", "heartbeat_timeout"):
+            meant[key] = values.read_seconds(value) or value
+    return meant
 
 
 def _explained(path: Path, text: str, error: str, raw: dict[str, Any]) -> ProblemError:
@@ -123,7 +144,9 @@ def _explained(path: Path, text: str, error: str, raw: dict[str, Any]) -> Proble
         key = keys[-1] if keys else "agent_args"
         cause = f"`{key}` has the wrong value: {error.partition(' - at ')[0]}"
         choices = f"choose from {listed(Schedule)}"
-        fix = choices if key == "schedule" else "see `planwave run --help` for what it takes"
+        expected = re.match(r"Expected `(\w+)", error)
+        fix = _FORMS.get(expected[1] if expected else "", "see `planwave run --help`")
+        fix = choices if key == "schedule" else fix
     return unreadable(disk.shown(path), cause, fix, _line_of(key, text))
 
 

@@ -2,10 +2,12 @@
 
 import re
 import textwrap
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 from planwave.graph.task import Status, Task, TaskId
-from planwave.graph.text import one_line
+from planwave.graph.text import listed, one_line
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.ids import Ids, UnclearError
@@ -16,14 +18,21 @@ _ID = r"T-?\d{1,9}+[A-Za-z]{0,2}+(?:\.\d{1,9}+|-\d{1,2}+(?!\d)|-?[a-z]\b)?+(?!\w
 _BOX = r"(?P<indent>[ \t]*+)(?:[-*+]|\d{1,4}[.)])[ \t]++\[(?P<box>[^\[\]]?)\][ \t]++"
 _TASK = re.compile(rf"{_BOX}(?P<lead>(?:\[\w{{1,8}}\] ++|[*~`\[])*+)(?P<id>{_ID})[*`\]:.]*+")
 _TAGS = re.compile(r"(?:\s*+\**+\[[\w ,+/-]{1,30}\]\**+(?!\())*+[\s:–—-]*+")
-_IDS = rf"\b{_ID}(?:(?:[\s,&+/–—*`-]|and\b|through\b|to\b){{1,12}}+{_ID}){{0,200}}+"
-_WAITS = r"(?i:depends?(?: on|_on)?|dependencies|blocked by|requires|needs|after)[\s:*`\[]{1,6}+"
+_BETWEEN = r"(?: \([^()]{0,80}\)(?=,| and\b))?(?:[\s,&+/–—*`-]|and\b|through\b|to\b){1,12}+"
+_IDS = rf"\b{_ID}(?:{_BETWEEN}{_ID}){{0,200}}+"
+_WAITS = (
+    r"(?i:(?:depends?(?: on|_on)?|dependencies|deps?|blocked by|requires|needs|after|waits for)"
+    r"[\s:*`\[]{1,6}+(?:(?:the )?completion of )?(?:tasks? )?)"
+)
 _OWN_NOTE = re.compile(rf"(?<!not )(?<!n't )(?<!no )\b{_WAITS}({_IDS})")
-_GLOSS = r"[*`]*+(?: \([^()]{0,80}\))?\s++"
+_GLOSS = r"[*`]*+(?: \([^()]{0,80}\))?(?::\**+)?\s++(?:(?:is|are) )?"
 _WAITER_FIRST = re.compile(rf"({_IDS}){_GLOSS}(?={_WAITS}({_IDS}))")
 _BLOCKER_FIRST = re.compile(
     rf"({_IDS}){_GLOSS}(?=(?:(?:must \w+ (?:\w+ )?)?before|blocks?)\s++[*`]*+({_IDS}))"
 )
+_ARROW = re.compile(rf"({_IDS}){_GLOSS}(?=(?:→|-+>)\s++[*`]*+({_IDS}))")
+_BESIDE = re.compile(r"(?i)parallel|independent|alongside|\bnot\b|n't\b")
+_STARTS_WITH_ID = re.compile(rf"\W*+({_ID})")
 _PHASE = re.compile(r"(?i)\W*+phase\s++\d")
 _TEST_NOTE = re.compile(r"(?i)\W*+(?:independent test|checkpoint|verification|exit criteria)")
 _PATH = re.compile(r"(?<![^\s`(\"'*])[\w.@$][\w./@$*+\[\]()-]{0,300}+")
@@ -61,6 +70,8 @@ class _Reader:
         self._lines = [line.rstrip() for line in lines]
         self._phases = [_Phase()]
         self._prose: list[str] = []
+        self._linked: dict[TaskId, list[str]] = defaultdict(list)
+        """By arrows. People draw those both ways, so they only confirm the order."""
 
     def read(self) -> Draft:
         self._read_phases()
@@ -70,6 +81,10 @@ class _Reader:
             for note in _OWN_NOTE.finditer(task.description):
                 task.depends_on.extend(self._named(note[1], ids))
         for line in self._prose:
+            for arrow in _ARROW.finditer(line):
+                for left, right in permutations(map(ids.mentioned, arrow.groups())):
+                    for each in left:
+                        self._linked[each] += right
             pairs = [(m[1], m[2]) for m in _WAITER_FIRST.finditer(line)]
             for waiters, blockers in pairs + [(m[2], m[1]) for m in _BLOCKER_FIRST.finditer(line)]:
                 for waiter in filter(draft.tasks.__contains__, self._named(waiters, ids)):
@@ -79,11 +94,28 @@ class _Reader:
             for step in phase.steps:
                 for task_id in step:
                     draft.imply(task_id, before)
+                self._order_within(step, ids)
                 before = [each for each in step if not draft.tasks[each].shelved] or before
             self._describe(phase)
+        self._note_undefined(ids)
         if others := [f'"{p.title}"' for p in self._phases[1:] if not p.steps and p.context]:
             draft.notes.append(f"sections without tasks stay in the source: {', '.join(others)}")
         return draft
+
+    def _order_within(self, step: list[TaskId], ids: Ids) -> None:
+        """`[P]` does not show that two tasks are independent if one of them names the other."""
+        earlier: set[TaskId] = set()
+        for task_id in step:
+            text = self._draft.tasks[task_id].description
+            named = [] if _BESIDE.search(text) else ids.mentioned(text)
+            self._draft.imply(task_id, filter(earlier.__contains__, named + self._linked[task_id]))
+            earlier.add(task_id)
+
+    def _note_undefined(self, ids: Ids) -> None:
+        lines = [*(heading.text for heading in self._shape.headings), *self._prose]
+        starts = (match[1] for line in lines if (match := _STARTS_WITH_ID.match(line)))
+        if undefined := dict.fromkeys(e for e in starts if not ids.mentioned(e)):
+            self._draft.notes.append(f"no checkbox line defines {listed(undefined)}: left out")
 
     def _named(self, text: str, ids: Ids) -> list[str]:
         try:

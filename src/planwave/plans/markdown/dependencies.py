@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from planwave.plans.markdown.headings import LABEL, WORD
+from planwave.plans.markdown import remarks
+from planwave.plans.markdown.headings import HYPHENS, LABEL, WORD
 from planwave.plans.markdown.ids import Ids, UnclearError
 
 MAX_LENGTH = 20_000
@@ -18,20 +19,17 @@ _NOTHING = re.compile(
     r"(?i)(?:none|nothing|no\s+dep\w+|no|n/?a|nil|null|nenhuma?|ninguna?|keine|aucune?)\b"
     r"|[-–—∅]++(?![^\S\n]*\w)|[-–—]|なし|无|無"
 )
-_ADDS = re.compile(
-    r"(?i)(?:^|[;,])\s*+(?:and|also|plus|\+)"
-    r"(?:\s++(?:also|needs|requires|depends\s+on|after|on|optionally|possibly))*+\s*+"
-)
-_DOUBTFUL = re.compile(
-    r"(?i)(?:^|[;,.])\s*+(?:but\s++)?(?:or|needs|requires|after|depends\s+on|blocked\s+by)\s++"
-)
 _MARKUP = re.compile(r"[`\"'“”‘’]|\*\*|\\(?=[\[\]_])|<!--.{0,500}?-->")
+_ITALICS = re.compile(r"(?<![\w*.])([*_]{1,2}+)(?=\S)([^*_\n]{1,200}+)(?<=\S)\1(?!\w)")
+_OPENER = re.compile(r"(?i)(?:(?:after|from)[^\S\n]++)?")
+_NEW_ITEM = ";"
 _LINK = re.compile(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
 _BULLET = re.compile(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
 _PARENTHESES = re.compile(r"[()（）]")
 _WORDS_FOLLOW = re.compile(r"[^\S\n]++(?!and\b)[^\W\d]")
 _JOINS = re.compile(r"[&+]|and|then")
 _DISOWNS = re.compile(r"(?i)parallel|independent|\bnot (?:required|needed)")
+_INTRODUCES = re.compile(r"-++(?!>)|[–—:.#]")
 _PROSE = re.compile(r"[^,;\]\n(（]*+")
 
 
@@ -50,11 +48,19 @@ def read_dependencies(value: str, owner: str, ids: Ids) -> Dependencies:
     if len(value) > MAX_LENGTH:
         raise UnclearError(f"the list is too long to interpret (over {MAX_LENGTH:,} characters)")
     reader = _Reader(owner, ids)
-    reader.read(_BULLET.sub("", _MARKUP.sub("", _LINK.sub(r"\1", value))))
+    reader.read(_plain(value))
     for remark in reader.found.remarks:
         reader.read_remark(remark)
     reader.found.ids = list(dict.fromkeys(reader.found.ids))
     return reader.found
+
+
+def _plain(value: str) -> str:
+    """Without markup. The items of a list stay apart, so that no remark swallows the next one."""
+    text = _MARKUP.sub("", _LINK.sub(r"\1", value)).translate(HYPHENS)
+    is_list = bool(_BULLET.match(text))
+    text = _BULLET.sub(lambda bullet: _NEW_ITEM * (is_list and not bullet[0][0].isspace()), text)
+    return _ITALICS.sub(r"\2", text)
 
 
 class _Reader:
@@ -64,7 +70,7 @@ class _Reader:
         self.found = Dependencies()
 
     def read(self, text: str) -> None:
-        at, in_brackets, said, ended = 0, False, False, False
+        at, in_brackets, said, ended = _end(_OPENER, text, 0), False, False, False
         while (start := _end(_GAP, text, at)) < len(text):
             gap, at = text[at:start], start
             fresh = not said or bool(gap.strip()) or "\n" in gap or text[at - 1] == "["
@@ -81,19 +87,20 @@ class _Reader:
                 at = end
             elif not said or (fresh and not ended):
                 raise UnclearError(f'"{text[at : at + 80].splitlines()[0]}" names no definite task')
+            elif ended and (joiner := _JOINS.search(gap)):
+                at = self._prose(text, at - len(gap) + joiner.start(), remark=True, ended=True)
             else:
                 at = self._prose(text, at, remark=not in_brackets, ended=ended)
             said = said or text[start] != "["
 
     def read_remark(self, remark: str) -> None:
-        for match in _ADDS.finditer(remark):
-            at = match.end()
+        at = 0
+        for start in remarks.additions(remark):
+            at = max(at, start)
             while (end := self._item(remark, at, sure=False, listed=False)) > at:
                 at = _end(_GAP, remark, end)
-        for match in _DOUBTFUL.finditer(remark):
-            named = self._item_at(remark, match.end())
-            if named and named != self.owner and named not in self.found.ids:
-                raise UnclearError(f'it is unclear whether "{remark[:80]}" adds {named}')
+        if named := remarks.in_doubt(remark, self.ids, {self.owner, *self.found.ids}):
+            raise UnclearError(f'"{remark[:80]}" leaves it unclear whether it waits for {named}')
 
     def _starts_remark(self, text: str, at: int, gap: str) -> bool:
         """After a closed list, `T2 can run beside it` is a sentence about T2, and no edge."""
@@ -114,6 +121,10 @@ class _Reader:
         if match is None:
             return at
         word, first = match[1], self.ids.find(match[1])
+        if first and text.startswith(".*", match.end(1)):
+            raise UnclearError(f'"{word}.*" names no definite task')
+        if word.isdigit() and re.search(r"\d[.-]\d++/$", text[max(0, at - 12) : at]):
+            raise UnclearError(f'"/{word}" names no definite task')  # T1.1/2
         if first is None:
             if hyphenated := self._hyphenated_range(word):
                 self._add_range(*hyphenated)
@@ -163,12 +174,14 @@ class _Reader:
 
     def _prose(self, text: str, at: int, *, remark: bool, ended: bool) -> int:
         """Pass over words after an ID: a remark, or a gloss as in `[T5 sign-off]`."""
-        introduced = remark and (ended or text[at] in "-–—:.#")
+        introduced = remark and (ended or _INTRODUCES.match(text, at))
         if introduced:
             line_end = text.find("\n", at)
             end = len(text) if line_end < 0 else line_end
-            # A remark that wraps goes on, unless the next line starts with an ID.
-            while end < len(text) and not self._item_at(text, _end(_GAP, text, end)):
+            # A remark that wraps goes on, unless the next line starts with an ID or a new item.
+            while end < len(text) and not (
+                text.startswith(_NEW_ITEM, end + 1) or self._item_at(text, _end(_GAP, text, end))
+            ):
                 end = len(text) if (line_end := text.find("\n", end + 1)) < 0 else line_end
             tails = [] if ended else re.split(r"[,;]", text[at:end])[1:]
             doubtful = [self._item_at(tail.strip(), 0) for tail in tails]

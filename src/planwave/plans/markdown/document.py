@@ -2,20 +2,19 @@
 
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 from planwave.graph.graph import Graph
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
-from planwave.plans.markdown import blocks
+from planwave.plans.markdown import blocks, strays
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.edges import LIST_THEM
-from planwave.plans.markdown.fields import field_at
-from planwave.plans.markdown.headings import names_several, read_heading
+from planwave.plans.markdown.headings import names_several
 from planwave.plans.markdown.ids import Ids, UnclearError
-from planwave.plans.markdown.outline import Outline, atx_heading, outline, split_lines
+from planwave.plans.markdown.outline import Outline, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
 from planwave.plans.markdown.tasks import TaskReader
 from planwave.plans.problems import Kind, Place, Problem, unreadable
@@ -27,6 +26,7 @@ _NAMES_SOMETHING = re.compile(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\
 _MAX_LINES = 2_000_000
 _MAX_OVERVIEW = 6000
 _TASK_LIKE = re.compile(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
+_OTHER_TOOL = re.compile(r"\A\s*+\{|^[-*] \[.\] \W{0,2}T\d", re.MULTILINE)
 _ITERATION = re.compile(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
 
 
@@ -54,6 +54,7 @@ class Document(Plan):
                 raise unreadable(file, cause, "split the plan, or list only direct dependencies")
         self._check_other_sections()
         self._check_hidden_tasks(lines, shape)
+        self._check_strays()
         self._check_reverse_edges()
         self.overview = self._overview()
         iteration = _ITERATION.search(text)
@@ -101,6 +102,8 @@ class Document(Plan):
         titles = [f'"{one_line(each.title, 60)}"' for each in self.sections if each.level]
         seen = f"the headings are {listed(titles)}" if titles else "it has no headings"
         fix = "start each task with a heading like `### T1: name`"
+        if _OTHER_TOOL.search("".join(line for each in self.sections for line in each.lines)):
+            fix += ", or convert another tool's tasks with `planwave import`"
         return Problem(Kind.NO_TASK, Place(self.file), f"no task found: {seen}", fix)
 
     def _id_style(self) -> tuple[str, int]:
@@ -160,26 +163,34 @@ class Document(Plan):
 
     def _check_hidden_tasks(self, lines: list[str], shape: Outline) -> None:
         """A task must not vanish because of a stray indent or a fence that was left open."""
-
-        def starts_task(at: int) -> bool:
-            heading = atx_heading(at, lines[at])
-            task = read_heading(heading.text) if heading else None
-            return task is not None and task.numbered and task.separated and bool(task.family)
-
-        def has_field(at: int) -> bool:
-            below = next((line for line in lines[at + 1 : at + 3] if line.strip()), "")
-            found = field_at(0, below)
-            return found is not None and bool(found.key) and not found.indent
-
         for heading in shape.nested_headings:
-            if starts_task(heading.line) and has_field(heading.line):
+            if strays.starts_task(lines, heading.line) and strays.has_field(lines, heading.line):
                 cause = f'the heading "{one_line(heading.text, 60)}" is indented into a list'
                 place = Place(self.file, heading.line + 1)
                 self.problems.append(Problem(Kind.UNREADABLE, place, cause, "remove the indent"))
-        if shape.unclosed is not None and any(map(starts_task, range(shape.unclosed, len(lines)))):
+        hidden = range(len(lines) if shape.unclosed is None else shape.unclosed, len(lines))
+        if any(strays.starts_task(lines, at) for at in hidden):
             cause = "this code fence or comment is never closed, and hides the tasks below it"
-            place = Place(self.file, shape.unclosed + 1)
+            place = Place(self.file, hidden[0] + 1)
             self.problems.append(Problem(Kind.UNREADABLE, place, cause, "close it"))
+
+    def _check_strays(self) -> None:
+        unlinked = not any(each.task and each.first("depends_on") for each in self.sections)
+        unlinked = unlinked and not any(task.depends_on for task in self.graph)
+        for position, section in enumerate(self.sections):
+            place = partial(self._place, position)
+            for at in strays.bold_headings(section, self.ids):
+                cause = "this looks like a task, but is bold text and no heading"
+                fix = "write it like `### T2: name`"
+                self.problems.append(Problem(Kind.UNREADABLE, place(at), cause, fix))
+            for at in strays.swallowed_headings(section):
+                cause = "this is no task, as it stands in a code fence that seems to be left open"
+                fix = "close the fence above it"
+                self.problems.append(Problem(Kind.UNREADABLE, place(at), cause, fix, True))
+            if unlinked and not section.task and (row := strays.drawn_edge(section, self.ids)):
+                cause = "this line links tasks, but no task has a `depends_on`, so none waits"
+                fix = f"in each task that waits, {LIST_THEM}"
+                self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place(row), cause, fix, True))
 
     def _check_reverse_edges(self) -> None:
         for task_id, position in self.positions.items():

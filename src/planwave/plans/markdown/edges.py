@@ -11,7 +11,10 @@ from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.sections import Section, is_standard
 
 LIST_THEM = "list the IDs, as in `- **depends_on**: [T1, T2]`"
-_SAYS = r"depends?[ _]on|blocked[ _]?by|dependencies(?=\W{0,2}:)|deps(?=\W{0,2}:)"
+_SAYS = (
+    r"depends?[ _]on|blocked[ _]?by|"
+    r"(?:dependencies|deps)(?=\W{0,2}:|\*\*|\ ?\([^()]{1,30}\)\W{0,2}:)"
+)
 SPEAKS_OF_EDGES = re.compile(rf"(?i)\b(?:{_SAYS}|after|requires|needs)")
 _IN_PROSE = re.compile(rf"(?i)(?<!not )(?<!n't )(?<!no )\b(?:{_SAYS})(.{{1,40}})")
 _IN_HEADING = re.compile(
@@ -20,6 +23,7 @@ _IN_HEADING = re.compile(
 )
 _NUMBERS = re.compile(r"\[?\d[\d., ]*+\]?")
 _BARE_ITEM = re.compile(r"\s*+[-*+]\s++\W*+([\w.-]++)\W*+")
+_FIRST_WORD = re.compile(r"\W*+(?:\d{1,3}[.)]\s\W*+)?((?i:task\s)?[\w.-]++)")
 
 
 class Complain(Protocol):
@@ -93,10 +97,16 @@ class EdgeReader:
 
     def _check_list_below(self, field: Field, listed: list[str]) -> None:
         """Bullets that were meant to be nested under the field, and are not."""
-        bare = _BARE_ITEM.fullmatch("".join(self._section.lines[field.stop : field.stop + 1]))
-        if bare and self._unlisted(bare[1], listed):
-            cause = f"{bare[1]} stands below its dependencies, but is not indented as one of them"
-            self._complain(field.stop, cause, LIST_THEM)
+        lines = self._section.lines
+        at = _until(field.stop, lambda at: at == len(lines) or not lines[at].isspace()).stop
+        below = "".join(lines[at : at + 1])
+        if field.text(lines):
+            item = _BARE_ITEM.fullmatch(below) if at == field.stop else None
+        else:
+            item = _FIRST_WORD.match(below)
+        if item and (named := self._unlisted(item[1], listed)):
+            cause = f"{named[0]} stands below its dependencies, but is not indented as one of them"
+            self._complain(at, cause, LIST_THEM)
 
     def _check_prose(self) -> None:
         section = self._section

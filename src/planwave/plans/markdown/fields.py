@@ -6,13 +6,17 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
+from planwave.graph.text import nearest
+
 _SPELLINGS = {
     "depends_on": "depends on, depend on, dependson, depends upon, depends, dependencies, "
     "dependency, deps, blocked by, blockedby, depends on tasks, task dependencies, depende de, "
     "dependências, dependencias, dépend de, dépendances, abhängigkeiten, зависит от, зависимости, "
     "依赖, 依赖任务, 前置任务, 依賴, 依存, 依存関係, 依存タスク, 의존, 의존성",
     "after": "after, requires, needs, prerequisites, prerequisite, prereqs, prereq, waits for, "
-    "wait for, predecessors, dependent on, builds on, blockers, blocker",
+    "wait for, predecessors, dependent on, builds on, blockers, blocker, waits on, waiting on, "
+    "waiting for, run after, runs after, start after, follows, upstream, pre requisites, "
+    "prerequisite tasks, hard dependencies, hard deps, upstream dependencies",
     "id": "id, task id",
     "title": "title",
     "blocks": "blocks",
@@ -33,7 +37,8 @@ _SPELLINGS = {
     "timeout": "timeout",
     "queue": "queue, task queue",
     "owner": "owner",
-    "status": "status, estado, statut, статус, 状态, 狀態, 状態, ステータス, 상태",
+    "status": "status, task status, current status, "
+    "estado, statut, статус, 状态, 狀態, 状態, ステータス, 상태",
     "done": "done",
     "log": "log, work log",
     "files": "files edited/created, files created/edited, files edited, files changed, "
@@ -41,11 +46,16 @@ _SPELLINGS = {
 }
 _KEYS = {name: key for key, names in _SPELLINGS.items() for name in names.split(", ")}
 
+_COSTLY_TO_MISS = (
+    *("depends_on", "dependencies", "conflict_group"),
+    *("validation", "check_command", "run_command"),
+)
+
 _BULLET = r"(?:[-*+•]|\d{1,3}[.)])\s++"
 _FIELD = re.compile(
     rf"""(?P<indent>\s*+(?:>\s*+)?)(?P<bullet>{_BULLET})?
     (?P<icon>(?:[⌀-➿🌀-🫿]\ufe0f?\ )?)(?P<open>[*_`]{{0,3}}+)
-    (?P<name>[^\W\d_](?:[\w /&-]|\(s\)){{0,40}}?)
+    (?P<name>[^\W\d_](?:[\w \xa0/&-]|\\_|\(s\)){{0,40}}?)
     (?P<close>[*_`]{{0,3}}\s?[:：](?:(?<![*_`][:：])(?P=open))?)(?P<gap>[^\S\r\n]*)""",
     re.VERBOSE,
 )
@@ -59,6 +69,7 @@ _TABLE_ROW = re.compile(
 )
 _LIST_ITEM = re.compile(rf"\s*+{_BULLET}")
 _BREAK = re.compile(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
+_RULE = re.compile(r" {0,3}([-*_])(?: ?\1){2,}\s*$")
 _ESCAPED = re.compile(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
 _NEXT_ON_LINE = re.compile(r" [|·•] (?=\*\*)")
 _ESCAPED_ON_LINE = re.compile(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
@@ -148,7 +159,17 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
 
 @lru_cache(maxsize=1024)
 def _key(name: str) -> str:
-    return _KEYS.get(re.sub(r"[\s_-]+", " ", name.lower()).strip().replace(" / ", "/"), "")
+    return _KEYS.get(plain_name(name), "")
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s\\_-]+", " ", name.lower()).strip().replace(" / ", "/")
+
+
+@lru_cache(maxsize=1024)
+def misspelled_key(name: str) -> str | None:
+    """The field that an unknown name was probably meant to be, if losing it would do harm."""
+    return nearest(plain_name(name).replace(" ", "_"), _COSTLY_TO_MISS, cutoff=0.85)
 
 
 def _on_one_line(first: Field, line: str) -> list[Field]:
@@ -166,6 +187,7 @@ def _on_one_line(first: Field, line: str) -> list[Field]:
 def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[Field]:
     fields: list[Field] = []
     current: Field | None = None
+    ruled_off = False
     for at in span:
         line = lines[at]
         if line.isspace():
@@ -180,6 +202,9 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
             current.stop = at + 1
         elif found is None:
             current = None
+            ruled_off = ruled_off or bool(fields and not is_quoted and _RULE.match(line))
+        elif ruled_off and found.key == "status" and found.label_style != fields[0].label_style:
+            current = None  # The plan's footer, which must not complete its last task.
         else:
             several = found.value_end is None and " **" in line[found.value_column :]
             fields += _on_one_line(found, line) if several else [found]

@@ -12,6 +12,8 @@ _ID = (
 )
 WORD = r"[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+"
 """Anything that could be an ID."""
+HYPHENS = str.maketrans("\u2010\u2011\u2212", "---")
+"""Characters that look like the one on the keyboard."""
 
 _TICK = "[✅✔✓☑]\ufe0f?"
 _DONE_WORD = r"(?i:done|completed?)"
@@ -19,6 +21,11 @@ _CLOSING_MARK = re.compile(
     rf"(?:^| )(?:[-–—] )?(?:{_TICK}(?: ?\**[(\[]?{_DONE_WORD}[)\]]?\**)?(?: \([^()]*\))?"
     rf"|\**[(\[](?:{_TICK} ?)?{_DONE_WORD}[)\]]\**|(?<=[-–—] )\**(?:DONE|COMPLETED?)\**)$|{_TICK}$"
 )
+_SHELF_WORD = r"CANCEL+ED|SKIPPED|DEFERRED"
+_SHELF_MARK = re.compile(
+    rf" (?:\**[(\[]((?i:{_SHELF_WORD}))[)\]]|(?<=[-–—] )\**({_SHELF_WORD}))\**$"
+)
+_CHAPTER = re.compile(r"\d[\d.]{0,12}+\)?\s++(?=\W{0,4}+(?:T-?|Task )\d[\w.-]*+\W{0,2}?\s?[:—–-])")
 _OPENING_MARK = re.compile(rf"{_TICK} ?")
 _LEAD = r"(?P<lead>[^\w\[]*+(?:\[(?P<box>[ xX~>/-])\])?\W*+)"
 _CLOSERS = r"[*_`~\]]*+"
@@ -55,11 +62,21 @@ class TaskHeading:
     def ticked(self) -> bool:
         return self.box in ("x", "X") or bool(self.marks)
 
+    @property
+    def shelved(self) -> str:
+        """Why the heading keeps its task from running, or ""."""
+        if mark := _SHELF_MARK.search(self.subject[-20:]):
+            return (mark[1] or mark[2]).lower()
+        return "struck out" if self.struck else ""
+
 
 def read_heading(text: str) -> TaskHeading | None:
-    numbered, slug = _NUMBERED.match(text), _SLUG.match(text)
+    if chapter := _CHAPTER.match(text):  # In `2.1 T4: Name`, the ID is T4.
+        text = text[chapter.end() :]
+    typed = text if text.isascii() else text.translate(HYPHENS)
+    numbered, slug = _NUMBERED.match(typed), _SLUG.match(typed)
     match = slug if slug and not (numbered and numbered["id"] == slug["id"]) else numbered
-    if match is None or len(match["id"]) > 64 or names_several(text):
+    if match is None or len(match["id"]) > 64 or names_several(typed):
         return None
     subject = text[match.end() :].strip()
     for mark in ("**", "~~"):

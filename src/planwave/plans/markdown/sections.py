@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from planwave.plans.markdown.fields import Field, field_at, read_fields
+from planwave.plans.markdown.fields import Field, field_at, plain_name, read_fields
 from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.outline import Heading, Outline, outline
 from planwave.plans.values import read_name
@@ -72,7 +72,7 @@ class Section:
 
 
 def is_standard(found: Field) -> bool:
-    return found.name.lower().replace(" ", "_").replace("-", "_") == found.key
+    return found.name == found.key or plain_name(found.name).replace(" ", "_") == found.key
 
 
 def task_section(lines: list[str]) -> Section:

@@ -8,6 +8,7 @@ from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.checks import read_command
 from planwave.plans.markdown.edges import EdgeReader
+from planwave.plans.markdown.fields import misspelled_key
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import Section
@@ -29,6 +30,7 @@ class TaskReader:
     def read(self) -> Task:
         text = self._section.text
         self._check_repeats()
+        self._check_names()
         status, shelved = self._status()
         touches, bracketed = values.read_paths(text("touches"))
         unclear = partial(self._note, Kind.UNCLEAR_DEPENDENCY)
@@ -68,13 +70,23 @@ class TaskReader:
                     cause = f"`{key}` is given again, with another value"
                     self._note(Kind.FIELD, other.start, cause, "keep one of the two")
 
+    def _check_names(self) -> None:
+        for field in self._section.all(""):
+            meant = misspelled_key(field.name)
+            key = "depends_on" if meant == "dependencies" else meant
+            if key is None or self._section.first(key):
+                continue
+            cause, fix = f"there is no field `{field.name}`", f"did you mean `{key}`?"
+            if key != "depends_on":
+                self._note(Kind.FIELD, field.start, cause, fix, warning=True)
+            elif self._ids.mentioned(field.text(self._section.lines)):
+                self._note(Kind.UNCLEAR_DEPENDENCY, field.start, cause, fix)
+
     def _status(self) -> tuple[Status, str]:
         ticked = self._heading.ticked or bool(values.read_yes(self._section.text("done")))
         field = self._section.first("status")
         if field is None or not (text := field.text(self._section.lines)):
-            if self._heading.struck and not ticked:
-                return Status.PENDING, "struck out"
-            return (Status.COMPLETED if ticked else Status.PENDING), ""
+            return (Status.COMPLETED, "") if ticked else (Status.PENDING, self._heading.shelved)
         found = values.read_status(text)
         if found is None:
             cause = f'the status "{one_line(text, 40)}" is unknown, and counts as not completed'
@@ -90,9 +102,7 @@ class TaskReader:
         if (ticked or has_box) and ticked != (found[0] is Status.COMPLETED):
             cause = "its done mark and its status disagree, and the status counts"
             self._note(Kind.FIELD, field.start, cause, "make them agree", warning=True)
-        if self._heading.struck and found == (Status.PENDING, ""):
-            return Status.PENDING, "struck out"
-        return found
+        return (Status.PENDING, self._heading.shelved) if found == (Status.PENDING, "") else found
 
     def _timeout(self) -> float | None:
         field = self._section.first("timeout")

@@ -1,0 +1,70 @@
+"""Finds tasks and dependencies that stand where the reader would pass over them."""
+
+import re
+from collections.abc import Iterator
+
+from planwave.plans.markdown.fields import field_at
+from planwave.plans.markdown.headings import TaskHeading, read_heading
+from planwave.plans.markdown.ids import Ids
+from planwave.plans.markdown.outline import atx_heading
+from planwave.plans.markdown.sections import Section
+
+_BOLD_LINE = re.compile(r"\*\*([^*]{3,200}+)\*\*\s*+")
+_FENCE = re.compile(r"\s*+(`{3,}+)\s*+(\w*+)")
+_ABOUT_EDGES = re.compile(r"(?i)depend|blocked by")
+
+
+def bold_headings(section: Section, ids: Ids) -> Iterator[int]:
+    """Lines like `**T2: Name**`, whose fields would be taken for those of the task above."""
+    own = section.task
+    for at, line in enumerate(section.lines):
+        if line[0] == "*" and own and (bold := _BOLD_LINE.fullmatch(line)):
+            if at in section.quoted:
+                continue
+            task = read_heading(bold[1])
+            if task and task.id not in ids and _follows(task, own) and has_field(section.lines, at):
+                yield at
+
+
+def swallowed_headings(section: Section) -> Iterator[int]:
+    """Tasks inside a fence that was left open, and that the end of a later one has closed."""
+    marks, hidden = "", []
+    for at in sorted(section.quoted):
+        fence = _FENCE.match(section.lines[at])
+        if fence is None:
+            hidden += [at] if marks and starts_task(section.lines, at) else []
+        elif not marks:
+            marks, hidden = fence[1], []
+        elif len(fence[1]) >= len(marks):
+            if fence[2]:
+                yield from (each for each in hidden if has_field(section.lines, each))
+            marks, hidden = marks if fence[2] else "", []
+
+
+def drawn_edge(section: Section, ids: Ids) -> int | None:
+    """A row of a dependency table, or a line of a drawing, that links two tasks."""
+    about_edges = False
+    for at, line in enumerate(section.lines):
+        about_edges = about_edges or bool(_ABOUT_EDGES.search(line))
+        linked = about_edges and re.search(r"^\s*+\||->|[→>►▶]|──", line)
+        if linked and len(set(ids.mentioned(line[:500]))) > 1:
+            return at
+    return None
+
+
+def starts_task(lines: list[str], at: int) -> bool:
+    heading = atx_heading(at, lines[at])
+    task = read_heading(heading.text) if heading else None
+    return task is not None and task.numbered and task.separated and bool(task.family)
+
+
+def has_field(lines: list[str], at: int) -> bool:
+    below = next((line for line in lines[at + 1 : at + 3] if line.strip()), "")
+    found = field_at(0, below)
+    return found is not None and bool(found.key) and not found.indent
+
+
+def _follows(task: TaskHeading, own: TaskHeading) -> bool:
+    """`T2` follows `T1`. `T1.1` is only one of its steps."""
+    is_step = re.match(rf"{re.escape(own.id)}\D", task.id)
+    return task.separated and bool(task.family) and task.family == own.family and not is_step
