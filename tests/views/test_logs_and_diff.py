@@ -102,3 +102,11 @@ def test_lost_objects_are_explained(box):
     box.run()
     box.sh("rm -r .planwave/objects")
     assert "can no longer be made" in box.planwave("diff", "plan.md", "T1", expect=2).stderr
+
+
+def test_logs_show_a_workers_checks_on_the_merged_tree(box):
+    box.plan(task("T1", check_command="echo alone"))
+    box.run()
+    box.write(".planwave/runs/1/T1/1/merged-check.log", "together\n")
+    shown = box.planwave("logs", "plan.md", "T1").stdout
+    assert shown.index("alone") < shown.index("── merged-check\ntogether")

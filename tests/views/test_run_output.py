@@ -113,3 +113,14 @@ def test_the_shell_can_complete_commands_and_options(box):
     box.env |= {"_PLANWAVE_COMPLETE": "bash_complete", "COMP_CWORD": "3"}
     box.env["COMP_WORDS"] = "planwave logs plan.md --fo"
     assert box.planwave().stdout == "plain,--follow\n"
+
+
+def test_the_summary_counts_a_long_list_of_tasks_left_undone(box):
+    box.plan(task("T1"), *(task(f"T{n}", after="T1") for n in range(2, 41)))
+    box.script("T1", "signal began; await never")
+    run = box.start_run()
+    box.await_signal("began")
+    run.terminate()
+    shown = box.finish(run, None).output
+    assert "Pending (40)\n  T1, T2, " in shown
+    assert "T10 and 30 more\n      interrupted\n" in shown

@@ -2,6 +2,7 @@ import signal
 import time
 
 import pytest
+from rich.cells import cell_len
 
 from support import inferred, task, wait_until
 from support.scenes import HOLD, kill_during, result, says, script_claude, tool_call
@@ -137,3 +138,19 @@ def test_every_view_takes_a_task_folder(bare_folder):
 def test_bad_input_is_explained(box, arguments, said):
     box.plan(task("T1", after="T2"), task("T2", after="T1"))
     assert said in box.planwave(*arguments, expect=2).stderr
+
+
+@pytest.mark.parametrize(("view", "word"), [("status", "waits"), ("graph", "waiting")])
+def test_columns_line_up_beside_wide_characters(box, view, word):
+    wide = task("T2", after="T1").replace("Do T2", "ユーザーを追加する" * 5)
+    box.plan(task("T1"), wide, task("T3", after="T1"))
+    lines = [line for line in box.planwave(view, "plan.md").stdout.splitlines() if word in line]
+    first, second = (cell_len(line.partition(f"  {word}")[0]) for line in lines[:2])
+    assert first == second < 60
+
+
+def test_a_report_replaces_no_file_of_another_kind(box):
+    box.plan(task("T1"))
+    box.write("notes.md", "mine")
+    assert "no HTML file" in box.planwave("report", "plan.md", "-o", "notes.md", expect=2).stderr
+    assert box.read("notes.md") == "mine"

@@ -14,7 +14,11 @@ from planwave.run.layout import Layout
 from planwave.workspace.pool import cache_folder
 from planwave.workspace.processes import tail
 
-_STEPS = ("setup", "run_command", "agent", "check", "review", "verify", "commit")
+_STEPS = (
+    *("setup", "run_command", "agent", "check"),
+    *("merged-setup", "merged-check"),  # a worker's second round, on the merged tree
+    *("review", "verify", "commit"),
+)
 _NAME = re.compile(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20
 _GLANCE = 32 << 10

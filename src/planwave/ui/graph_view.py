@@ -11,7 +11,7 @@ from planwave.graph.task import TaskId
 from planwave.graph.text import arrows, listed, one_line
 from planwave.run.standing import Stage, Standing
 from planwave.ui.output import Output
-from planwave.ui.wording import LOOKS, clipped
+from planwave.ui.wording import LOOKS, clipped, columns, padded
 
 _MAX_LANES = 12
 _FILLS = {
@@ -90,14 +90,14 @@ def show_text(drawing: Drawing, out: Output) -> None:
     lanes = _lanes(order, drawing.edges) or ["@"] * len(order)
     names = [one_line(str(each)) for each in order]
     subjects = [clipped(drawing.tasks[each].task.subject, 36) for each in order]
-    lane_width, name_width, subject_width = (max(map(len, c)) for c in (lanes, names, subjects))
+    lane_width, name_width, subject_width = (max(map(columns, c)) for c in (lanes, names, subjects))
     stage_width = max(len(each.stage) for each in drawing.tasks.values())
     for task_id, lane, name, subject in zip(order, lanes, names, subjects, strict=True):
         stage, blockers = drawing.tasks[task_id].stage, drawing.edges[task_id]
         star = "*" if task_id in drawing.critical else " "
         after = f"after {listed(blockers, 8)}" if blockers else ""
         lead = f"{lane:{lane_width}} {star} {name:{name_width}}".replace("@", LOOKS[stage].mark, 1)
-        text = f"  {subject:{subject_width}}  {stage:{stage_width}}  {after}".rstrip()
+        text = f"  {padded(subject, subject_width)}  {stage:{stage_width}}  {after}".rstrip()
         out.line(text, lead=lead, colour=LOOKS[stage].colour)
     if drawing.path:
         out.line()

@@ -15,6 +15,7 @@ from planwave.run.session import Ending
 from planwave.ui.output import Output
 from planwave.ui.wording import command_line, duration
 
+_MAX_PENDING_ROWS = 8
 _LABELS = {
     EventKind.RUN_STARTED: ("run", "cyan"),
     EventKind.ATTEMPT_STARTED: ("start", "cyan"),
@@ -93,8 +94,7 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
         if status in by_status:
             out.line()
             out.line(lead=f"{status} ({len(by_status[status])})", colour=colour)
-        for row in by_status.get(status, ()):
-            _show_row(row, layout, out)
+        _show_rows(by_status.get(status, []), layout, out)
     out.line()
     if "earlier" in by_status:
         out.line(f"Complete before this run: {listed(row['id'] for row in by_status['earlier'])}")
@@ -113,11 +113,24 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
         out.line(lead=done, colour="green")
     else:
         again = (
-            " Run the same command to do the rest."
+            " Run the plan again to do the rest."
             if by_status.keys() - {"Completed", "earlier"}
             else ""
         )
         out.line(again, lead=f"Interrupted: {done}" if ending.interrupted else done, colour="red")
+
+
+def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
+    """Many tasks that an early end left undone would push all else off the screen."""
+    pending: dict[str, list[object]] = {}
+    for row in rows:
+        if row["status"] == "Pending" and len(rows) > _MAX_PENDING_ROWS:
+            pending.setdefault(row.get("error", "not started"), []).append(row["id"])
+        else:
+            _show_row(row, layout, out)
+    for reason, ids in pending.items():
+        out.line(f"  {listed(ids, 10)}")
+        out.line(f"      {one_line(reason)}")
 
 
 def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:

@@ -12,7 +12,16 @@ from planwave.run.logs import latest_action
 from planwave.run.standing import Stage, Standing, rate_limit
 from planwave.run.work import Attempt
 from planwave.ui.output import Output
-from planwave.ui.wording import LOOKS, clipped, command_line, dollars, duration, stage_counts
+from planwave.ui.wording import (
+    LOOKS,
+    clipped,
+    columns,
+    command_line,
+    dollars,
+    duration,
+    padded,
+    stage_counts,
+)
 
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
 
@@ -114,10 +123,11 @@ def _show_tasks(tasks: list[dict[str, Any]], out: Output) -> None:
         )
         for task in tasks
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     state_width = max(len(task["state"]) for task in tasks)
     for task, row in zip(tasks, rows, strict=True):
-        cells = [f"{c:{side}{w}}" for c, side, w in zip(row, "<<>>", widths, strict=True) if w]
+        cells = [padded(row[at], widths[at]) for at in (0, 1) if widths[at]]
+        cells += [row[at].rjust(widths[at]) for at in (2, 3) if widths[at]]
         look = LOOKS[task["state"]]
         text = "  ".join(["", *cells, one_line(task["detail"], 300)]).rstrip()
         out.line(text, lead=f"{look.mark} {task['state']:{state_width}}", colour=look.colour)

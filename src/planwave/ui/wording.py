@@ -41,7 +41,25 @@ def dollars(cost: float | None) -> str:
 
 def clipped(text: object, width: int) -> str:
     line = one_line(str(text))
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    if columns(line) <= width:
+        return line
+    line = line[: width - 1]
+    while columns(line) >= width:
+        line = line[:-1]
+    return f"{line}…"
+
+
+def columns(text: str) -> int:
+    """How wide the text is on a terminal, where some characters take two columns."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - columns(text))
 
 
 def stage_counts(standings: Iterable[Standing]) -> dict[Stage, int]:

@@ -34,6 +34,12 @@ def command(plan: str, output: Path) -> None:
     history = read_history(plan)
     if output.resolve().is_relative_to(history.layout.plan):
         raise PlanwaveError(f"{output}: is part of the plan; give -o a file such as report.html")
+    if (
+        output.is_file()
+        and output.stat().st_size
+        and output.suffix.lower() not in (".html", ".htm")
+    ):
+        raise PlanwaveError(f"{output}: exists, and is no HTML file; give -o one like report.html")
     page = printable(render(history))
     with disk.writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
