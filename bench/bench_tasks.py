@@ -1,6 +1,7 @@
 """The `task` commands on 10,000 tasks, each timed as a whole process."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -64,8 +65,16 @@ def _folder_rows(project: Scratch, shape: str) -> Iterator[Row]:
     for name in ("get", "create", "update"):
         yield _ratio(f"`task {name}`, {where}, over `python -c pass`", took[name], took["pass"], 7)
     if shape == SHAPES[-1]:
+        cold = medians({"get": partial(_without_index, project)})["get"]
+        measure = f"First `task get`, which makes the index, {shape}, over `python -c pass`"
+        yield _ratio(measure, cold, took["pass"])
         measure = "Only `import click` and a `stat` of 10,000 files, over `python -c pass`"
         yield _ratio(measure, took["look"], took["pass"])
+
+
+def _without_index(project: Scratch) -> float:
+    shutil.rmtree(project.env["XDG_CACHE_HOME"])
+    return project.time(PLANWAVE, "task", "get", "5000").seconds
 
 
 def _write_folder(folder: Path, shape: str) -> None:
@@ -94,7 +103,7 @@ def _timed(project: Scratch, commands: dict[str, list[str]]) -> dict[str, float]
         return project.time(*(word.replace("{round}", number) for word in command)).seconds
 
     contenders = {name: partial(seconds, command, count()) for name, command in commands.items()}
-    medians(contenders, 1)  # compiles the bytecode
+    medians(contenders, 1)  # compiles the bytecode, and makes the index
     return medians(contenders, 2 * ROUNDS - 1)
 
 

@@ -3,99 +3,39 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from planwave.graph.graph import Graph
 from planwave.graph.task import Edit, TaskId
 from planwave.plans import disk, intent, records
+from planwave.plans.folder_plan import LAST_ID, FolderPlan
 from planwave.plans.intent import Files
-from planwave.plans.problems import Kind, Place, Problem, ProblemError, unreadable
+from planwave.plans.problems import Problem, ProblemError, unreadable
 from planwave.plans.records import Record
 from planwave.plans.store import MAX_TASKS, Plan, Store
 
 _TASK_FILE = re.compile(r"task_(\d{1,18})\.json")
-_LAST_ID = ".last_id"
-"""The highest ID given out, written when a task is deleted."""
-_Stamp = tuple[int, int, int, int]
-_Content = Record | tuple[Problem, ...]
-
-
-class FolderPlan(Plan):
-    def __init__(self, path: Path, files: dict[str, Record], problems: list[Problem]) -> None:
-        self._folder = disk.shown(path)
-        self._path = path
-        self.problems = problems
-        self.names: dict[TaskId, str] = {}
-        self.records: dict[TaskId, Record] = {}
-        ids = {name: record.task.id for name, record in files.items()}
-        for name in sorted(ids, key=ids.__getitem__):
-            task_id = ids[name]
-            if (first := self.names.setdefault(task_id, name)) != name:
-                cause = f"task {task_id} is also defined by {first}"
-                self.problems.append(Problem(Kind.DUPLICATE, self._at(name), cause, "remove one"))
-            else:
-                self.records[task_id] = files[name]
-        self.graph = Graph(record.task for record in self.records.values())
-        self._reverse_blocks()
-
-    def find(self, reference: TaskId) -> TaskId | None:
-        match = re.fullmatch(r"(?i)\s*(?:task[ _]?|t|#)?(\d{1,18})\s*", str(reference))
-        return int(match[1]) if match and int(match[1]) in self.graph else None
-
-    def next_id(self) -> int:
-        # An edge to a missing task must not come to mean a new one.
-        named = list(self.records)
-        for record in self.records.values():
-            named += record.task.depends_on + record.blocks
-        marker = self._path / _LAST_ID
-        last = disk.read_json(marker) if marker.exists() else 0
-        if not isinstance(last, int):
-            raise unreadable(disk.shown(marker), "not a number", "write the highest ID ever used")
-        return max([last, *map(int, named)]) + 1
-
-    def place(self, task_id: TaskId, field: str = "") -> Place:
-        return self._at(self.names[task_id])
-
-    def section(self, task_id: TaskId) -> str:
-        from planwave.plans.markdown.blocks import task_block
-
-        task = self.graph[task_id]
-        return task_block(task, [("earlier notes", task.log)] if task.log else []).strip()
-
-    def blank_block(self, task_id: TaskId) -> str:
-        from planwave.plans.markdown.blocks import task_block
-
-        return task_block(self.graph[task_id])
-
-    def no_task_problem(self) -> Problem:
-        cause = "no task found: the folder has no file named like task_1.json"
-        fix = "name a Markdown plan, or add tasks with `planwave task create`"
-        return Problem(Kind.NO_TASK, Place(self._folder), cause, fix)
-
-    def _at(self, name: str) -> Place:
-        return Place(os.path.join(self._folder, name))
-
-    def _reverse_blocks(self) -> None:
-        for task_id, record in self.records.items():
-            for waiter in record.blocks:
-                if waiter not in self.graph:
-                    cause = f"`blocks` names {waiter}, which is not a task in this folder"
-                    fix = "the next edit of the folder drops it"
-                    place = self.place(task_id)
-                    self.problems.append(Problem(Kind.UNKNOWN_DEPENDENCY, place, cause, fix, True))
-                elif task_id not in self.graph[waiter].depends_on:
-                    self.graph.tasks[waiter] = records.waiting_for(self.graph[waiter], task_id)
+Stamp = tuple[int, int, int, int]
+Content = Record | tuple[Problem, ...]
 
 
 class FolderStore(Store):
     always_infers = True
+    _plan_type = FolderPlan
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._contents: dict[str, _Content] = {}
-        self._stamps: dict[str, _Stamp | None] = {}
+        self._contents: dict[str, Content] = {}
+        self._stamps: dict[str, Stamp | None] = {}
         self._plan: FolderPlan | None = None
+        self._asked = False
+
+    def about(self, references: Sequence[TaskId]) -> Store:
+        """A process that asks again is better served by what this store keeps in memory."""
+        from planwave.plans.excerpt import ExcerptStore
+
+        asked_before, self._asked = self._asked, True
+        return self if asked_before else ExcerptStore(self.path, references)
 
     def read(self) -> FolderPlan:
         with disk.locked(self.path, shared=True) as folder:
@@ -131,17 +71,13 @@ class FolderStore(Store):
         self._plan = self._plan or self._plan_of(contents)
         return self._plan
 
-    def _scan(self, folder: int) -> tuple[dict[str, _Content], dict[str, _Stamp | None]]:
+    def _scan(self, folder: int) -> tuple[dict[str, Content], dict[str, Stamp | None]]:
         """Every task file. One whose stamp has not changed is not read again."""
-        now = time.time_ns()
-        with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if _TASK_FILE.fullmatch(entry.name)]
-        if len(entries) > MAX_TASKS:
-            raise self._too_many()
+        entries = self._entries(folder)
         # Most commands read the folder once, and would pay for stamps that they never use.
-        stamps = {entry.name: _stamp(entry, now) for entry in entries} if self._contents else {}
+        stamps = stamps_of(entries) if self._contents else {}
         same = {name for name, stamp in stamps.items() if stamp and stamp == self._stamps.get(name)}
-        contents: dict[str, _Content] = {}
+        contents: dict[str, Content] = {}
         for entry in entries:
             name = entry.name
             try:
@@ -154,6 +90,13 @@ class FolderStore(Store):
                 contents[name] = error.problems
         return contents, stamps
 
+    def _entries(self, folder: int) -> list[os.DirEntry[str]]:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if _TASK_FILE.fullmatch(entry.name)]
+        if len(entries) > MAX_TASKS:
+            raise self._too_many()
+        return entries
+
     def _too_many(self) -> ProblemError:
         cause = f"more than the limit of {MAX_TASKS:,} tasks"
         return unreadable(disk.shown(self.path), cause, "split the folder")
@@ -161,7 +104,7 @@ class FolderStore(Store):
     def _record(self, name: str, raw: object) -> Record:
         return records.read_record(raw, int(name[5:-5]), self.path, name)
 
-    def _after(self, files: Files) -> dict[str, _Content]:
+    def _after(self, files: Files) -> dict[str, Content]:
         """What the folder holds once these files are written."""
         contents = dict(self._contents)
         for name in filter(_TASK_FILE.fullmatch, files):
@@ -173,10 +116,10 @@ class FolderStore(Store):
                 contents[name] = error.problems
         return contents
 
-    def _plan_of(self, contents: dict[str, _Content]) -> FolderPlan:
+    def _plan_of(self, contents: dict[str, Content]) -> FolderPlan:
         good = {name: each for name, each in contents.items() if isinstance(each, Record)}
         bad = [p for each in contents.values() if not isinstance(each, Record) for p in each]
-        return FolderPlan(self.path, good, sorted(bad, key=str))
+        return self._plan_type(self.path, good, sorted(bad, key=str))
 
     def _adopt(self, plan: FolderPlan, edit: Edit, files: Files) -> FolderPlan:
         """Keep the same plan object after a write of progress, so a run sees no outside edit."""
@@ -193,7 +136,13 @@ class FolderStore(Store):
         return plan
 
 
-def _stamp(entry: os.DirEntry[str], now: int) -> _Stamp | None:
+def stamps_of(entries: list[os.DirEntry[str]]) -> dict[str, Stamp | None]:
+    """Take them before reading the files: a write in between then shows as a change."""
+    now = time.time_ns()
+    return {entry.name: _stamp(entry, now) for entry in entries}
+
+
+def _stamp(entry: os.DirEntry[str], now: int) -> Stamp | None:
     """None while the file is so new that another write could leave the same stamp.
 
     File times advance in ticks: a few milliseconds, or whole seconds on some file systems.
@@ -212,7 +161,7 @@ def _files_for(plan: FolderPlan, edit: Edit) -> Files:
     """In an order that is safe for other tools too: an edge is written before its old copy goes."""
     files: Files = {}
     if edit.deleted:
-        files[_LAST_ID] = plan.next_id() - 1
+        files[LAST_ID] = plan.next_id() - 1
     for task_id, patch in edit.created.items():
         files[f"task_{task_id}.json"] = records.patched(records.blank(task_id), patch)
     dropping: Files = {}

@@ -12,10 +12,10 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans.details import Details, patch_of
-from planwave.plans.folder import FolderPlan
+from planwave.plans.folder_plan import FolderPlan
 from planwave.plans.problems import ProblemError, errors
 from planwave.plans.scope import STATE_FOLDER, project_root
-from planwave.plans.store import Plan, open_store
+from planwave.plans.store import Plan, Store, open_store
 
 DEFAULT_FOLDER = ".tasks"
 NOTHING_READY = "No task is ready."
@@ -51,7 +51,7 @@ class TaskManager:
         return self._root
 
     def get(self, task_id: TaskId) -> Task:
-        with self._reading() as plan:
+        with self._reading(self._store.about([task_id])) as plan:
             return plan.graph.view(_known(plan, task_id))
 
     def tasks(self) -> list[Task]:
@@ -84,6 +84,7 @@ class TaskManager:
         blockers = _references(blocked_by)
         return self._edit(
             lambda plan: edits.create(plan.next_id(), patch, [_known(plan, b) for b in blockers]),
+            self._store.about(blockers),
             create=True,
         )
 
@@ -106,7 +107,9 @@ class TaskManager:
             removed = [_blocker(plan, known, each) for each in remove]
             return edits.update(plan.graph, known, patch, [_known(plan, e) for e in add], removed)
 
-        return self._edit(decide, about=task_id)
+        # A new edge could close a cycle through any task.
+        store = self._store if add else self._store.about([task_id, *remove])
+        return self._edit(decide, store, about=task_id)
 
     def insert(
         self,
@@ -146,17 +149,22 @@ class TaskManager:
         return self._edit(lambda plan: edits.delete(plan.graph, _known(plan, task_id)))
 
     @contextmanager
-    def _reading(self) -> Iterator[Plan]:
+    def _reading(self, store: Store | None = None) -> Iterator[Plan]:
         """A task folder that does not exist yet is empty. A missing file is more likely a typo."""
         with self._lock:
             if self._store.always_infers and not self.path.exists():
                 yield FolderPlan(self.path, {}, [])
             else:
-                self._last_seen = _sound(self._store.read())
+                self._last_seen = _sound((store or self._store).read())
                 yield self._last_seen
 
     def _edit(
-        self, decide: Callable[[Plan], Edit], *, about: TaskId | None = None, create: bool = False
+        self,
+        decide: Callable[[Plan], Edit],
+        store: Store | None = None,
+        *,
+        about: TaskId | None = None,
+        create: bool = False,
     ) -> Task:
         """Make the edit, and return the task that it is about."""
         before: dict[TaskId, Task | None] = {}
@@ -170,7 +178,8 @@ class TaskManager:
             return edit
 
         with self._lock:
-            plan = self._store.change(checked, create=create or self._store.always_infers)
+            store = store or self._store
+            plan = store.change(checked, create=create or store.always_infers)
             self._last_seen = plan
             task_id, deleted = before.popitem()
             return deleted or plan.graph.view(task_id)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from planwave.graph.graph import Graph
@@ -85,6 +85,13 @@ class Store(ABC):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    def about(self, references: Sequence[TaskId]) -> "Store":
+        """A store for one call that looks no further than these tasks and their direct blockers.
+
+        Its plan may leave out other tasks, though only if nothing is wrong with any of them.
+        """
+        return self
 
     @abstractmethod
     def read(self) -> Plan:

@@ -1,0 +1,54 @@
+"""Remembers, in the user's cache folder, that a task folder was read whole and found faultless.
+
+An index holds no task's text or status. One that is missing or damaged costs only time.
+"""
+
+import marshal
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from planwave import __version__
+from planwave.graph.task import TaskId
+from planwave.plans.folder import Stamp
+
+# Another version may find fault with a file that this one accepts.
+_SEED = zlib.crc32(f"{__version__} {marshal.version}".encode())
+_NO_CACHE = (OSError, RuntimeError)
+"""The second is how `platformdirs` says that there is no home."""
+
+
+class Index(NamedTuple):
+    stamps: dict[str, Stamp | None]
+    edges: dict[TaskId, list[TaskId]]
+
+
+def load(folder: int) -> Index | None:
+    try:
+        saved = _file(folder).read_bytes()
+    except _NO_CACHE:
+        return None
+    checksum, data = saved[:4], saved[4:]
+    return Index(*marshal.loads(data)) if checksum == _checksum(data) else None
+
+
+def save(folder: int, index: Index) -> None:
+    """Two readers may save at once, or be killed halfway. The checksum then fails."""
+    data = marshal.dumps(tuple(index))
+    with suppress(*_NO_CACHE):
+        file = _file(folder)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(_checksum(data) + data)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data, _SEED).to_bytes(4)
+
+
+def _file(folder: int) -> Path:
+    from platformdirs import user_cache_path
+
+    info = os.fstat(folder)
+    return user_cache_path("planwave") / "indexes" / f"{info.st_dev}-{info.st_ino}"

@@ -1,0 +1,157 @@
+"""With an index, a call on a large folder gives the same answer as reading every file."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from planwave import PlanwaveError, RefusedError, TaskManager
+from planwave.plans.excerpt import MIN_TASKS
+from planwave.plans.manager import problems_last_seen
+from planwave.plans.store import open_store
+
+from support.sandbox import wait_until
+
+LAST = MIN_TASKS + 5
+
+
+def put(folder, number, name=None, **fields):
+    """Writes in place, as many editors do."""
+    task = {"id": number, "subject": "Old", "blockedBy": [number - 1] * (number > 1)} | fields
+    (folder / (name or f"task_{number}.json")).write_text(json.dumps(task))
+
+
+def fresh(folder):
+    return TaskManager(folder, root=folder.parent)
+
+
+def uses_index(folder):
+    return len(open_store(folder).about([5]).read().graph) < MIN_TASKS
+
+
+@pytest.fixture
+def cache(box, monkeypatch):
+    monkeypatch.setenv("HOME", str(box.home))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(box.home / "cache"))
+    return box.home
+
+
+@pytest.fixture
+def folder(box, cache):
+    """A chain, with its index made."""
+    folder = box.root / ".tasks"
+    folder.mkdir()
+    for number in range(1, LAST + 1):
+        put(folder, number)
+    # Files too new for their stamps to be trusted are read each time, so wait until none is.
+    few = 3  # the task, its blocker and the highest
+    wait_until(lambda: _reindexed(cache, folder) == few, "an index")
+    return folder
+
+
+def indexes(cache):
+    return list(cache.glob("**/planwave/indexes/*"))
+
+
+def _reindexed(cache, folder):
+    for file in indexes(cache):
+        file.unlink()
+    fresh(folder).get(5)
+    return len(open_store(folder).about([5]).read().graph)
+
+
+def outcome(folder, *, whole):
+    tasks = fresh(folder)
+    try:
+        if whole:
+            return next(task for task in tasks.tasks() if task.id == 5), tasks.problems()
+        return tasks.get(5), problems_last_seen(tasks)
+    except PlanwaveError as error:
+        return str(error)
+
+
+def same_size_and_time(folder):
+    file = folder / "task_700.json"
+    before = file.stat()
+    file.write_text("x" * before.st_size)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def killed_edit(folder):
+    change = {"was": None, "now": {"subject": "New", "blocks": [5]}}
+    (folder / ".unfinished_edit").write_text(json.dumps({"task_5000.json": change}))
+
+
+def two_new_tasks_in_a_cycle(folder):
+    put(folder, 2001, blockedBy=[2002])
+    put(folder, 2002, blockedBy=[2001])
+
+
+OUTSIDE_EDITS = {
+    "the task itself": lambda folder: put(folder, 5, subject="New"),
+    "its blocker is done": lambda folder: put(folder, 4, status="completed"),
+    "blocks far away": lambda folder: put(folder, 700, blocks=[5]),
+    "blocks in a new file": lambda folder: put(folder, 2000, blockedBy=[], blocks=[5]),
+    "a cycle far away": lambda folder: put(folder, 700, blockedBy=[701]),
+    "a cycle of new tasks": two_new_tasks_in_a_cycle,
+    "a new task with a loose edge": lambda folder: put(folder, 2000),
+    "a removed file": lambda folder: (folder / "task_700.json").unlink(),
+    "a second file for an ID": lambda folder: put(folder, 700, "task_0700.json"),
+    "a bad value": lambda folder: put(folder, 700, status="purple"),
+    "damage that keeps size and time": same_size_and_time,
+    "a killed edit": killed_edit,
+}
+
+
+@pytest.mark.parametrize("edit", OUTSIDE_EDITS)
+def test_an_outside_edit_is_seen_at_once_and_from_then_on(folder, edit):
+    before = outcome(folder, whole=False)
+    OUTSIDE_EDITS[edit](folder)
+    first, second = outcome(folder, whole=False), outcome(folder, whole=False)
+    assert before != first == second == outcome(folder, whole=True)
+
+
+def test_edits_keep_the_index_and_their_refusals(box, folder):
+    assert box.json("task", "create", "New", "--blocked-by", "5")["blockedBy"] == [5]
+    assert fresh(folder).create("Newer").id == LAST + 2
+    with pytest.raises(RefusedError, match="blocked by 4"):
+        fresh(folder).update(5, "in_progress")
+    with pytest.raises(RefusedError, match="cycle"):
+        fresh(folder).update(5, add_blocked_by=[700])
+    with pytest.raises(RefusedError, match="no task 9999; choose from 1, 2, 3"):
+        fresh(folder).get(9999)
+    assert fresh(folder).update(5, "in_progress", remove_blocked_by=[4]).depends_on == []
+    assert uses_index(folder)
+    assert len(fresh(folder).tasks()) == len(os.listdir(folder)) == LAST + 2
+
+
+def test_a_deleted_id_is_not_used_again(folder):
+    for expected in (LAST + 1, LAST + 2):
+        assert fresh(folder).create("New").id == expected
+        fresh(folder).delete(expected)
+    fresh(folder).delete(LAST)
+    assert [fresh(folder).create("New").id for _ in range(2)] == [LAST + 3, LAST + 4]
+
+
+def test_a_damaged_index_is_replaced(cache, folder):
+    [file] = indexes(cache)
+    good = file.read_bytes()
+    for damaged in (b"", good[:100], good[:-1] + b"\xff", b"junk" * 50):
+        file.write_bytes(damaged)
+        assert not uses_index(folder)
+        assert uses_index(folder)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(cache, folder):
+    place = indexes(cache)[0].parent
+    shutil.rmtree(place)
+    place.write_text("in the way")
+    assert fresh(folder).update(5, subject="New").subject == "New"
+    assert not uses_index(folder)
+
+
+def test_a_small_folder_gets_no_index(box, cache):
+    box.planwave("task", "create", "One")
+    box.planwave("task", "get", "1")
+    assert indexes(cache) == []
