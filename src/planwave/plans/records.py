@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import filterfalse, repeat
 from pathlib import Path
 from typing import Any
 
@@ -65,18 +66,18 @@ def _task(raw: dict[str, Any], task_id: int) -> Task:
         "blocked_by": [],
         "owner": _text(raw, "owner"),
     }
-    for key in raw:
-        if key not in _BASIC_KEYS and raw[key] is not None:
+    for key in filterfalse(_BASIC_KEYS.__contains__, raw):
+        if key in _TEXT_READERS:
+            if text := _text(raw, key):
+                fields[key] = _TEXT_READERS[key](text)
+        elif raw[key] is not None:
             fields |= _optional(raw, key)
     return task_from(fields)
 
 
 def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
-    """The fields that one key sets. A key that is absent costs no time."""
+    """The fields that a key sets, if it is not plain text. An absent key costs no time."""
     value = raw[key]
-    if key in _TEXT_READERS:
-        text = _text(raw, key)
-        return {key: _TEXT_READERS[key](text)} if text else {}
     match key:
         case "touches" if isinstance(value, str):
             return {"touches": values.read_paths(value)[0], "loose_touches": value}
@@ -100,7 +101,7 @@ def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _is_strings(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return isinstance(value, list) and all(map(isinstance, value, repeat(str)))
 
 
 def _text(raw: dict[str, Any], key: str) -> str:
