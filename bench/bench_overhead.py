@@ -36,6 +36,5 @@ def rows() -> Iterator[Row]:
     yield Row(
         "The same over make, with a shell script as the agent",
         times["planwave"] / times["make"],
-        5,
-        detail,
+        detail=detail,
     )

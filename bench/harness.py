@@ -26,7 +26,7 @@ class Row:
     def __str__(self) -> str:
         verdict = "" if self.target is None else "met" if self.figure <= self.target else "MISSED"
         target = "" if self.target is None else f"{self.target:g}"
-        return f"| {self.measure} | {self.figure:.3g} | {target} | {verdict} | {self.detail} |"
+        return f"| {self.measure} | {self.figure:.4g} | {target} | {verdict} | {self.detail} |"
 
 
 @dataclass(frozen=True)

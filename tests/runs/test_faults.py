@@ -38,6 +38,13 @@ def test_a_signal_stops_everything_and_loses_nothing(box, number):
     assert not box.exists("t2.txt")
 
 
+def test_an_interrupted_task_that_was_deferred_stays_so(box):
+    before = box.plan(task("T1", status="Deferred")).read_text()
+    box.script("T1", LINGER)
+    end_at(box, "began", signal.SIGINT, "T1", expect=130)
+    assert box.read("plan.md") == before
+
+
 def test_a_closed_terminal(box):
     box.plan(task("T1"))
     box.script("T1", LINGER)

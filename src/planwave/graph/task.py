@@ -115,6 +115,8 @@ class Patch:
     files: tuple[str, ...] | None = None
     log_entry: str | None = None
     """One line to add to the log, keeping what people wrote there."""
+    shelved: str | None = None
+    """With `status` pending: the plan's own word, such as "deferred", to write instead."""
     failed: bool | None = None
     """With `status` pending: a run gave up on the task, which Markdown spells `Blocked`."""
 

@@ -155,6 +155,8 @@ def patched(raw: dict[str, Any], patch: Patch) -> dict[str, Any]:
     for key, value in patch.given().items():
         if key == "log_entry":
             raw["log"] = _with_entry(_text(raw, "log"), one_line(value))
+        elif key == "shelved":
+            raw["status"] = value
         elif key != "failed":
             name = {"depends_on": "blockedBy", "files": _FILES_KEY}.get(key, key)
             raw[name] = list(value) if isinstance(value, tuple) else value

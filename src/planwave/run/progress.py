@@ -125,6 +125,7 @@ def new_attempt(ready: Readiness, order: Order, run: int, branch: str) -> Attemp
         model=order.model,
         branch=branch,
         in_place=ready.in_place,
+        shelved=order.task.shelved,
         touches=order.footprint.paths,
     )
 

@@ -31,7 +31,7 @@ def record_failed(context: Context, attempt: Attempt, attempts: int) -> None:
 
 
 def record_undone(context: Context, attempt: Attempt) -> None:
-    context.keeper.end(attempt.task, Patch(status=Status.PENDING))
+    context.keeper.end(attempt.task, Patch(status=Status.PENDING, shelved=attempt.shelved or None))
 
 
 def _entry(context: Context, text: str) -> str:

@@ -106,4 +106,6 @@ def _release(context: Context, attempt: Attempt) -> None:
         context.warn(
             f"{task.id} was marked Completed during an attempt that never landed, so it is reopened"
         )
-    context.keeper.end(attempt.task, Patch(status=Status.PENDING), written)
+    context.keeper.end(
+        attempt.task, Patch(status=Status.PENDING, shelved=attempt.shelved or None), written
+    )

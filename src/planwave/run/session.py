@@ -87,7 +87,11 @@ def _announce(context: Context) -> None:
     ready, settings = context.ready, context.settings
     assert ready.checked is not None
     tasks = [ready.checked.plan.graph[each] for each in ready.checked.selected]
-    left = [task for task in tasks if not task.done]
+    left = [
+        task
+        for task in tasks
+        if not task.done and (not task.shelved or task.id in ready.checked.named)
+    ]
     message = f"{disk.shown(ready.layout.plan)}: {len(left)} of {counted(len(tasks), 'task')} to do"
     details = {
         "run": context.run,

@@ -87,6 +87,8 @@ class Attempt:
     model: str = ""
     branch: str = ""
     in_place: bool = False
+    shelved: str = ""
+    """What the plan called a task that was run by name, and calls it again if it is left undone."""
     touches: tuple[str, ...] = ()
     slot: str = ""
     base: str = ""

@@ -1,5 +1,6 @@
 """The `planwave` command. A command's module is imported only when it is used."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -42,6 +43,7 @@ def planwave() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and plans make many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -57,4 +59,5 @@ def main() -> None:
         code = 2
     except (click.Abort, KeyboardInterrupt):
         code = 130
+    gc.freeze()  # spares the interpreter a last collection on its way out
     sys.exit(code)

@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from importlib.util import find_spec
 from typing import Any
 
@@ -101,5 +100,7 @@ def _reset_time(retry_after: str) -> float | None:
     if retry_after.replace(".", "", 1).isdecimal():
         return time.time() + float(retry_after)
     with suppress(ValueError):
+        from email.utils import parsedate_to_datetime
+
         return parsedate_to_datetime(retry_after).timestamp()
     return None

@@ -40,6 +40,8 @@ class SectionWriter:
                 self._set(key, self._dependency_list(value))
             elif key == "log_entry":
                 self._add_to_log(one_line(value))
+            elif key == "shelved":
+                self._set("status", value.capitalize())
             elif key != "failed":
                 self._set(key, blocks.spelled(key, value))
         return self.section

@@ -13,7 +13,7 @@ from planwave.plans.scope import project_root
 from planwave.run.event_log import Listener, logging_events
 from planwave.run.readiness import Readiness, assess
 from planwave.run.session import run_plan
-from planwave.ui import dry_run_view, preflight_view
+from planwave.ui import preflight_view
 from planwave.ui.output import Output, can_redraw
 from planwave.ui.run_view import EventLines, show_ending
 
@@ -140,6 +140,8 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
             out.json(preflight_view.preflight_json(ready))
         return 2
     if ready.settings.dry_run:
+        from planwave.ui import dry_run_view
+
         preflight_view.show_problems(ready.problems, err)
         asked = {} if prompt is None else {"prompt": dry_run_view.prompt_of(ready, prompt)}
         if as_json:
