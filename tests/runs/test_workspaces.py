@@ -24,6 +24,14 @@ def test_workspaces_are_reused_and_keep_only_ignored_files(box):
     assert (box.side / "diff").read_text() == "t1.txt\n"
 
 
+def test_a_check_does_not_run_the_bytecode_of_an_older_version(box):
+    box.plan(task("T1", "lib.py", check_command="python3 -c 'import lib; assert lib.ok'"))
+    write = "echo 'ok = {}' > lib.py; touch -t 202001010000 lib.py"
+    box.script("T1", f"{write.format(1)}; python3 -c 'import lib'; {write.format(0)}; report")
+    box.run("--retries", "0", expect=1)
+    assert box.rows()["T1"]["error"].endswith("exited 1")
+
+
 def test_a_project_with_no_commit(tmp_path):
     box = Sandbox(tmp_path)
     box.plan(task("T1"))

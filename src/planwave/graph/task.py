@@ -112,9 +112,9 @@ class Patch:
     owner: str | None = None
     status: Status | None = None
     log: str | None = None
-    files: tuple[str, ...] | None = None
     log_entry: str | None = None
     """One line to add to the log, keeping what people wrote there."""
+    files: tuple[str, ...] | None = None
     shelved: str | None = None
     """With `status` pending: the plan's own word, such as "deferred", to write instead."""
     failed: bool | None = None

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,3 +61,12 @@ def renew(folder: str, files: Mapping[str, bytes]) -> None:
 def _holds(path: str, content: bytes) -> bool:
     with open(path, "rb", buffering=0) as file:
         return file.read(len(content) + 1) == content
+
+
+def forget_bytecode(root: Path, paths: Iterable[str]) -> None:
+    """Python misses an edit that keeps a file's size and falls in the same second as the last."""
+    for source in (root / path for path in paths if path.endswith(".py")):
+        with suppress(OSError):
+            for compiled in (source.parent / "__pycache__").iterdir():
+                if compiled.name.startswith(f"{source.stem}."):
+                    compiled.unlink()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
-from planwave.workspace.files import remove_empty_parents, remove_tree, renew
+from planwave.workspace.files import forget_bytecode, remove_empty_parents, remove_tree, renew
 from planwave.workspace.git import Git, GitError, nul_joined
 from planwave.workspace.ignored import is_cache, named_files
 from planwave.workspace.objects import Change, parse_raw_diff
@@ -74,6 +74,8 @@ class Workspace:
             self._prepared, self.tidy, self._ignored = False, True, []
         tidy, self.tidy = self.tidy, False
         self.prepare()
+        if not tidy or self._ignored:
+            self._differences(snapshot.tree)
         self._git.run("read-tree", "--reset", "-u", snapshot.tree)
         self._checkout.tree = snapshot.tree
         self.set_head(snapshot.tree, snapshot.head)
@@ -121,8 +123,14 @@ class Workspace:
         self.tidy = not any(item.endswith("/") for item in survey.untracked)
         if self._checkout.tree is not None:
             return [], survey.ignored
-        listing = self._git.run("diff-index", "--cached", "-z", "--no-renames", "HEAD", "--")
-        return parse_raw_diff(listing), survey.ignored
+        return self._differences("HEAD"), survey.ignored
+
+    def _differences(self, tree: str) -> list[Change]:
+        """From a tree to the index. What Python compiled from those files is dropped."""
+        listing = self._git.run("diff-index", "--cached", "-z", "--no-renames", tree, "--")
+        changes = parse_raw_diff(listing)
+        forget_bytecode(self.path, (change.path for change in changes))
+        return changes
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Give these paths their new content. To the agent's git, they are unstaged edits."""
@@ -135,6 +143,7 @@ class Workspace:
             if change.new is None and target.parent.resolve() == target.parent:
                 remove_tree(target)
                 remove_empty_parents(self.path, change.path)
+        forget_bytecode(self.path, (change.path for change in changes))
         written = nul_joined(change.path for change in changes if change.new is not None)
         self._git.run("checkout-index", "--force", "-u", "-z", "--stdin", stdin=written)
 
