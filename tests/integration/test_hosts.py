@@ -104,13 +104,11 @@ def test_a_run_that_claude_code_starts_outlives_it(box, model, host):
 def test_a_run_that_dies_with_codexs_sandbox_is_told_as_killed(box, model, host):
     agent = host("codex")
     box.plan(task("T1"))
-    box.script("T1", "await go; work; report")
     program = str(BIN / "planwave")  # Codex's login shell sets a PATH of its own
-    start = shlex.join([program, "start", "plan.md", "--in-place", *box.agent])
+    start = shlex.join([program, "start", "plan.md", "--in-place", "--agent-command", "sleep 60"])
     wait = shlex.join([program, "wait", "plan.md", "--timeout", "20"])
     model.script(agent.shell(start), agent.shell(wait), "It was killed.")
     agent.ask("Run it.")
-    box.signal("go")
     assert "outside that sandbox" in model.requests[-1].results[-1]
 
 
@@ -119,10 +117,6 @@ def test_a_task_edit_that_codexs_sandbox_forbids_fails_clearly(box, model, host)
     box.plan(task("T1"))
     create = shlex.join([str(BIN / "planwave"), "task", "create", "Follow-up"])
     model.script(agent.shell(create), "I could not.")
-    # The test's project is in the temporary folder, which the sandbox leaves open by default.
-    with open(box.home / ".codex/config.toml", "a") as settings:
-        settings.write("[sandbox_workspace_write]\n")
-        settings.write("exclude_slash_tmp = true\nexclude_tmpdir_env_var = true\n")
     box.planwave("run", "plan.md", "--agent", "codex", "--retries", 0, expect=1)
     assert "this agent's sandbox may forbid it" in model.requests[-1].results[0]
     assert "Follow-up" not in box.read("plan.md")
