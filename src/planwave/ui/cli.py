@@ -2,7 +2,9 @@
 
 import gc
 import io
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from keyword import iskeyword
@@ -59,5 +61,11 @@ def main() -> None:
         code = 2
     except (click.Abort, KeyboardInterrupt):
         code = 130
+    if "temporalio" in sys.modules:
+        # Its native threads may call into an interpreter that is shutting down, and abort it.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(code or 0)
     gc.freeze()  # spares the interpreter a last collection on its way out
     sys.exit(code)
