@@ -66,6 +66,20 @@ class TestVerify:
             box.finish(run)
         assert (box.side / "gates").read_text() == "\n" * 8
 
+    def test_another_plans_ending_does_not_repeat_the_gate(self, box):
+        box.write("other.md", plan_of(task("A1")))
+        box.script("A1", "signal working; await gating; exit 1")
+        box.plan(task("T1"))
+        other = box.start_run("--retries", "0", plan="other.md")
+        box.await_signal("working")
+        wait = 'until [ -f "$SIDE/ended" ]; do sleep 0.02; done'
+        gate = f'[ -z "$PLANWAVE_TASK_ID" ] || {{ echo >> "$SIDE/gating"; {wait}; }}'
+        run = box.start_run("--verify", gate)
+        box.finish(other, expect=1)
+        box.signal("ended")
+        box.finish(run)
+        assert (box.side / "gating").read_text() == "\n"
+
     def test_a_file_that_never_rests_is_named(self, box):
         box.plan(task("T1"))
         done = box.run("--verify", 'echo >> "$PLANWAVE_ROOT/server.out"', expect=1)

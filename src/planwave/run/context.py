@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -48,6 +49,7 @@ class Context(Host):
         self._turn = threading.Lock()
         self.gated = False
         """Whether each landing must pass `--verify`."""
+        self._began = time.time()
         self.run = journal.begin_run()
         self._listener = listener
         self._telling = threading.RLock()
@@ -79,11 +81,14 @@ class Context(Host):
             yield
 
     def other_runs(self) -> list[Layout]:
-        """The other plans that are running in this project."""
-        root = self.layout.root
-        unended = {run.plan for run in self.journal.runs(of_all_plans=True) if run.ended is None}
-        layouts = (Layout(root, (root / plan).resolve()) for plan in sorted(unended))
-        return [each for each in layouts if each.plan != self.layout.plan and each.running_pid()]
+        """The other plans that are running in this project, or have been since this run began."""
+        root, others = self.layout.root, {}
+        for run in self.journal.runs(of_all_plans=True):
+            if run.ended is None or run.ended > self._began:
+                layout = Layout(root, (root / run.plan).resolve())
+                if layout.plan != self.layout.plan and (run.ended or layout.running_pid()):
+                    others[layout.plan] = layout
+        return list(others.values())
 
     def snapshot(self) -> Snapshot:
         """Attempts that ask at the same time share one, provided that it began after they asked."""
