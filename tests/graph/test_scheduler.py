@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Job, Schedule, Scheduler, planned_waves
 from planwave.graph.task import Task
-from planwave.graph.touches import overlap
+
+from support.overlap import overlap
 
 CLAIMS = [
     *(("path", entry) for entry in ("a", "a/x", "a/y", "a/*.py", "b", "b/x.py", "**/*.py", "c")),

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from planwave.graph.touches import TouchIndex, covers, overlap
+from planwave.graph.touches import TouchIndex, covers
+
+from support.overlap import overlap
 
 
 @pytest.mark.parametrize(

@@ -68,10 +68,6 @@ def covers(entries: Iterable[str], path: str) -> bool:
     return any(pattern.covers(path) for entry in entries for pattern in patterns(entry))
 
 
-def overlap(first: str, second: str) -> bool:
-    return any(one.overlaps(other) for one in patterns(first) for other in patterns(second))
-
-
 class TouchIndex:
     """Tasks' entries filed by literal prefix, so that a query looks only at its own branch."""
 

@@ -14,7 +14,7 @@ from planwave.graph.text import listed, one_line
 from planwave.plans.details import Details, patch_of
 from planwave.plans.folder_plan import FolderPlan
 from planwave.plans.problems import ProblemError, errors
-from planwave.plans.scope import STATE_FOLDER, project_root
+from planwave.plans.root import STATE_FOLDER, TASK_FILE, project_root
 from planwave.plans.store import Plan, Store, open_store
 
 DEFAULT_FOLDER = ".tasks"
@@ -195,7 +195,7 @@ def default_manager(path: str | None = None) -> TaskManager:
     given_root = os.environ.get("PLANWAVE_ROOT")
     here = project_root(Path.cwd())
     root = Path(given_root) if given_root else here
-    in_workspace = (here / STATE_FOLDER / "task.md").exists()
+    in_workspace = (here / STATE_FOLDER / TASK_FILE).exists()
     if in_workspace and not given_root and (here / (path or "")).resolve().is_relative_to(here):
         raise PlanwaveError(
             f"{here} is an attempt's workspace, whose copy of the plan is thrown away; "

@@ -7,18 +7,7 @@ from pathlib import Path
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.graph.touches import Pattern, patterns
-
-STATE_FOLDER = ".planwave"
-
-
-def project_root(start: Path) -> Path:
-    """The git top level, or else the folder itself. A linked worktree's `.git` is a file."""
-    start = start.resolve()
-    for folder in (start, *start.parents):
-        marker = folder / ".git"
-        if marker.is_file() or (marker / "HEAD").exists():
-            return folder
-    return start
+from planwave.plans.root import STATE_FOLDER
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans.checks import Validation
-from planwave.plans.scope import STATE_FOLDER
+from planwave.plans.root import STATE_FOLDER
 from planwave.run.bench import Bench
 from planwave.run.committing import commit_task
 from planwave.run.context import Context

@@ -14,6 +14,7 @@ import msgspec
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.plans import disk
+from planwave.run.encoding import decode, encode
 from planwave.run.events import Event
 from planwave.run.work import Attempt, State
 
@@ -96,7 +97,7 @@ class Journal:
         ]
 
     def save(self, attempt: Attempt) -> None:
-        values = (attempt.run, attempt.state.value, _encoded(attempt))
+        values = (attempt.run, attempt.state.value, encode(attempt))
         if attempt.id:
             statement = "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?"
             self._write(statement, *values, attempt.id)
@@ -140,11 +141,11 @@ class Journal:
         ]
 
     def add_event(self, run: int, event: Event) -> None:
-        self._write("INSERT INTO events (run, record) VALUES (?, ?)", run, _encoded(event))
+        self._write("INSERT INTO events (run, record) VALUES (?, ?)", run, encode(event))
 
     def events(self, run: int) -> list[Event]:
         rows = self._read("SELECT record FROM events WHERE run = ? ORDER BY id", run)
-        return [msgspec.convert(json.loads(record), Event) for (record,) in rows]
+        return [decode(record, Event) for (record,) in rows]
 
     def last_event(self, run: int, task: TaskId) -> Event | None:
         rows = self._read(
@@ -153,7 +154,7 @@ class Journal:
             run,
             task,
         )
-        return msgspec.convert(json.loads(rows[0][0]), Event) if rows else None
+        return decode(rows[0][0], Event) if rows else None
 
     def _read(self, statement: str, *values: object) -> list[Any]:
         try:
@@ -174,8 +175,3 @@ class Journal:
         if type(error) is sqlite3.DatabaseError:
             fix = "move the file away: it holds only history, and the plan holds the status"
         return PlanwaveError(f"{disk.shown(self._path)}: {error}; {fix}")
-
-
-def _encoded(value: object) -> str:
-    # The standard encoder also takes file names that are not UTF-8.
-    return json.dumps(msgspec.to_builtins(value))

@@ -10,6 +10,7 @@ from planwave.graph.touches import covers
 from planwave.plans import values
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.preflight import Footprint
+from planwave.plans.root import TASK_FILE
 from planwave.plans.scope import Scope
 from planwave.run.layout import Layout
 from planwave.run.work import AttemptError, Report
@@ -51,7 +52,7 @@ class Judge:
         if values.is_nothing(report.files):
             return True
         named = mentioned_paths(report.files, self.layout.root)
-        own = (self.layout.plan.name, "task.md")
+        own = (self.layout.plan.name, TASK_FILE)
         return bool(named) and all(
             self.layout.is_bookkeeping(path) or posixpath.basename(path) in own for path in named
         )

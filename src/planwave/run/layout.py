@@ -13,7 +13,11 @@ from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.plans.scope import STATE_FOLDER
+from planwave.plans.root import STATE_FOLDER
+
+SUMMARY_FILE = "plan_execution_summary.json"
+OWN_SUMMARY_FILE = "planwave_summary.json"
+"""The summary's name where Autolab keeps a file of its own under the usual one."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Layout:
     def is_bookkeeping(self, path: str) -> bool:
         """The plan, the summary and the logs change throughout a run, and are no task's work."""
         plan = self.plan_file
-        summary = path.endswith(("plan_execution_summary.json", "planwave_summary.json"))
+        summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
         beside = os.path.dirname(path) == os.path.dirname(plan)
         return (
             path == plan or path in self.logs or path.startswith(f"{plan}/") or (summary and beside)

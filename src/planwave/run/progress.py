@@ -10,6 +10,7 @@ from planwave.graph.task import Task
 from planwave.graph.touches import covers
 from planwave.plans.checks import checks_of
 from planwave.plans.preflight import Preflight
+from planwave.plans.root import TASK_FILE
 from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
@@ -84,7 +85,7 @@ def write_order(
     footprint, checks, section = checked.footprints[task.id], checks_of(task), plan.section(task.id)
     task_file = WORKSPACE_TASK_FILE
     if ready.in_place:
-        task_file = f"{_folder(layout, run, task, number)}/task.md"
+        task_file = f"{_folder(layout, run, task, number)}/{TASK_FILE}"
     outside = layout.plan_file.startswith("../")
     brief = Brief(
         task=task,

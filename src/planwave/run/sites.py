@@ -15,6 +15,7 @@ from planwave.graph.text import listed
 from planwave.graph.touches import TouchIndex, covers, patterns
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.preflight import Footprint
+from planwave.plans.root import STATE_FOLDER, TASK_FILE
 from planwave.plans.store import open_store
 from planwave.run.host import Host
 from planwave.run.keeper import report_since
@@ -26,7 +27,7 @@ from planwave.workspace.merge import ConflictError, merge, rebase
 from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
 
-WORKSPACE_TASK_FILE = ".planwave/task.md"
+WORKSPACE_TASK_FILE = f"{STATE_FOLDER}/{TASK_FILE}"
 _MAX_KEPT = 200
 
 
@@ -225,7 +226,7 @@ class InPlace(Site):
         super().__init__(host, footprint)
         self.footprint = footprint
         self.path = host.layout.root
-        self.task_file = folder / "task.md"
+        self.task_file = folder / TASK_FILE
         self.beside: list[Footprint] = []
         """The footprints of every attempt that has run at the same time as this one."""
         self._neighbours = neighbours

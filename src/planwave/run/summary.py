@@ -16,6 +16,7 @@ from planwave.plans.checks import Validation
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
+from planwave.run.layout import OWN_SUMMARY_FILE, SUMMARY_FILE
 from planwave.run.readiness import Readiness
 from planwave.run.work import Attempt, State, fingerprint
 
@@ -63,11 +64,11 @@ def summary_path(ready: Readiness) -> tuple[Path, str]:
     folder = ready.layout.plan.parent
     if lacking := [key for key in ready.summary_keys if key not in _KEYS]:
         why = (
-            f"this project's Autolab schema for plan_execution_summary.json requires "
-            f"{listed(lacking, 4)}, so the summary is planwave_summary.json"
+            f"this project's Autolab schema for {SUMMARY_FILE} requires "
+            f"{listed(lacking, 4)}, so the summary is {OWN_SUMMARY_FILE}"
         )
-        return folder / "planwave_summary.json", why
-    return folder / "plan_execution_summary.json", ""
+        return folder / OWN_SUMMARY_FILE, why
+    return folder / SUMMARY_FILE, ""
 
 
 def clashing_plan(context: Context, path: Path) -> str:

@@ -18,7 +18,7 @@ import psutil
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans import disk
-from planwave.plans.scope import project_root
+from planwave.plans.root import project_root
 from planwave.plans.store import open_store
 from planwave.run.events import Event
 from planwave.run.history import existing_journal

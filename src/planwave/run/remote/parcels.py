@@ -4,16 +4,14 @@ Temporal sees only a ticket, which names a ref and a commit. So no prompt, log o
 history, and no size matters to it.
 """
 
-import json
 import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-import msgspec
-
 from planwave.graph.errors import PlanwaveError
+from planwave.run.encoding import decode, encode
 from planwave.run.work import Order, Report, Work
 from planwave.workspace.git import Git, GitError, batches
 from planwave.workspace.objects import FILE, TREE, Entry, Objects, parse_listing
@@ -70,7 +68,7 @@ class Reply:
 
 def pack(objects: Objects, value: object, trees: Mapping[str, str], parent: str | None) -> str:
     """With a parent that the remote has, a push sends only what differs from it."""
-    description = objects.write("blob", json.dumps(msgspec.to_builtins(value)).encode())
+    description = objects.write("blob", encode(value).encode())
     entries = {name: Entry(TREE, oid) for name, oid in trees.items()}
     tree = objects.tree(entries | {_DESCRIPTION: Entry(FILE, description)})
     return objects.commit(tree, parent, "A planwave parcel")
@@ -81,8 +79,7 @@ def unpack(objects: Objects, commit: str, shape: type[T]) -> tuple[T, dict[str, 
         name: e.oid for name, e in parse_listing(objects.git.run("ls-tree", "-z", commit)).items()
     }
     try:
-        raw = json.loads(objects.git.run("cat-file", "blob", oids.pop(_DESCRIPTION)))
-        return msgspec.convert(raw, shape), oids
+        return decode(objects.git.run("cat-file", "blob", oids.pop(_DESCRIPTION)), shape), oids
     except (KeyError, ValueError) as error:
         raise PlanwaveError(f"commit {commit} is no parcel of planwave's: {error}") from None
 

@@ -1,6 +1,5 @@
 """A worker's side of one job: the same setup, agent, judgement and checks as a local attempt."""
 
-import json
 import os
 import threading
 import time
@@ -17,6 +16,7 @@ from planwave.graph.task import Task
 from planwave.plans.scope import Scope
 from planwave.run.bench import PROCESS_ROLL, Bench
 from planwave.run.crew import Crew
+from planwave.run.encoding import decode, encode
 from planwave.run.events import Event
 from planwave.run.host import Host
 from planwave.run.judgement import Judge
@@ -116,7 +116,7 @@ class Errand(Host):
 
     def tell(self, event: Event) -> None:
         with open(self._folder / EVENTS_FILE, "a") as file:
-            file.write(json.dumps(msgspec.to_builtins(event)) + "\n")
+            file.write(encode(event) + "\n")
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._trees["base"], self.job.head, forced=frozenset(self.job.forced))
@@ -188,8 +188,7 @@ class Errand(Host):
 
     def _without_secrets(self, reply: Reply) -> Reply:
         reply.work.changes, reply.work.files = [], []  # the run reads them from the tree
-        text = self._shop.secrets.hide_text(json.dumps(msgspec.to_builtins(reply)))
-        return msgspec.convert(json.loads(text), Reply)
+        return decode(self._shop.secrets.hide_text(encode(reply)), Reply)
 
     def _mirror(self, finished: threading.Event) -> None:
         shown = ""

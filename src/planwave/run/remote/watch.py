@@ -1,15 +1,13 @@
 """Follows one job on a worker to its end, and says why whenever it has to wait."""
 
-import json
 import time
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import replace
 
-import msgspec
-
 from planwave.graph.errors import PlanwaveError
 from planwave.run.context import Context
+from planwave.run.encoding import decode
 from planwave.run.events import Event, EventKind
 from planwave.run.remote.mirror import LogCopy
 from planwave.run.remote.parcels import Remote, Reply, Ticket, unpack
@@ -113,6 +111,6 @@ class Watch:
             for line in file:
                 if line.endswith(b"\n") and line not in self._told:
                     self._told.add(line)
-                    event = msgspec.convert(json.loads(line), Event)
+                    event = decode(line, Event)
                     self._context.tell(replace(event, time=time.time()))
         return reply, trees

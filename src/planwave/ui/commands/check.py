@@ -4,7 +4,7 @@ import click
 
 from planwave.graph.text import counted
 from planwave.plans import disk
-from planwave.plans.scope import project_root
+from planwave.plans.root import project_root
 from planwave.run.readiness import assess
 from planwave.ui import preflight_view
 from planwave.ui.output import Output

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from planwave.plans.scope import project_root
+from planwave.plans.root import project_root
 from planwave.plans.store import open_store
 from planwave.run.cleaning import Cleaner, Verdict
 from planwave.ui.output import Output

@@ -9,7 +9,7 @@ import click
 
 from planwave.graph.scheduler import Schedule
 from planwave.plans.problems import Kind
-from planwave.plans.scope import project_root
+from planwave.plans.root import project_root
 from planwave.run.event_log import Listener, logging_events
 from planwave.run.readiness import Readiness, assess
 from planwave.run.session import run_plan

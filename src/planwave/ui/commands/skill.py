@@ -5,7 +5,7 @@ import click
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans import disk
-from planwave.plans.scope import project_root
+from planwave.plans.root import project_root
 from planwave.ui.output import Output
 
 _NAME = "parallel-task"
