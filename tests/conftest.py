@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# `nohup make test &` would pass ignored signals on to the commands that tests interrupt.
+for number, handler in (signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: 0):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, handler)
 
 
 @pytest.fixture
