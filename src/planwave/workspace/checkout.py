@@ -69,7 +69,7 @@ class Checkout:
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         survey = self.refresh(touches)
         if self.tree is None:
-            self.tree = self.git.line("write-tree")
+            self.tree = self.git.line("write-tree", "--missing-ok")  # or it looks up each blob
         return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
 
     def refresh(self, touches: TouchIndex) -> Survey:

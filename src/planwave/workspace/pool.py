@@ -42,6 +42,7 @@ class Workspace:
         self._git = self._git.using(
             GIT_DIR=self._git_dir,
             GIT_WORK_TREE=self.path,
+            GIT_OPTIONAL_LOCKS="0",  # `status` need not write an index that is about to change
             GIT_OBJECT_DIRECTORY=project.objects.folder,
         )
         self._checkout = Checkout(self._git)
@@ -74,9 +75,11 @@ class Workspace:
             self._prepared, self.tidy, self._ignored = False, True, []
         tidy, self.tidy = self.tidy, False
         self.prepare()
-        if not tidy or self._ignored:
+        if not tidy or set(self._ignored) - {".planwave/"}:
             self._differences(snapshot.tree)
-        self._git.run("read-tree", "--reset", "-u", snapshot.tree)
+        # A merge trusts the index, where a reset looks at every file.
+        if not tidy or self._git.attempt("read-tree", "-m", "-u", snapshot.tree).returncode != 0:
+            self._git.run("read-tree", "--reset", "-u", snapshot.tree)
         self._checkout.tree = snapshot.tree
         self.set_head(snapshot.tree, snapshot.head)
         remove_tree(self.path / ".planwave")
