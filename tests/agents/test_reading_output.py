@@ -3,16 +3,16 @@
 import json
 import math
 import tempfile
-from dataclasses import astuple
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from planwave.agents.base import Usage
-from planwave.agents.catalogue import KNOWN, transcript
+from planwave.agents.catalogue import adapter, transcript
 
 EVENTS = {
     "claude": [
@@ -115,7 +115,7 @@ def read(kind, *events, errors=""):
         out, err = Path(folder, "out"), Path(folder, "err")
         out.write_bytes(b'\xff\n{"cut\n' + "".join(f"{json.dumps(e)}\n" for e in events).encode())
         err.write_text(errors)
-        return KNOWN[kind](kind, kind).read(out, err)
+        return adapter(kind)(kind, kind).read(out, err)
 
 
 @pytest.mark.parametrize("kind", EVENTS)

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -101,7 +100,7 @@ def test_missing_fields_are_added_with_the_files_own_line_ends(text):
 
     assert others(new) == others(text)
     assert len(set(re.findall(r"\r\n|\r|\n", text + "x" + new))) == 1
-    finished = replace(before.graph["T2"], status=Status.COMPLETED, log="new", files="`new`")
+    finished = before.graph["T2"]._replace(status=Status.COMPLETED, log="new", files="`new`")
     assert after.graph.tasks == before.graph.tasks | {"T2": finished}
 
 
@@ -113,7 +112,7 @@ def test_any_text_reads_back_and_changes_nothing_else(key, text, value):
     found = getattr(after.graph["T2"], key)
     assert tidy(found) == tidy(one_line(value) if key == "subject" else value)
     assert after.graph.tasks == before.graph.tasks | {
-        "T2": replace(before.graph["T2"], **{key: found})
+        "T2": before.graph["T2"]._replace(**{key: found})
     }
 
 
@@ -124,7 +123,7 @@ def test_log_entries_stay_text(text, first, second):
     log = after.graph["T2"].log
     assert one_line(f"one {first}") in one_line(log)
     assert one_line(f"two {second}") in one_line(log)
-    assert after.graph.tasks == before.graph.tasks | {"T2": replace(before.graph["T2"], log=log)}
+    assert after.graph.tasks == before.graph.tasks | {"T2": before.graph["T2"]._replace(log=log)}
 
 
 @given(plans(), texts, texts)

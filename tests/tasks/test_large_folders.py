@@ -2,7 +2,9 @@
 
 import json
 import os
+import random
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -124,6 +126,41 @@ def test_edits_keep_the_index_and_their_refusals(box, folder):
     assert fresh(folder).update(5, "in_progress", remove_blocked_by=[4]).depends_on == []
     assert uses_index(folder)
     assert len(fresh(folder).tasks()) == len(os.listdir(folder)) == LAST + 2
+
+
+def test_an_edge_in_either_direction_keeps_the_index_and_counts_towards_cycles(folder):
+    new = fresh(folder).create("New", blocked_by=[2]).id
+    assert fresh(folder).update(4, add_blocked_by=[new]).depends_on == [3, new]
+    assert uses_index(folder)
+    put(folder, 900, blockedBy=[899, 7])
+    assert uses_index(folder)
+    with pytest.raises(RefusedError, match=f"cycle {new} -> 5 -> 4 -> {new};"):
+        fresh(folder).update(new, add_blocked_by=[5])
+    put(folder, new, blockedBy=[800])
+    assert outcome(folder, whole=False) == outcome(folder, whole=True)
+    assert "wait for each other" in outcome(folder, whole=False)[1][0]
+
+
+def test_random_edits_by_editor_and_by_call_agree_with_a_whole_reading(folder):
+    chance = random.Random(8)
+    numbers = [3, 4, 5, 6, LAST, LAST + 1, LAST + 2]
+    for _ in range(40):
+        number, blockers = chance.choice(numbers), chance.sample(numbers, chance.randint(0, 1))
+        if chance.random() < 0.7:
+            put(folder, number, blockedBy=blockers, status=chance.choice(["pending", "completed"]))
+        else:
+            cycles = [each for each in fresh(folder).problems() if "each other" in each]
+            with suppress(RefusedError):
+                fresh(folder).update(number, add_blocked_by=blockers)
+            assert cycles or not any("each other" in each for each in fresh(folder).problems())
+        assert outcome(folder, whole=False) == outcome(folder, whole=True)
+
+
+def test_many_edits_bring_the_index_up_to_date(cache, folder):
+    for number in range(100, 200):
+        put(folder, number, subject="New")
+    wait_until(lambda: len(open_store(folder).about([5]).read().graph) == 3, "a newer index")
+    assert fresh(folder).get(150).subject == "New"
 
 
 def test_a_deleted_id_is_not_used_again(folder):

@@ -1,7 +1,5 @@
 """The pure analyses: the critical path, the bottleneck, and why a task waits."""
 
-from dataclasses import replace
-
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -62,7 +60,7 @@ def test_a_task_that_can_never_start_is_left_out():
 
 @given(plans())
 def test_without_overlaps_no_other_edge_costs_more(jobs):
-    jobs = [replace(each, claims=()) for each in jobs]
+    jobs = [each._replace(claims=()) for each in jobs]
     found = analysed(jobs, slots=len(jobs))
     edges = [Edge(each.id, blocker) for each in jobs for blocker in each.waits_for]
     without = [len(planned_waves([edge.lifted(each) for each in jobs])) for edge in edges]
@@ -75,7 +73,7 @@ def test_each_task_that_the_scheduler_leaves_has_a_true_reason(jobs, slots, sche
     scheduler, left = Scheduler(jobs, slots, schedule), {each.id: each for each in jobs}
     while left:
         now = {
-            each.id: replace(each, waits_for=tuple(b for b in each.waits_for if b in left))
+            each.id: each._replace(waits_for=tuple(b for b in each.waits_for if b in left))
             for each in left.values()
         }
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 import pytest
 
-from planwave.ui.cli import planwave
+from planwave.ui.group import planwave
 
 from support import task
 from support.scenes import HOSTILE, says, titled, tool_call

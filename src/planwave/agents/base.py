@@ -5,9 +5,10 @@ import os
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from planwave.graph.text import printable
 
@@ -17,8 +18,7 @@ _MAX_EVENT = 8 << 20
 _PATIENCE_SECONDS = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """None is unknown, which is not the same as 0."""
 
     input_tokens: int | None = None
@@ -37,8 +37,7 @@ class Usage:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     summary: str = ""
     """The agent's closing words."""
     error: str = ""
@@ -53,8 +52,7 @@ class Result:
     """When the limit ends, in seconds since the epoch, if the service said so."""
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """What an agent's command line depends on. The prompt always goes to stdin."""
 
     folder: Path
@@ -69,15 +67,15 @@ class Lack(NamedTuple):
     fix: str
 
 
-@dataclass(frozen=True)
 class Agent(ABC):
-    name: str
-    program: str
-    """An absolute path, since a workspace's PATH lacks the entries that point into the project."""
-    arguments: tuple[str, ...] = ()
-    """The user's further arguments."""
-
     reports_cost = False
+
+    def __init__(self, name: str, program: str, arguments: tuple[str, ...] = ()) -> None:
+        self.name = name
+        self.program = program
+        """An absolute path: a workspace's PATH lacks the entries that point into the project."""
+        self.arguments = arguments
+        """The user's further arguments."""
 
     def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
         """Called before the first launch, at no cost in tokens. A doubt is not a lack."""

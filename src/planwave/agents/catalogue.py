@@ -4,21 +4,12 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 
-from planwave.agents.api import Api, missing
 from planwave.agents.base import Agent, Lack, json_event
-from planwave.agents.claude import Claude
-from planwave.agents.codex import Codex
-from planwave.agents.gemini import Gemini
-from planwave.agents.opencode import Opencode
 
-KNOWN: dict[str, type[Agent]] = {
-    "claude": Claude,
-    "codex": Codex,
-    "gemini": Gemini,
-    "opencode": Opencode,
-    "api": Api,
-}
+KNOWN = ("claude", "codex", "gemini", "opencode", "api")
 _NPM_PACKAGES = {
     "claude": "@anthropic-ai/claude-code",
     "codex": "@openai/codex",
@@ -27,13 +18,22 @@ _NPM_PACKAGES = {
 }
 
 
+@cache
+def adapter(kind: str) -> type[Agent]:
+    """Each is the class of that name in the module of that name, loaded only when it is used."""
+    found: type[Agent] = getattr(import_module(f"planwave.agents.{kind}"), kind.capitalize())
+    return found
+
+
 def installed() -> list[str]:
     """The agents' programs that are on PATH."""
     return [name for name in _NPM_PACKAGES if shutil.which(name)]
 
 
 def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Lack:
-    if KNOWN[kind] is Api:
+    if kind == "api":
+        from planwave.agents.api import Api, missing
+
         if lack := missing():
             return Lack(f"the agent {kind} cannot start: {lack[0]}", lack[1])
         return Api(name, sys.executable, tuple(arguments))
@@ -42,7 +42,7 @@ def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Lack:
         install = f"npm install -g {_NPM_PACKAGES[kind]}"
         fix = f"install it with `{install}`, or choose another with --agent"
         return Lack(f"the agent {kind} is not installed, or not on PATH", fix)
-    return KNOWN[kind](name, os.path.abspath(program), tuple(arguments))
+    return adapter(kind)(name, os.path.abspath(program), tuple(arguments))
 
 
 def transcript(line: str) -> list[str]:
@@ -51,5 +51,5 @@ def transcript(line: str) -> list[str]:
     The agent's own words may span lines. Tool calls and their results take one short line each.
     """
     event = json_event(line)
-    readings = (adapter.entries(event) for adapter in KNOWN.values())
+    readings = (adapter(kind).entries(event) for kind in KNOWN)
     return next((entries for entries in readings if entries is not None), [line])

@@ -24,6 +24,8 @@ from planwave.agents.base import (
     words,
 )
 from planwave.agents.entries import called, returned, said, trouble
+from planwave.cache import user_cache
+from planwave.graph.regex import regex
 
 _SANDBOX_OPTIONS = ("-s", "--sandbox")
 _SANDBOX_SWITCHES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
@@ -37,16 +39,16 @@ _CACHES = {
     "GOMODCACHE": "go-mod",
 }
 # A failed turn has only a message. These match Codex's own opening words, and nothing it quotes.
-_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})\b")
-_LIMIT = re.compile(
+_STATUS = regex(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})\b")
+_LIMIT = regex(
     r"You.ve hit your usage limit|Selected model is at capacity|We.re currently experiencing high"
     r"|(?:stream disconnected before completion: )?Rate limit (?:reached|exceeded)",
     re.IGNORECASE,
 )
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"Missing environment variable|Your access token could not be refreshed|Quota exceeded"
 )
-_RESET = re.compile(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
+_RESET = regex(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
 class Codex(Agent):
@@ -179,9 +181,7 @@ def _home() -> Path:
 
 
 def _caches() -> Path:
-    from platformdirs import user_cache_path
-
-    return user_cache_path("planwave").resolve() / "codex-packages"
+    return user_cache().resolve() / "codex-packages"
 
 
 def _settings(folder: Path) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from planwave.agents.base import (
     words,
 )
 from planwave.agents.entries import called, returned, said, trouble
+from planwave.graph.regex import regex
 from planwave.graph.text import one_line
 from planwave.workspace.processes import tail
 
@@ -33,8 +34,8 @@ _MAX_SUMMARY = 100_000
 _DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 # No event has the HTTP status. It is a field of the error that Gemini CLI prints to stderr.
 _FAILURE = "Error when talking to Gemini API"
-_STATUS = re.compile(r"(?m)^  status: (\d{3}),?$")
-_DELAY = re.compile(r"(?m)^  retryDelayMs: (\d{1,12})\b")
+_STATUS = regex(r"(?m)^  status: (\d{3}),?$")
+_DELAY = regex(r"(?m)^  retryDelayMs: (\d{1,12})\b")
 
 
 class Gemini(Agent):

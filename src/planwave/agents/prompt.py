@@ -1,7 +1,8 @@
 """What agents are told."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
@@ -37,8 +38,7 @@ taste. Give your reasons, in enough detail for the next attempt to act on. Then 
 that holds only `VERDICT: pass` or only `VERDICT: fail`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Setback:
+class Setback(Struct, frozen=True):
     """Why the attempt before this one did not complete the task."""
 
     reason: str
@@ -46,8 +46,7 @@ class Setback:
     work_kept: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Brief:
+class Brief(Struct, frozen=True):
     """All that an agent needs to know about its task."""
 
     task: Task

@@ -1,7 +1,6 @@
 """The edits that people and agents make to a graph, and the ones that are refused."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.graph import Graph, chain_lengths
@@ -11,7 +10,7 @@ from planwave.graph.text import arrows, listed
 
 def create(new_id: TaskId, patch: Patch, blockers: Sequence[TaskId]) -> Edit:
     depends_on = list(dict.fromkeys(blockers))
-    return Edit(created={new_id: replace(patch, depends_on=depends_on, status=Status.PENDING)})
+    return Edit(created={new_id: patch._replace(depends_on=depends_on, status=Status.PENDING)})
 
 
 def update(
@@ -27,7 +26,7 @@ def update(
     if patch.status is Status.IN_PROGRESS and task.status is not Status.IN_PROGRESS:
         _refuse_blocked(graph, task_id, depends_on, "start")
     if depends_on != task.depends_on:
-        patch = replace(patch, depends_on=depends_on)
+        patch = patch._replace(depends_on=depends_on)
     return Edit(changed={task_id: patch} if patch.given() else {})
 
 
@@ -37,7 +36,7 @@ def insert(graph: Graph, new_id: TaskId, patch: Patch, after: TaskId, before: Ta
     rewired = [new_id if each == after else each for each in graph[before].depends_on]
     if new_id not in rewired:
         rewired.append(new_id)
-    return replace(create(new_id, patch, [after]), changed={before: Patch(depends_on=rewired)})
+    return create(new_id, patch, [after])._replace(changed={before: Patch(depends_on=rewired)})
 
 
 def claim(graph: Graph, task_id: TaskId, owner: str) -> Edit:

@@ -1,9 +1,9 @@
 """Everything that follows from the one stored edge. No function here recurses: chains get long."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from planwave.graph.task import Status, Task, TaskId, task_from
+from planwave.graph.task import Status, Task, TaskId
 
 Edges = Mapping[TaskId, Iterable[TaskId]]
 """For each task, the tasks that it waits for."""
@@ -34,8 +34,8 @@ class Graph:
 
     def view(self, task_id: TaskId) -> Task:
         task = self.tasks[task_id]
-        edges = {"depends_on": [*task.depends_on], "blocked_by": self.unfinished(task.depends_on)}
-        return task_from(vars(task) | edges)
+        blockers = self.unfinished(task.depends_on)
+        return task._replace(depends_on=[*task.depends_on], blocked_by=blockers)
 
     def dependents(self, task_id: TaskId) -> list[TaskId]:
         return [task.id for task in self if task_id in task.depends_on]
@@ -61,21 +61,8 @@ class Graph:
         return [each for each in self.tasks if each in found]
 
     def path(self, start: TaskId, goal: TaskId) -> list[TaskId] | None:
-        """The shortest chain of waiting from `start` to `goal`, both included."""
-        came_from: dict[TaskId, TaskId] = {start: start}
-        queue = deque([start])
-        while queue:
-            current = queue.popleft()
-            if current == goal:
-                chain = [current]
-                while chain[-1] != start:
-                    chain.append(came_from[chain[-1]])
-                return chain[::-1]
-            for blocker in self.tasks[current].depends_on if current in self.tasks else ():
-                if blocker not in came_from:
-                    came_from[blocker] = current
-                    queue.append(blocker)
-        return None
+        tasks = self.tasks
+        return shortest_path(lambda e: tasks[e].depends_on if e in tasks else (), start, goal)
 
     def cycles(self) -> list[list[TaskId]]:
         """Cycles that share no task, each with its first task repeated at the end."""
@@ -99,6 +86,26 @@ class Graph:
                 elif blocker in self.tasks and blocker not in settled:
                     trail[blocker] = iter(self.tasks[blocker].depends_on)
         return cycles
+
+
+def shortest_path(
+    blockers_of: Callable[[TaskId], Iterable[TaskId]], start: TaskId, goal: TaskId
+) -> list[TaskId] | None:
+    """The shortest chain of waiting from `start` to `goal`, both included."""
+    came_from: dict[TaskId, TaskId] = {start: start}
+    queue = deque([start])
+    while queue:
+        current = queue.popleft()
+        if current == goal:
+            chain = [current]
+            while chain[-1] != start:
+                chain.append(came_from[chain[-1]])
+            return chain[::-1]
+        for blocker in blockers_of(current):
+            if blocker not in came_from:
+                came_from[blocker] = current
+                queue.append(blocker)
+    return None
 
 
 def chain_lengths(edges: Edges) -> dict[TaskId, int]:

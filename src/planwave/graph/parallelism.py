@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from math import ceil
 
@@ -24,7 +24,7 @@ class Edge:
     def lifted(self, job: Job) -> Job:
         if job.id != self.task:
             return job
-        return replace(job, waits_for=tuple(e for e in job.waits_for if e != self.blocker))
+        return job._replace(waits_for=tuple(e for e in job.waits_for if e != self.blocker))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Overlap:
     def lifted(self, job: Job) -> Job:
         if self.claim not in job.claims:
             return job
-        return replace(job, claims=tuple(each for each in job.claims if each != self.claim))
+        return job._replace(claims=tuple(each for each in job.claims if each != self.claim))
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from planwave.graph.graph import chain_lengths
 from planwave.graph.task import TaskId
@@ -20,8 +20,7 @@ Claim = tuple[str, str]
 """Something that a running task keeps to itself: a namespace, and an entry within it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(NamedTuple):
     """An unfinished task, as far as scheduling cares."""
 
     id: TaskId

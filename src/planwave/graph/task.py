@@ -1,8 +1,10 @@
 """One task, and a change to one."""
 
-from dataclasses import dataclass, field, fields
+# A default list or dictionary is shared, so copy one before changing it.
+# ruff: noqa: RUF012
+
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 TaskId = int | str
 """An integer in a task folder, a string in a Markdown plan."""
@@ -14,15 +16,14 @@ class Status(StrEnum):
     COMPLETED = "completed"
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     id: TaskId
     subject: str
     description: str = ""
     status: Status = Status.PENDING
-    depends_on: list[TaskId] = field(default_factory=list)
+    depends_on: list[TaskId] = []
     """The stored edges: every task that this one waits for, finished or not."""
-    blocked_by: list[TaskId] = field(default_factory=list)
+    blocked_by: list[TaskId] = []
     """The unfinished part of `depends_on`. Never stored: `Graph.view` fills it in."""
     owner: str = ""
     shelved: str = ""
@@ -84,19 +85,7 @@ class Task:
         }
 
 
-def task_from(values: dict[str, Any]) -> Task:
-    """`Task(**values)`, made as `copy` makes objects, for code that handles every task of a plan.
-
-    A frozen class sets its fields one call at a time. Here those left out fall back on the class's
-    defaults, so both lists must be given.
-    """
-    task = object.__new__(Task)
-    vars(task).update(values)
-    return task
-
-
-@dataclass(frozen=True, slots=True)
-class Patch:
+class Patch(NamedTuple):
     """New values for a task's fields, in the order a plan lists them. None leaves one alone."""
 
     subject: str | None = None
@@ -121,16 +110,14 @@ class Patch:
     """With `status` pending: a run gave up on the task, which Markdown spells `Blocked`."""
 
     def given(self) -> dict[str, Any]:
-        values = {item.name: getattr(self, item.name) for item in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(NamedTuple):
     """Changes that a store makes together or not at all."""
 
-    created: dict[TaskId, Patch] = field(default_factory=dict)
-    changed: dict[TaskId, Patch] = field(default_factory=dict)
+    created: dict[TaskId, Patch] = {}
+    changed: dict[TaskId, Patch] = {}
     deleted: tuple[TaskId, ...] = ()
 
     @property

@@ -9,25 +9,25 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import takewhile
+from typing import NamedTuple
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
 
 MAX_ALTERNATIVES = 256
 MAX_ENTRY_LENGTH = 1024
 
-_BRACKETS = re.compile(r"\[[^\[\]/]+\]")
-_RANGES = re.compile(r"\[[!^]?(?:\w-\w)+\]")
-_EXTENSION = re.compile(r"\.[^*./]+$")
+_BRACKETS = regex(r"\[[^\[\]/]+\]")
+_RANGES = regex(r"\[[!^]?(?:\w-\w)+\]")
+_EXTENSION = regex(r"\.[^*./]+$")
 
 Segments = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
+class Pattern(NamedTuple):
     """One entry, or one alternative of an entry with braces."""
 
     segments: Segments

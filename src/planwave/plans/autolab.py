@@ -1,27 +1,25 @@
 """What an Autolab project adds: an iteration, a stage, a scope, and a linter to keep happy."""
 
 import os
-import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
+from planwave.graph.regex import regex
 from planwave.plans import disk
 from planwave.plans.problems import unreadable
-from planwave.plans.scope import Scope
 
 T = TypeVar("T")
 _Path = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 
 _PLACEHOLDERS = (
-    (re.compile(r"(?i)\btodo\b"), "to-do"),
-    (re.compile(r"(?i)\btbd\b"), "undecided"),
-    (re.compile(r"(?i)\bfixme\b"), "fix-me"),
-    (re.compile(r"…|\.{3,}"), ".."),
-    (re.compile(r"<(\w+)>"), r"(\1)"),
-    (re.compile(r"\{\{\s*(\w+)\s*\}\}"), r"(\1)"),
+    (regex(r"(?i)\btodo\b"), "to-do"),
+    (regex(r"(?i)\btbd\b"), "undecided"),
+    (regex(r"(?i)\bfixme\b"), "fix-me"),
+    (regex(r"…|\.{3,}"), ".."),
+    (regex(r"<(\w+)>"), r"(\1)"),
+    (regex(r"\{\{\s*(\w+)\s*\}\}"), r"(\1)"),
 )
 
 
@@ -43,8 +41,7 @@ class _Schema(msgspec.Struct):
     required: list[str] = []
 
 
-@dataclass(frozen=True, slots=True)
-class Autolab:
+class Autolab(NamedTuple):
     iteration_id: str
     stage: str
     allowed: tuple[str, ...] | None
@@ -67,11 +64,6 @@ def read_autolab(root: Path) -> Autolab | None:
     allowed = tuple("" if folder == "." else folder for folder in relative) or None
     iteration = "" if state.iteration_id is None else str(state.iteration_id).strip()
     return Autolab(iteration, stage, allowed)
-
-
-def project_scope(root: Path) -> Scope:
-    autolab = read_autolab(root)
-    return Scope(root, autolab.allowed if autolab else None)
 
 
 def required_summary_keys(root: Path) -> list[str]:

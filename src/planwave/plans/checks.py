@@ -1,17 +1,17 @@
 """Tells which commands validate a task. Code spans inside prose are never among them."""
 
 import re
-import textwrap
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 
+from planwave.graph.regex import regex
 from planwave.graph.task import Task
 from planwave.plans.values import code_spans, is_nothing, without_code_spans
 
-_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
+_FENCE = regex(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console")
-_GLUE = re.compile(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
+_GLUE = regex(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
 
 
 class Validation(StrEnum):
@@ -21,8 +21,7 @@ class Validation(StrEnum):
     NONE = "none"
 
 
-@dataclass(frozen=True, slots=True)
-class Checks:
+class Checks(NamedTuple):
     commands: tuple[str, ...]
     prose: bool
     """Whether some of the validation is left to judgement."""
@@ -82,6 +81,8 @@ def _commands(text: str) -> tuple[str, ...] | None:
 
 
 def _fenced(fence: re.Match[str]) -> str:
+    import textwrap
+
     lines = textwrap.dedent(fence[3]).strip().split("\n")
     if not next((line for line in lines if line[:1] not in ("", "#")), "").startswith("$ "):
         return "\n".join(lines)

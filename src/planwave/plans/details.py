@@ -1,7 +1,6 @@
 """Turns what a caller says about a task into a patch, or refuses it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -58,11 +57,11 @@ def patch_of(
     if touches is None:
         return patch
     _refuse_out_of_scope(root, touches)
-    return replace(patch, scope_ok=True)
+    return patch._replace(scope_ok=True)
 
 
 def _refuse_out_of_scope(root: Path, touches: tuple[str, ...]) -> None:
-    from planwave.plans.autolab import project_scope
+    from planwave.plans.scope import project_scope
 
     scope = project_scope(root)
     for entry in touches:

@@ -3,22 +3,27 @@
 Every file's stamp is still compared with the index. On any doubt the whole folder is read.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
-from planwave.graph.task import TaskId
+from planwave.graph.graph import shortest_path
+from planwave.graph.task import Task, TaskId
 from planwave.plans import disk, index, intent
-from planwave.plans.folder import Content, FolderStore, Stamp, stamps_of
+from planwave.plans.folder import TASK_NAME, Content, FolderStore
 from planwave.plans.folder_plan import FolderPlan, number_in
-from planwave.plans.index import Index
+from planwave.plans.index import Edges, Index
 from planwave.plans.problems import Problem, ProblemError
 from planwave.plans.records import Record
-from planwave.plans.store import MAX_TASKS
+from planwave.plans.stamps import stamps_of, unlike
+from planwave.plans.store import MAX_TASKS, Edge
 
 MIN_TASKS = 1000
-_MAX_CHANGED = 200
-"""Files changed since the index was made are read on each call, until a new index pays."""
+_MAX_BEHIND = 20
+"""Files changed since the index was saved are read on each call, until saving it again pays."""
+_MAX_SEARCHES = 20
 
 
 class _Excerpt(FolderPlan):
@@ -31,59 +36,87 @@ class _DoubtError(Exception):
 
 
 class ExcerptStore(FolderStore):
-    def __init__(self, path: Path, references: Sequence[TaskId]) -> None:
+    def __init__(self, path: Path, references: Sequence[TaskId], adding: Sequence[Edge]) -> None:
         super().__init__(path)
-        self._numbers = [number_in(each) for each in references]
+        self._numbers = [number_in(each) or 0 for each in references]
+        self._adding = [(number_in(waiter) or 0, number_in(each) or 0) for waiter, each in adding]
 
     def _load(self, folder: int) -> FolderPlan:
-        entries = self._entries(folder)
-        if not MIN_TASKS <= len(entries) < MAX_TASKS or intent.unfinished(self.path):
+        names = os.listdir(folder)
+        if not MIN_TASKS <= len(names) < MAX_TASKS or intent.unfinished(self.path):
             return super()._load(folder)
-        stamps = stamps_of(entries)
         if known := index.load(folder):
-            with suppress(_DoubtError, ProblemError):
-                self._contents, self._plan_type = self._excerpt(known, stamps), _Excerpt
+            with suppress(_DoubtError, ProblemError, OSError):
+                self._contents, self._plan_type = self._excerpt(folder, names, known), _Excerpt
                 return self._plan_of(self._contents)
+        stamps = stamps_of(folder, filter(TASK_NAME.fullmatch, names))
         plan = super()._load(folder)
-        if _faultless(plan):
-            kept = {name: stamps.get(name) for name in plan.names.values()}
-            index.save(folder, Index(kept, {task.id: task.depends_on for task in plan.graph}))
+        if _faultless(plan) and stamps.keys() == set(plan.names.values()):
+            index.save(folder, Index(stamps, _edges(plan.graph)))
         return plan
 
-    def _excerpt(self, known: Index, stamps: dict[str, Stamp | None]) -> dict[str, Content]:
-        changed = [n for n, stamp in stamps.items() if not stamp or stamp != known.stamps.get(n)]
-        if len(changed) > _MAX_CHANGED or not known.stamps.keys() <= stamps.keys():
+    def _excerpt(self, folder: int, names: list[str], known: Index) -> dict[str, Content]:
+        new = list(filterfalse(known.stamps.__contains__, names))
+        if len(names) - len(new) < len(known.stamps):
+            raise _DoubtError  # others may wait for a task that is gone
+        behind = [*unlike(folder, known.stamps), *filter(TASK_NAME.fullmatch, new)]
+        if len(behind) > MIN_TASKS:
             raise _DoubtError
+        stamps = stamps_of(folder, behind)
+        changed = self._read(behind)
+        searched = _take_in(known.edges, changed.values())
+        if searched or len(behind) > _MAX_BEHIND:
+            index.save(folder, Index(known.stamps | stamps, known.edges))
+        _refuse_cycles(known.edges, self._adding)
+        blockers = [each for number in self._numbers for each in known.edges.get(number, ())]
+        wanted = [*self._numbers, *blockers, max(known.edges)]  # the next ID follows the highest
+        named = self._read(name for name in map(_name, wanted) if name not in changed)
+        if not _edges(each.task for each in named.values()).items() <= known.edges.items():
+            raise _DoubtError  # it was saved this very moment
+        return {**changed, **named}
 
-        def read(names: Iterable[str]) -> dict[str, Record]:
-            return {name: self._harmless(name, known, stamps) for name in names}
-
-        named = read(map(_name, self._numbers))
-        blockers = [each for record in named.values() for each in record.task.depends_on]
-        highest = max(known.edges, default=0)  # the next ID follows from it, or from a newer file
-        return {**named, **read([*changed, *map(_name, [*blockers, highest])])}
-
-    def _harmless(self, name: str, known: Index, stamps: dict[str, Stamp | None]) -> Record:
-        """No cycle or loose edge arises while old tasks gain no edge and new ones look back."""
-        if name not in stamps:
+    def _read(self, names: Iterable[str]) -> dict[str, Record]:
+        found = {name: self._record(name, disk.read_json(self.path / name)) for name in names}
+        if any(each.outdated or name != _name(each.task.id) for name, each in found.items()):
             raise _DoubtError
-        record = self._record(name, disk.read_json(self.path / name))
-        task = record.task
-        if task.id in known.edges:
-            safe = set(task.depends_on) <= set(known.edges[task.id])
-        else:
-            safe = all(int(e) < int(task.id) and _name(e) in stamps for e in task.depends_on)
-        if not safe or record.outdated or name != _name(task.id):
-            raise _DoubtError
-        return record
+        return found
 
 
-def _name(task_id: TaskId | None) -> str:
+def _take_in(edges: Edges, changed: Iterable[Record]) -> bool:
+    """Bring sound edges up to date, if they stay sound. Says whether that took a search."""
+    tasks = [record.task for record in changed]
+    # Every cycle holds a gained edge other than one from a new task back to a lower number.
+    risky = [
+        (task.id, blocker)
+        for task in tasks
+        for blocker in task.depends_on
+        if (blocker not in edges[task.id] if task.id in edges else int(blocker) >= int(task.id))
+    ]
+    edges |= _edges(tasks)
+    if any(blocker not in edges for task in tasks for blocker in task.depends_on):
+        raise _DoubtError
+    _refuse_cycles(edges, risky)
+    return bool(risky)
+
+
+def _refuse_cycles(edges: Edges, risky: Sequence[Edge]) -> None:
+    if len(risky) > _MAX_SEARCHES or any(
+        shortest_path(lambda each: edges.get(each, ()), blocker, waiter)
+        for waiter, blocker in risky
+    ):
+        raise _DoubtError
+
+
+def _edges(tasks: Iterable[Task]) -> Edges:
+    return {task.id: tuple(task.depends_on) for task in tasks}
+
+
+def _name(task_id: TaskId) -> str:
     return f"task_{task_id}.json"
 
 
 def _faultless(plan: FolderPlan) -> bool:
-    return not (
+    return bool(plan.graph) and not (
         plan.problems
         or plan.graph_problems()
         or any(record.outdated for record in plan.records.values())

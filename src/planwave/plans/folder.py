@@ -1,21 +1,20 @@
 """Keeps a task folder: one `task_<id>.json` for each task."""
 
 import os
-import re
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from planwave.graph.regex import regex
 from planwave.graph.task import Edit, TaskId
 from planwave.plans import disk, intent, records
 from planwave.plans.folder_plan import LAST_ID, FolderPlan
 from planwave.plans.intent import Files
 from planwave.plans.problems import Problem, ProblemError, unreadable
 from planwave.plans.records import Record
-from planwave.plans.store import MAX_TASKS, Plan, Store
+from planwave.plans.stamps import Stamp, stamps_of
+from planwave.plans.store import MAX_TASKS, Edge, Plan, Store
 
-_TASK_FILE = re.compile(r"task_(\d{1,18})\.json")
-Stamp = tuple[int, int, int, int]
+TASK_NAME = regex(r"task_(\d{1,18})\.json")
 Content = Record | tuple[Problem, ...]
 
 
@@ -26,16 +25,16 @@ class FolderStore(Store):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._contents: dict[str, Content] = {}
-        self._stamps: dict[str, Stamp | None] = {}
+        self._stamps: dict[str, Stamp] = {}
         self._plan: FolderPlan | None = None
         self._asked = False
 
-    def about(self, references: Sequence[TaskId]) -> Store:
+    def about(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> Store:
         """A process that asks again is better served by what this store keeps in memory."""
         from planwave.plans.excerpt import ExcerptStore
 
         asked_before, self._asked = self._asked, True
-        return self if asked_before else ExcerptStore(self.path, references)
+        return self if asked_before else ExcerptStore(self.path, references, adding)
 
     def read(self) -> FolderPlan:
         with disk.locked(self.path, shared=True) as folder:
@@ -71,11 +70,11 @@ class FolderStore(Store):
         self._plan = self._plan or self._plan_of(contents)
         return self._plan
 
-    def _scan(self, folder: int) -> tuple[dict[str, Content], dict[str, Stamp | None]]:
+    def _scan(self, folder: int) -> tuple[dict[str, Content], dict[str, Stamp]]:
         """Every task file. One whose stamp has not changed is not read again."""
         entries = self._entries(folder)
         # Most commands read the folder once, and would pay for stamps that they never use.
-        stamps = stamps_of(entries) if self._contents else {}
+        stamps = stamps_of(folder, (entry.name for entry in entries)) if self._contents else {}
         same = {name for name, stamp in stamps.items() if stamp and stamp == self._stamps.get(name)}
         contents: dict[str, Content] = {}
         for entry in entries:
@@ -92,7 +91,7 @@ class FolderStore(Store):
 
     def _entries(self, folder: int) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if _TASK_FILE.fullmatch(entry.name)]
+            entries = [entry for entry in listing if TASK_NAME.fullmatch(entry.name)]
         if len(entries) > MAX_TASKS:
             raise self._too_many()
         return entries
@@ -107,7 +106,7 @@ class FolderStore(Store):
     def _after(self, files: Files) -> dict[str, Content]:
         """What the folder holds once these files are written."""
         contents = dict(self._contents)
-        for name in filter(_TASK_FILE.fullmatch, files):
+        for name in filter(TASK_NAME.fullmatch, files):
             contents.pop(name, None)
             try:
                 if files[name] is not None:
@@ -134,27 +133,6 @@ class FolderStore(Store):
             plan.records[record.task.id] = record
             plan.graph.tasks[record.task.id] = record.task
         return plan
-
-
-def stamps_of(entries: list[os.DirEntry[str]]) -> dict[str, Stamp | None]:
-    """Take them before reading the files: a write in between then shows as a change."""
-    now = time.time_ns()
-    return {entry.name: _stamp(entry, now) for entry in entries}
-
-
-def _stamp(entry: os.DirEntry[str], now: int) -> Stamp | None:
-    """None while the file is so new that another write could leave the same stamp.
-
-    File times advance in ticks: a few milliseconds, or whole seconds on some file systems.
-    """
-    try:
-        info = entry.stat()
-    except OSError:
-        return None  # reading it tells what is wrong
-    tick = 50_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9
-    if now - info.st_ctime_ns < tick:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def _files_for(plan: FolderPlan, edit: Edit) -> Files:

@@ -11,23 +11,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planwave import __version__
+from planwave.cache import user_cache
 from planwave.graph.task import TaskId
-from planwave.plans.folder import Stamp
+from planwave.plans.stamps import Stamp
 
 # Another version may find fault with a file that this one accepts.
 _SEED = zlib.crc32(f"{__version__} {marshal.version}".encode())
 _NO_CACHE = (OSError, RuntimeError)
-"""The second is how `platformdirs` says that there is no home."""
+
+Edges = dict[TaskId, tuple[TaskId, ...]]
 
 
 class Index(NamedTuple):
-    stamps: dict[str, Stamp | None]
-    edges: dict[TaskId, list[TaskId]]
+    stamps: dict[str, Stamp]
+    edges: Edges
 
 
 def load(folder: int) -> Index | None:
     try:
-        saved = _file(folder).read_bytes()
+        saved = memoryview(_file(folder).read_bytes())
     except _NO_CACHE:
         return None
     checksum, data = saved[:4], saved[4:]
@@ -43,12 +45,10 @@ def save(folder: int, index: Index) -> None:
         file.write_bytes(_checksum(data) + data)
 
 
-def _checksum(data: bytes) -> bytes:
+def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data, _SEED).to_bytes(4)
 
 
 def _file(folder: int) -> Path:
-    from platformdirs import user_cache_path
-
     info = os.fstat(folder)
-    return user_cache_path("planwave") / "indexes" / f"{info.st_dev}-{info.st_ino}"
+    return user_cache() / "indexes" / f"{info.st_dev}-{info.st_ino}"

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from planwave.graph.regex import regex
 from planwave.plans import values
 from planwave.plans.scope import Scope
 
-_POSITION = re.compile(r"\s*::.*|(?<=\w):(?![/\\]).*|#.*")
-_EXTENSION = re.compile(r"\.[A-Za-z][\w-]{0,15}$|\.[{\[*]")
-_WORD = re.compile(r"(?:\{[^{}\s]*+(?:\s[^{}\s]*+){0,20}\}|[^\s,;，、])++")
-_LINK = re.compile(r"\[([^\[\]]{0,200})\]\(([^()\s]++)\)")
-_GLUED_NOTE = re.compile(r"(?<=\w)\(new\)|（[^（）]*+）|→")
+_POSITION = regex(r"\s*::.*|(?<=\w):(?![/\\]).*|#.*")
+_EXTENSION = regex(r"\.[A-Za-z][\w-]{0,15}$|\.[{\[*]")
+_WORD = regex(r"(?:\{[^{}\s]*+(?:\s[^{}\s]*+){0,20}\}|[^\s,;，、])++")
+_LINK = regex(r"\[([^\[\]]{0,200})\]\(([^()\s]++)\)")
+_GLUED_NOTE = regex(r"(?<=\w)\(new\)|（[^（）]*+）|→")
 _BARE_NAMES = ("Makefile", "Dockerfile", "LICENSE", "Gemfile", "Pipfile", "Justfile", "README")
 
 

@@ -4,10 +4,10 @@ The whole change is first written to one file. Once that file exists the change 
 see it as made, and the next writer finishes it. The caller holds the folder's lock.
 """
 
-import re
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.regex import regex
 from planwave.plans import disk
 from planwave.plans.problems import unreadable
 
@@ -15,7 +15,7 @@ Files = dict[str, object]
 """JSON values by file name. None deletes the file."""
 
 _INTENT = ".unfinished_edit"
-_OWN_NAME = re.compile(r"\.last_id|task_\d+\.json")
+_OWN_NAME = regex(r"\.last_id|task_\d+\.json")
 
 
 def write(folder: Path, files: Files) -> None:

@@ -107,8 +107,7 @@ class TaskManager:
             removed = [_blocker(plan, known, each) for each in remove]
             return edits.update(plan.graph, known, patch, [_known(plan, e) for e in add], removed)
 
-        # A new edge could close a cycle through any task.
-        store = self._store if add else self._store.about([task_id, *remove])
+        store = self._store.about([task_id, *add, *remove], [(task_id, each) for each in add])
         return self._edit(decide, store, about=task_id)
 
     def insert(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Task, TaskId
@@ -14,8 +15,7 @@ from planwave.plans.scope import Scope
 from planwave.plans.store import Plan, Store
 
 
-@dataclass(frozen=True, slots=True)
-class Footprint:
+class Footprint(NamedTuple):
     paths: tuple[str, ...]
     inferred: bool
     """Inferred paths steer scheduling. Declared ones also bind the task."""

@@ -1,12 +1,11 @@
 """The JSON form of a task, old spellings included. Keys that planwave does not know are kept."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import filterfalse, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from planwave.graph.task import Patch, Status, Task, TaskId, task_from
+from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import one_line
 from planwave.plans import disk, values
 from planwave.plans.checks import read_command
@@ -24,8 +23,7 @@ _TEXT_READERS: dict[str, Callable[[str], str]] = {
 }
 
 
-@dataclass(slots=True)
-class Record:
+class Record(NamedTuple):
     raw: dict[str, Any]
     task: Task
     blocks: list[TaskId]
@@ -56,14 +54,13 @@ def _task(raw: dict[str, Any], task_id: int) -> Task:
     status = values.read_status(_text(raw, "status"))
     if status is None:
         raise _BadValueError("status", "pending, in_progress or completed")
-    fields = {
+    fields: dict[str, Any] = {
         "id": task_id,
         "subject": _text(raw, "subject") or _text(raw, "title"),
         "description": _text(raw, "description"),
         "status": status[0],
         "shelved": status[1],
         "depends_on": _ids(raw, "blockedBy"),
-        "blocked_by": [],
         "owner": _text(raw, "owner"),
     }
     for key in filterfalse(_BASIC_KEYS.__contains__, raw):
@@ -72,7 +69,7 @@ def _task(raw: dict[str, Any], task_id: int) -> Task:
                 fields[key] = _TEXT_READERS[key](text)
         elif raw[key] is not None:
             fields |= _optional(raw, key)
-    return task_from(fields)
+    return Task(**fields)
 
 
 def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
@@ -129,7 +126,7 @@ def _is_id(value: object) -> bool:
 
 
 def waiting_for(task: Task, blocker: TaskId) -> Task:
-    return replace(task, depends_on=[*task.depends_on, blocker])
+    return task._replace(depends_on=[*task.depends_on, blocker])
 
 
 def blank(task_id: TaskId) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Where a task may work: inside the root, outside git's own folder, and within Autolab's scope."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
@@ -10,8 +10,7 @@ from planwave.graph.touches import Pattern, patterns
 from planwave.plans.root import STATE_FOLDER
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(NamedTuple):
     root: Path
     allowed: tuple[str, ...] | None = None
     """Folders relative to the root, where "" is the root itself. None is no limit."""
@@ -62,3 +61,12 @@ class Scope:
             if os.path.islink(path):
                 return os.path.relpath(os.path.realpath(self.root.joinpath(*segments)), self.root)
         return "/".join(segments) or "."
+
+
+def project_scope(root: Path) -> Scope:
+    if not os.path.lexists(root / ".autolab"):
+        return Scope(root)
+    from planwave.plans.autolab import read_autolab  # slow to load
+
+    autolab = read_autolab(root)
+    return Scope(root, autolab.allowed if autolab else None)

@@ -2,7 +2,9 @@
 
 import re
 
-_TOKEN = re.compile(
+from planwave.graph.regex import regex
+
+_TOKEN = regex(
     r"""(?P<comment>\#[^\n]*+)
     |<<<|<<-?[ \t]*+['"\\]?(?P<heredoc>[A-Za-z_][\w.-]*+)['"]?
     |\n|&&|\|[|&]?|\(\)|[;&()<>]

@@ -13,6 +13,9 @@ from planwave.plans.problems import Kind, Place, Problem
 MAX_TASKS = 100_000
 MAX_EDGES = 1_000_000
 
+Edge = tuple[TaskId, TaskId]
+"""A task, and one that it waits for."""
+
 RUN_NOTE = "planwave: "
 """Starts a log entry that tells why a run gave up. The next entry replaces it."""
 
@@ -86,10 +89,11 @@ class Store(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def about(self, references: Sequence[TaskId]) -> "Store":
+    def about(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> "Store":
         """A store for one call that looks no further than these tasks and their direct blockers.
 
-        Its plan may leave out other tasks, though only if nothing is wrong with any of them.
+        Its plan may leave out other tasks, though only if nothing is wrong with any of them, and
+        none of the edges that the call is `adding` would close a cycle.
         """
         return self
 

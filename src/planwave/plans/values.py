@@ -3,53 +3,59 @@
 import re
 from functools import lru_cache
 
+from planwave.graph.regex import regex
 from planwave.graph.task import Status
 
-_SHELVED = re.compile(
+_PLAIN_STATUSES = {
+    **{status.value: status for status in Status},
+    "Not Completed": Status.PENDING,
+    "In Progress": Status.IN_PROGRESS,
+    "Completed": Status.COMPLETED,
+}
+"""Most plans hold only these, and need none of the expressions below compiled."""
+_SHELVED = regex(
     r"(cancel+ed|skip(?:ped)?|defer+ed|postponed|dropped|abandoned|obsolete|superseded|"
     r"won'?t ?(?:do|fix)|on hold)\b"
 )
-_DONE = re.compile(
+_DONE = regex(
     r"(?:fully |all )?(?:completed?|done|finished|implemented|closed|merged|shipped|resolved|"
     r"conclu[ií]d[oa]|complet(?:ad)?[oa]|terminée?|erledigt|готово|выполнено)\b|完了|已?完成|완료"
 )
-_DOUBT = re.compile(
+_DOUBT = regex(
     r"^\s*[?/|]|^[\s(:,—–-]*(?:partial|partly|in part|mostly|almost|except\b|but not\b|"
     r"no$|not yet|false\b|\d\d?%|ish\b|when\b|once\b|if\b|re ?opened|reverted|(?:but )?failing)"
     r"|^\W*+(\d++)(?: of (?!\1\b)\d|/(?!\1\b)\d++ (?:steps|tasks|items))"
     r"|^\s*+(?:❌|[→>] re(?:opened|verted))"
     r"|^(?:中|度|予定|前|待ち|していな|してな|しておら|せず)|^ ?(?:안|예정|전$)"
 )
-_WORKING = re.compile(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
-_WAITING = re.compile(
+_WORKING = regex(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
+_WAITING = regex(
     r"(?:not?|un(?!it\b)\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|"
     r"ready|planned|blocked|failed|waiting|backlog|queued|draft|needs|in review|review|false)\b"
     r"|未|待"
 )
-_DONE_MARK = re.compile(r"\[[xX]\]|[✅✔✓☑]")
-_UNDONE_MARK = re.compile(r"\[ \]|~~|[☐⬜❌✗✘]")
-_WORKING_MARK = re.compile(r"\[[>~/]\]|[🚧🔄]")
-_NOTHING = re.compile(r"(?i)\W*(?:(?:none|nothing|n/?a|null|no (?:files?|changes?)\b.*)\W*)?")
-_CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)((?:[^`]++|(?!\1(?!`))`++)++)\1(?!`)")
-_ITEM = re.compile(r"(?:`[^`]*+`|\"[^\"]*+\"|\{[^{}]*+\}|\([^()]*+\)|[^,;\n，、])++")
-_BULLET = re.compile(r"^[-*+]\s+")
-_PLAIN_PATHS = re.compile(
-    r"(?i)\[(?!none\]|tbd\]|todo\])[\w./*?@+-]++(?:, [\w./*?@+-]++)*+(?<!\.)\]"
-)
-_REMARK = re.compile(r"(?<=\S)[^\S\n]++(?:[#—–]|--?)[^\S\n][^`\n]{0,300}+$", re.MULTILINE)
-_NO_PATH = re.compile(
+_DONE_MARK = regex(r"\[[xX]\]|[✅✔✓☑]")
+_UNDONE_MARK = regex(r"\[ \]|~~|[☐⬜❌✗✘]")
+_WORKING_MARK = regex(r"\[[>~/]\]|[🚧🔄]")
+_NOTHING = regex(r"(?i)\W*(?:(?:none|nothing|n/?a|null|no (?:files?|changes?)\b.*)\W*)?")
+_CODE_SPAN = regex(r"(?<!`)(`{1,3}+)(?!`)((?:[^`]++|(?!\1(?!`))`++)++)\1(?!`)")
+_ITEM = regex(r"(?:`[^`]*+`|\"[^\"]*+\"|\{[^{}]*+\}|\([^()]*+\)|[^,;\n，、])++")
+_BULLET = regex(r"^[-*+]\s+")
+_PLAIN_PATHS = regex(r"(?i)\[(?!none\]|tbd\]|todo\])[\w./*?@+-]++(?:, [\w./*?@+-]++)*+(?<!\.)\]")
+_REMARK = regex(r"(?<=\S)[^\S\n]++(?:[#—–]|--?)[^\S\n][^`\n]{0,300}+$", re.MULTILINE)
+_NO_PATH = regex(
     r"TBD|TODO|\.\.\.|…|etc\.|<[^<>]*+>"  # a placeholder
     r"|\[\w[^\[\]]*[./][^\[\]]*+\](?:\(.*\))?"  # a further list, or a link
     r"|.*(?: and |\.\w{1,4} \W*+\w).*"  # two paths without a comma
 )
-_DURATION = re.compile(
-    r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r)?s?)?"
-)
+_DURATION = regex(r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r)?s?)?")
 
 
 @lru_cache(maxsize=256)
 def read_status(text: str) -> tuple[Status, str] | None:
     """The status, and the word that shelves the task if there is one. None if it is unknown."""
+    if text in _PLAIN_STATUSES:
+        return _PLAIN_STATUSES[text], ""
     text = re.sub(r"^~~[^~]++~~(?=\W*+\w)", "", text.strip().partition("\n")[0])
     lead = re.match(r"(?:\[[xX]\]|[\W_])*+", text)
     marks = lead[0] if lead else ""

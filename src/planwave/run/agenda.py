@@ -1,7 +1,6 @@
 """What is left to do, kept in step with a plan that may be edited at any moment."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.scheduler import Job, Scheduler
@@ -138,6 +137,6 @@ class Agenda:
                 task, in_place=ready.in_place, waits_for=graph.unfinished(task.depends_on)
             )
             if (progress := self.progress.get(task.id)) and progress.apart_from:
-                job = replace(job, claims=job.claims + progress.apart_from)
+                job = job._replace(claims=job.claims + progress.apart_from)
             jobs.append(job)
         return jobs

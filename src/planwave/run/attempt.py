@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans.checks import Validation
@@ -53,8 +54,7 @@ class Workers(Protocol):
         """Stop what an earlier run left running for an attempt that is no longer wanted."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     attempt: Attempt
     cause: Exception | None
     """What ended the attempt, unless it landed."""

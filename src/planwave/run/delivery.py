@@ -1,7 +1,6 @@
 """Takes work that passed into the user's tree, through the project's own gate."""
 
 import shutil
-from dataclasses import replace
 
 from planwave.graph.task import Task
 from planwave.graph.text import listed
@@ -63,7 +62,7 @@ def _refuse_if_unwanted(context: Context, task: Task, attempt: Attempt) -> None:
     now = context.keeper.current(task.id)
     if now is None:
         raise WithdrawnError("the plan no longer asks for it")
-    if fingerprint(replace(now, description=task.description)) != fingerprint(task):
+    if fingerprint(now._replace(description=task.description)) != fingerprint(task):
         raise RewrittenError("the task's subject, paths or checks were edited while it ran")
     if now.description != task.description and _REWORDED not in attempt.work.notes:
         attempt.work.notes.append(_REWORDED)

@@ -1,9 +1,10 @@
 """What a run says about itself. The journal keeps each event, and every view is built on them."""
 
 import time
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct, field
 
 from planwave.graph.task import TaskId
 
@@ -25,8 +26,7 @@ class EventKind(StrEnum):
     RUN_ENDED = "run_ended"
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     kind: EventKind
     message: str
     task: TaskId | None = None

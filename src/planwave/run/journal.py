@@ -5,11 +5,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
@@ -41,8 +41,7 @@ COMMIT;
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     id: int
     plan: str
     started: float

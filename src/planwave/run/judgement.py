@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planwave.graph.task import Status
 from planwave.graph.text import listed, one_line
@@ -17,8 +18,7 @@ from planwave.run.work import AttemptError, Report
 from planwave.workspace.lockfiles import LOCK_FILES
 
 
-@dataclass(frozen=True, slots=True)
-class Judge:
+class Judge(Struct, frozen=True):
     layout: Layout
     scope: Scope
     always_allow: tuple[str, ...]

@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
@@ -14,8 +15,7 @@ from planwave.run.work import Report
 from planwave.workspace.repository import Repository
 
 
-@dataclass(slots=True)
-class _Running:
+class _Running(Struct):
     as_started: Task
     said_completed: bool = False
 

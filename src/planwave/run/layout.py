@@ -7,9 +7,11 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
@@ -20,8 +22,7 @@ OWN_SUMMARY_FILE = "planwave_summary.json"
 """The summary's name where Autolab keeps a file of its own under the usual one."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     root: Path
     plan: Path
     logs: frozenset[str] = frozenset()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planwave.agents.catalogue import transcript
+from planwave.graph.regex import regex
 from planwave.graph.text import one_line, printable
 from planwave.run.layout import Layout
 from planwave.workspace.pool import cache_folder
@@ -19,7 +20,7 @@ _STEPS = (
     *("merged-setup", "merged-check"),  # a worker's second round, on the merged tree
     *("review", "verify", "commit"),
 )
-_NAME = re.compile(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
+_NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20
 _GLANCE = 32 << 10
 _GLANCE_LINES = 20

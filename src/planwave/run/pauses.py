@@ -2,7 +2,8 @@
 
 import threading
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planwave.run.work import HaltError
 
@@ -10,8 +11,7 @@ _FIRST_WAIT = 3.0
 _LONGEST_BACKOFF = 300.0
 
 
-@dataclass(slots=True)
-class _Limit:
+class _Limit(Struct):
     since: float
     until: float = 0
     backoff: float = _FIRST_WAIT

@@ -2,7 +2,8 @@
 
 import os
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from planwave.agents.prompt import Brief, Setback, task_prompt
 from planwave.graph.scheduler import Claim
@@ -21,8 +22,7 @@ from planwave.workspace.objects import Change
 from planwave.workspace.processes import new_tag, tail
 
 
-@dataclass(slots=True)
-class Progress:
+class Progress(Struct):
     attempts: list[Attempt] = field(default_factory=list)
     failures: int = 0
     forgiven: set[type] = field(default_factory=set)

@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import Struct, field
 
 from planwave.graph.task import TaskId
 from planwave.plans import disk
@@ -27,8 +28,7 @@ from planwave.workspace.repository import Repository
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class Readiness:
+class Readiness(Struct):
     """What a run would start from. It may start only if `ok`."""
 
     layout: Layout
@@ -61,7 +61,7 @@ class Readiness:
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
         checked = preflight(self.store, plan, self.scope, ids, infer=self.settings.infer_touches)
         place = Place(disk.shown(self.store.path))
-        local = replace(checked, selected=[]) if self.settings.temporal else checked
+        local = Preflight(plan, []) if self.settings.temporal else checked
         checked.problems += self.crew.problems(local, place, required=to_run)
         return checked
 

@@ -1,17 +1,16 @@
 """A second agent's judgement of work whose validation holds no command."""
 
-import re
-
 from planwave.agents.base import Agent, Launch
 from planwave.agents.prompt import review_prompt
+from planwave.graph.regex import regex
 from planwave.graph.text import one_line
 from planwave.run.bench import Bench
 from planwave.run.work import AttemptError, Order, Work
 
 _MAX_DIFF = 200_000
-_VERDICT = re.compile(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
-_BARE_FAIL = re.compile(r"(?im)^\W*fail(?:ed)?\b")
-_BARE_PASS = re.compile(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
+_VERDICT = regex(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
+_BARE_FAIL = regex(r"(?im)^\W*fail(?:ed)?\b")
+_BARE_PASS = regex(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
 
 
 def needs_review(order: Order) -> bool:

@@ -4,7 +4,8 @@ import queue
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId

@@ -4,10 +4,11 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 from typing import Any
+
+from msgspec import Struct, field
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
@@ -28,8 +29,7 @@ from planwave.workspace.processes import Stop, StoppedError, end_leftovers, own_
 INTERRUPTED = 130
 
 
-@dataclass(slots=True)
-class Ending:
+class Ending(Struct):
     summary: dict[str, Any]
     summary_path: Path | None
     """None if it could not be written."""

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -87,6 +86,8 @@ def load_settings(root: Path, flags: Mapping[str, Any]) -> Settings:
 
 
 def _read(path: Path) -> Settings:
+    import tomllib
+
     text = disk.read_text(path)
     try:
         raw = tomllib.loads(text)

@@ -1,14 +1,15 @@
 """The account of a run: `plan_execution_summary.json`."""
 
-import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from planwave.agents.base import Usage
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import disk, values
@@ -26,7 +27,7 @@ _KEYS = (
     *("schema_version", "iteration_id", "plan_file", "tasks_total", "tasks_completed"),
     *("tasks_failed", "tasks_blocked", "waves_executed", "task_details"),
 )
-_RISKS = re.compile(
+_RISKS = regex(
     r"(?is)(?:residual risks?|(?:^|\n)[\s#*_>-]*+(?:remaining )?risks?(?=[*_\s]*+[:\n]))"
     r"[*_:\s—–-]*+(.*?)(?=\n\s*\n[^-*\s\d]|\n#|\Z)"
 )

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+from msgspec import Struct, field
 
 from planwave.agents.base import Usage
 from planwave.graph.errors import PlanwaveError
@@ -13,8 +14,7 @@ from planwave.plans.preflight import Footprint
 from planwave.workspace.objects import Change
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     """What the agent says. An empty value is one that it did not give."""
 
     status: str = ""
@@ -25,8 +25,7 @@ class Report:
         return Report(self.status or other.status, self.log or other.log, self.files or other.files)
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(Struct, frozen=True):
     task: Task
     number: int
     section: str
@@ -41,8 +40,7 @@ class Order:
     """An earlier attempt's changes, from which this one goes on."""
 
 
-@dataclass(slots=True)
-class Work:
+class Work(Struct):
     """What an attempt has produced so far."""
 
     changes: list[Change] = field(default_factory=list)
@@ -68,8 +66,7 @@ class State(StrEnum):
     """It ended through no fault of its own: an interrupt, a refused login, a removed task."""
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     """The journal's record of one attempt."""
 
     task: TaskId
@@ -107,8 +104,8 @@ class Attempt:
 
 
 def without_progress(task: Task) -> Task:
-    return replace(
-        task, status=Status.PENDING, shelved="", failed=False, owner="", log="", files=""
+    return task._replace(
+        status=Status.PENDING, shelved="", failed=False, owner="", log="", files=""
     )
 
 

@@ -11,7 +11,8 @@ from planwave.graph.task import TaskId
 from planwave.graph.text import arrows, listed, one_line
 from planwave.run.standing import Stage, Standing
 from planwave.ui.output import Output
-from planwave.ui.wording import LOOKS, clipped, columns, padded
+from planwave.ui.stages import LOOKS
+from planwave.ui.wording import clipped, columns, padded
 
 _MAX_LANES = 12
 _FILLS = {

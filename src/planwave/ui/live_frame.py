@@ -11,7 +11,8 @@ from planwave.graph.text import one_line
 from planwave.graph.waiting import Cause
 from planwave.run.standing import Stage, Standing, rate_limit
 from planwave.run.tally import Activity, Tally
-from planwave.ui.wording import LOOKS, dollars, duration, stage_counts
+from planwave.ui.stages import LOOKS, stage_counts
+from planwave.ui.wording import dollars, duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MAX_WAITING = 7

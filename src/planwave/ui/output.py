@@ -6,8 +6,6 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
-import click
-
 from planwave.graph.text import printable
 
 
@@ -37,7 +35,9 @@ class Output:
         """Print a line whose `lead` stands out."""
         lead = printable(lead)
         if self._colour and lead:
-            lead = click.style(lead, fg=colour, bold=True)
+            from click import style
+
+            lead = style(lead, fg=colour, bold=True)
         try:
             print(f"{lead}{printable(text)}", file=self._stream, flush=True)
         except OSError:

@@ -2,10 +2,17 @@
 
 from typing import Any
 
-from planwave.graph.parallelism import Bottleneck, Edge, Parallelism
+from planwave.graph.parallelism import Bottleneck, Edge, Parallelism, analyse
+from planwave.graph.task import TaskId
 from planwave.graph.text import arrows, counted, listed
 from planwave.graph.waiting import Cause, group_of
+from planwave.run.readiness import Readiness
 from planwave.ui.output import Output
+
+
+def parallelism_of(ready: Readiness, waves: list[list[TaskId]]) -> Parallelism:
+    assert ready.checked is not None
+    return analyse(ready.checked.jobs(in_place=ready.in_place), ready.slots, waves)
 
 
 def parallelism_json(found: Parallelism) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from planwave.graph.parallelism import Parallelism, analyse
 from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import counted, listed, one_line
@@ -18,11 +17,6 @@ _KINDS = list(Kind)
 
 def waves_of(ready: Readiness) -> list[list[TaskId]]:
     return planned_waves(ready.checked.jobs(in_place=ready.in_place)) if ready.checked else []
-
-
-def parallelism_of(ready: Readiness, waves: list[list[TaskId]]) -> Parallelism:
-    assert ready.checked is not None
-    return analyse(ready.checked.jobs(in_place=ready.in_place), ready.slots, waves)
 
 
 def validation_of(ready: Readiness, task: Task) -> Validation:

@@ -12,16 +12,8 @@ from planwave.run.logs import latest_action
 from planwave.run.standing import Stage, Standing, rate_limit
 from planwave.run.work import Attempt
 from planwave.ui.output import Output
-from planwave.ui.wording import (
-    LOOKS,
-    clipped,
-    columns,
-    command_line,
-    dollars,
-    duration,
-    padded,
-    stage_counts,
-)
+from planwave.ui.stages import LOOKS, stage_counts
+from planwave.ui.wording import clipped, columns, command_line, dollars, duration, padded
 
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
 

@@ -1,31 +1,11 @@
-"""Words, marks and colours that the views share."""
+"""Words and widths that the views share."""
 
 import shlex
-from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
 
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.plans import disk
 from planwave.run.layout import Layout
-from planwave.run.standing import Stage, Standing
-
-
-class Look(NamedTuple):
-    mark: str
-    colour: str | None
-
-
-LOOKS = {
-    Stage.COMPLETED: Look("✓", "green"),
-    Stage.RUNNING: Look("●", "cyan"),
-    Stage.FAILED: Look("✗", "red"),
-    Stage.INTERRUPTED: Look("!", "yellow"),
-    Stage.BLOCKED: Look("⊘", "yellow"),
-    Stage.WAITING: Look("○", None),
-    Stage.READY: Look("◌", None),
-}
 
 
 def duration(seconds: float) -> str:
@@ -60,11 +40,6 @@ def columns(text: str) -> int:
 
 def padded(text: str, width: int) -> str:
     return text + " " * (width - columns(text))
-
-
-def stage_counts(standings: Iterable[Standing]) -> dict[Stage, int]:
-    counts = Counter(each.stage for each in standings)
-    return {stage: counts[stage] for stage in Stage}
 
 
 def command_line(verb: str, layout: Layout, *ids: TaskId) -> str:

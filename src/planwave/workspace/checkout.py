@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.git import Git, GitError, nul_joined, nul_split
@@ -21,8 +22,7 @@ _STATUS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     tree: str
     head: str | None = None
     ignored: tuple[str, ...] = ()
@@ -30,8 +30,7 @@ class Snapshot:
     """Ignored files that are in the tree all the same, because `touches` names them."""
 
 
-@dataclass(slots=True)
-class Survey:
+class Survey(Struct):
     """How the folder differs from the index."""
 
     head: str | None = None

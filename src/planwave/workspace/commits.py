@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planwave.workspace.git import Git, nul_joined, nul_split
 from planwave.workspace.objects import Change, parse_listing, parse_raw_diff
@@ -12,8 +13,7 @@ from planwave.workspace.project import Project
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-@dataclass(slots=True)
-class Sorted:
+class Sorted(Struct):
     """A task's changes, by what a commit may do with them."""
 
     own: list[Change]

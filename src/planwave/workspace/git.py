@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import one_line
@@ -49,8 +51,7 @@ def batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
     return (paths[start : start + 200] for start in range(0, len(paths), 200))
 
 
-@dataclass(frozen=True, slots=True)
-class Git:
+class Git(Struct, frozen=True):
     folder: Path
     environment: Mapping[str, str] = field(default_factory=plain_environment)
     options: tuple[str, ...] = ()

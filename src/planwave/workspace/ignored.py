@@ -1,12 +1,12 @@
 """Caches and ignored files: no part of any change, unless `touches` names them."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
+from planwave.graph.regex import regex
 from planwave.graph.touches import Pattern, TouchIndex
 from planwave.workspace.git import Git, nul_joined
 
@@ -16,7 +16,7 @@ CACHES = (
     *("node_modules", ".eslintcache", ".next", ".parcel-cache", ".turbo", "*.tsbuildinfo"),
     *(".gradle", ".DS_Store", ".cc-writes", ".planwave", ".planwave.tmp"),
 )
-_CACHE = re.compile("|".join(map(translate, CACHES)))
+_CACHE = regex("|".join(map(translate, CACHES)))
 
 
 def is_cache(path: str) -> bool:

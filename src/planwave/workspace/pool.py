@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from planwave.cache import user_cache
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
 from planwave.workspace.files import forget_bytecode, remove_empty_parents, remove_tree, renew
@@ -24,10 +25,8 @@ from planwave.workspace.repository import make_git_dir
 
 def cache_folder(root: Path) -> Path:
     """Where a project's workspaces are."""
-    from platformdirs import user_cache_path
-
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
-    return user_cache_path("planwave").resolve() / f"{root.name[:40]}-{digest}"
+    return user_cache().resolve() / f"{root.name[:40]}-{digest}"
 
 
 class Workspace:

@@ -14,11 +14,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 
 MAX_OUTPUT = 1 << 30
 _GRACE_SECONDS = 3.0
@@ -63,8 +63,7 @@ class Stop:
         self.check()
 
 
-@dataclass(frozen=True, slots=True)
-class Exit:
+class Exit(Struct, frozen=True):
     code: int
     cut_short: str = ""
     """Why planwave ended it."""

@@ -3,20 +3,21 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
+from planwave.graph.regex import regex
 from planwave.workspace.git import Git, nul_split
 
-_CARRIED = re.compile(
+_CARRIED = regex(
     r"filter\..*|lfs\..*|user\.(name|email)|core\.(autocrlf|eol|symlinks|ignorecase"
     r"|precomposeunicode|attributesfile|checkroundtripencoding)"
 )
 """The settings that decide how a file's bytes relate to its blob, and who commits."""
 
 
-@dataclass(frozen=True, slots=True)
-class Repository:
+class Repository(Struct, frozen=True):
     root: Path
     git_dir: Path | None
     """None for a folder outside git."""

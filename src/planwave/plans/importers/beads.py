@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct
@@ -101,7 +100,7 @@ def _nest(draft: Draft, children: dict[TaskId, list[TaskId]]) -> None:
                 tasks[child].depends_on.remove(parent)
                 draft.notes.append(f"{child}: its dependency on its parent {parent} is left out")
         draft.imply(parent, own)
-        tasks[parent] = replace(tasks[parent], touches=(), scope_ok=True, run_command="true")
+        tasks[parent] = tasks[parent]._replace(touches=(), scope_ok=True, run_command="true")
 
 
 def _descendants(top: TaskId, children: dict[TaskId, list[TaskId]]) -> dict[TaskId, None]:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +117,7 @@ def _with_usable_ids(graph: Graph, notes: list[str]) -> Graph:
             names[task.id] = f"{'_'.join(words)[:40] or 'task'}_{number}"
             notes.append(f"{task.id} is now {names[task.id]}, as a heading cannot hold that ID")
     return Graph(
-        replace(t, id=names.get(t.id, t.id), depends_on=[names.get(e, e) for e in t.depends_on])
+        t._replace(id=names.get(t.id, t.id), depends_on=[names.get(e, e) for e in t.depends_on])
         for t in graph
     )
 

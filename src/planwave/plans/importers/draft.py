@@ -1,7 +1,7 @@
 """A plan in the making: what an importer found, and what it could not carry."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -34,7 +34,7 @@ class Draft:
             cause = f"the ID {one_line(str(task.id), 80)} is used twice"
             place = Place(self.file, line)
             raise ProblemError(Problem(Kind.DUPLICATE, place, cause, "give one a new ID"))
-        self.tasks[task.id] = task
+        self.tasks[task.id] = task._replace(depends_on=list(task.depends_on))
 
     def imply(self, waiter: TaskId, blockers: Iterable[TaskId]) -> None:
         """Add edges that follow from order or nesting. They yield to those that are stated."""
@@ -63,7 +63,7 @@ class Draft:
         if found is None:
             self.notes.append(f'{task.id}: the status "{word}" is taken as not completed')
         status, shelved = found or (Status.PENDING, "")
-        return replace(task, status=status, shelved=shelved)
+        return task._replace(status=status, shelved=shelved)
 
     def settle(self) -> Graph:
         """The graph, without the edges that no plan can hold."""

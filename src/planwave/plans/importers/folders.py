@@ -1,11 +1,10 @@
 """A task folder, and Claude Code's task list, which has one `<id>.json` for each task."""
 
-from dataclasses import fields, replace
 from pathlib import Path
 
 from msgspec import Struct
 
-from planwave.graph.task import Task
+from planwave.graph.task import Task, TaskId
 from planwave.plans import disk
 from planwave.plans.folder import FolderStore
 from planwave.plans.importers.draft import Draft
@@ -13,7 +12,7 @@ from planwave.plans.markdown.headings import natural_key
 from planwave.plans.problems import ProblemError, errors
 
 _READ_KEYS = (
-    *(each.name for each in fields(Task)),
+    *Task._fields,
     *("title", "blockedBy", "dependsOn", "blocks", "files edited/created"),
 )
 
@@ -36,7 +35,7 @@ def read_task_folder(folder: Path) -> Draft:
     draft.notes += [f"{problem.place}: {problem.cause}" for problem in plan.problems]
     for task in plan.graph:
         draft.note_unused(plan.records[task.id].raw, _READ_KEYS)
-        draft.add(replace(task, id=str(task.id), depends_on=list(map(str, task.depends_on))))
+        draft.add(task._replace(id=str(task.id), depends_on=list(map(str, task.depends_on))))
     return _released(draft)
 
 
@@ -50,8 +49,10 @@ def read_claude_list(folder: Path, files: list[Path]) -> Draft:
         if item.status == "deleted":
             draft.notes.append(f"{item.id} is deleted, and is left out")
             continue
-        task = Task(str(item.id), item.subject, item.description, owner=item.owner)
-        task.depends_on.extend(map(str, item.blocked_by))
+        blockers = list[TaskId](map(str, item.blocked_by))
+        task = Task(
+            str(item.id), item.subject, item.description, depends_on=blockers, owner=item.owner
+        )
         draft.add(draft.with_status(task, item.status))
         items.append(item)
     for item in items:
@@ -67,5 +68,5 @@ def _released(draft: Draft) -> Draft:
     """Whoever claimed a task in the source knows nothing of the new plan."""
     for task in [task for task in draft.tasks.values() if task.claimant]:
         draft.notes.append(f"{task.id}: the claim by {task.owner} is left out, so that it can run")
-        draft.tasks[task.id] = replace(task, owner="")
+        draft.tasks[task.id] = task._replace(owner="")
     return draft

@@ -3,9 +3,10 @@
 import re
 import textwrap
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import permutations
 
+from planwave.graph.regex import regex
 from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
@@ -16,31 +17,31 @@ from planwave.plans.values import as_code_span
 
 _ID = r"T-?\d{1,9}+[A-Za-z]{0,2}+(?:\.\d{1,9}+|-\d{1,2}+(?!\d)|-?[a-z]\b)?+(?!\w)"
 _BOX = r"(?P<indent>[ \t]*+)(?:[-*+]|\d{1,4}[.)])[ \t]++\[(?P<box>[^\[\]]?)\][ \t]++"
-_TASK = re.compile(rf"{_BOX}(?P<lead>(?:\[\w{{1,8}}\] ++|[*~`\[])*+)(?P<id>{_ID})[*`\]:.]*+")
-_TAGS = re.compile(r"(?:\s*+\**+\[[\w ,+/-]{1,30}\]\**+(?!\())*+[\s:–—-]*+")
+_TASK = regex(rf"{_BOX}(?P<lead>(?:\[\w{{1,8}}\] ++|[*~`\[])*+)(?P<id>{_ID})[*`\]:.]*+")
+_TAGS = regex(r"(?:\s*+\**+\[[\w ,+/-]{1,30}\]\**+(?!\())*+[\s:–—-]*+")
 _BETWEEN = r"(?: \([^()]{0,80}\)(?=,| and\b))?(?:[\s,&+/–—*`-]|and\b|through\b|to\b){1,12}+"
 _IDS = rf"\b{_ID}(?:{_BETWEEN}{_ID}){{0,200}}+"
 _WAITS = (
     r"(?i:(?:depends?(?: on|_on)?|dependencies|deps?|blocked by|requires|needs|after|waits for)"
     r"[\s:*`\[]{1,6}+(?:(?:the )?completion of )?(?:tasks? )?)"
 )
-_OWN_NOTE = re.compile(rf"(?<!not )(?<!n't )(?<!no )\b{_WAITS}({_IDS})")
+_OWN_NOTE = regex(rf"(?<!not )(?<!n't )(?<!no )\b{_WAITS}({_IDS})")
 _GLOSS = r"[*`]*+(?: \([^()]{0,80}\))?(?::\**+)?\s++(?:(?:is|are) )?"
-_WAITER_FIRST = re.compile(rf"({_IDS}){_GLOSS}(?={_WAITS}({_IDS}))")
-_BLOCKER_FIRST = re.compile(
+_WAITER_FIRST = regex(rf"({_IDS}){_GLOSS}(?={_WAITS}({_IDS}))")
+_BLOCKER_FIRST = regex(
     rf"({_IDS}){_GLOSS}(?=(?:(?:must \w+ (?:\w+ )?)?before|blocks?)\s++[*`]*+({_IDS}))"
 )
-_ARROW = re.compile(rf"({_IDS}){_GLOSS}(?=(?:→|-+>)\s++[*`]*+({_IDS}))")
-_BESIDE = re.compile(r"(?i)parallel|independent|alongside|\bnot\b|n't\b")
-_STARTS_WITH_ID = re.compile(rf"\W*+({_ID})")
-_PHASE = re.compile(r"(?i)\W*+phase\s++\d")
-_TEST_NOTE = re.compile(r"(?i)\W*+(?:independent test|checkpoint|verification|exit criteria)")
-_PATH = re.compile(r"(?<![^\s`(\"'*])[\w.@$][\w./@$*+\[\]()-]{0,300}+")
-_FILE_NAME = re.compile(
+_ARROW = regex(rf"({_IDS}){_GLOSS}(?=(?:→|-+>)\s++[*`]*+({_IDS}))")
+_BESIDE = regex(r"(?i)parallel|independent|alongside|\bnot\b|n't\b")
+_STARTS_WITH_ID = regex(rf"\W*+({_ID})")
+_PHASE = regex(r"(?i)\W*+phase\s++\d")
+_TEST_NOTE = regex(r"(?i)\W*+(?:independent test|checkpoint|verification|exit criteria)")
+_PATH = regex(r"(?<![^\s`(\"'*])[\w.@$][\w./@$*+\[\]()-]{0,300}+")
+_FILE_NAME = regex(
     r"(?i)(?:.+\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|cs|cpp|c|h|php|sql|sh|md|json|toml|"
     r"ya?ml|ini|cfg|txt|html|css|vue|mod)|Makefile|Dockerfile|\.gitignore|\.env[\w.]*)"
 )
-_NOT_EDITED = re.compile(
+_NOT_EDITED = regex(
     r"(?:spec|plan|research|data-model|quickstart|tasks)\.md|contracts/.*\.(?:md|ya?ml|json)|"
     r"(?:Node|Next|Vue|Nuxt|React|Express|Chart|Three)\.js"
 )
@@ -204,12 +205,12 @@ class _Reader:
         for each in (task_id for step in phase.steps for task_id in step):
             part_of = f"Part of {phase.title}\n{context[:2000]}" if phase.title else ""
             description = paragraphs(tasks[each].description, part_of)
-            tasks[each] = replace(tasks[each], description=description)
+            tasks[each] = tasks[each]._replace(description=description)
         if phase.steps:
             # The label makes it prose, so that commands meant for a person are never run.
             notes = labelled("At the end of this phase", "\n".join(phase.test_notes))
             last = phase.steps[-1][-1]
-            tasks[last] = replace(tasks[last], validation=notes)
+            tasks[last] = tasks[last]._replace(validation=notes)
 
 
 def _subject(text: str) -> str:

@@ -1,6 +1,5 @@
 """Task Master's `tasks.json`, with tags or from before them."""
 
-from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct
@@ -78,7 +77,7 @@ def _add_with_subtasks(draft: Draft, item: _Item) -> None:
             stated[:] = [each for each in stated if each not in (parent.id, task.id)]
             draft.notes.append(f"{task.id}: its dependency on itself or its parent is left out")
         if not (task.done or task.shelved) and (parent.done or parent.shelved):
-            task = replace(task, shelved=parent.shelved or "skipped")
+            task = task._replace(shelved=parent.shelved or "skipped")
             left_behind.append(task.id)
         draft.add(task)
         draft.imply(task.id, blockers)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import fields as dataclass_fields
 from itertools import groupby
 from typing import Any
 
@@ -20,7 +19,7 @@ STATUS_WORDS = {
     Status.IN_PROGRESS: "In Progress",
     Status.COMPLETED: "Completed",
 }
-ORDER = [item.name for item in dataclass_fields(Patch) if item.name != "subject"]
+ORDER = [name for name in Patch._fields if name != "subject"]
 _REPORT = ("status", "done", "log", "files")
 _BLANK_REPORT = ["- **status**: Not Completed", "- **log**:", "- **files edited/created**:"]
 

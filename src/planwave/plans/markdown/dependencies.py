@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from planwave.graph.regex import regex
 from planwave.plans.markdown import remarks
 from planwave.plans.markdown.headings import HYPHENS, LABEL, WORD
 from planwave.plans.markdown.ids import Ids, UnclearError
@@ -11,26 +12,26 @@ MAX_LENGTH = 20_000
 """Of a value in any spelling but the standard one."""
 
 _REFERENCE = rf"(?:{LABEL}s?[^\S\n]*+(?=[#\d]|(?<=\s)\w))?\#?({WORD})"
-_ITEM = re.compile(
+_ITEM = regex(
     rf"{_REFERENCE}(?:[^\S\n]*+(?P<link>[-–—~…]|\.\.\.?|through\b|thru\b|to\b)[^\S\n]*+{_REFERENCE})?"
 )
-_GAP = re.compile(r"(?:[\s,;，、；&+/]|and\b|then\b)*+")
-_NOTHING = re.compile(
+_GAP = regex(r"(?:[\s,;，、；&+/]|and\b|then\b)*+")
+_NOTHING = regex(
     r"(?i)(?:none|nothing|no\s+dep\w+|no|n/?a|nil|null|nenhuma?|ninguna?|keine|aucune?)\b"
     r"|[-–—∅]++(?![^\S\n]*\w)|[-–—]|なし|无|無"
 )
-_MARKUP = re.compile(r"[`\"'“”‘’]|\*\*|\\(?=[\[\]_])|<!--.{0,500}?-->")
-_ITALICS = re.compile(r"(?<![\w*.])([*_]{1,2}+)(?=\S)([^*_\n]{1,200}+)(?<=\S)\1(?!\w)")
-_OPENER = re.compile(r"(?i)(?:(?:after|from)[^\S\n]++)?")
+_MARKUP = regex(r"[`\"'“”‘’]|\*\*|\\(?=[\[\]_])|<!--.{0,500}?-->")
+_ITALICS = regex(r"(?<![\w*.])([*_]{1,2}+)(?=\S)([^*_\n]{1,200}+)(?<=\S)\1(?!\w)")
+_OPENER = regex(r"(?i)(?:(?:after|from)[^\S\n]++)?")
 _NEW_ITEM = ";"
-_LINK = re.compile(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
-_BULLET = re.compile(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
-_PARENTHESES = re.compile(r"[()（）]")
-_WORDS_FOLLOW = re.compile(r"[^\S\n]++(?!and\b)[^\W\d]")
-_JOINS = re.compile(r"[&+]|and|then")
-_DISOWNS = re.compile(r"(?i)parallel|independent|\bnot (?:required|needed)")
-_INTRODUCES = re.compile(r"-++(?!>)|[–—:.#]")
-_PROSE = re.compile(r"[^,;\]\n(（]*+")
+_LINK = regex(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
+_BULLET = regex(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
+_PARENTHESES = regex(r"[()（）]")
+_WORDS_FOLLOW = regex(r"[^\S\n]++(?!and\b)[^\W\d]")
+_JOINS = regex(r"[&+]|and|then")
+_DISOWNS = regex(r"(?i)parallel|independent|\bnot (?:required|needed)")
+_INTRODUCES = regex(r"-++(?!>)|[–—:.#]")
+_PROSE = regex(r"[^,;\]\n(（]*+")
 
 
 @dataclass(slots=True)

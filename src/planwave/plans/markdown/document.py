@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import accumulate
 
 from planwave.graph.graph import Graph
+from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
@@ -20,14 +21,14 @@ from planwave.plans.markdown.tasks import TaskReader
 from planwave.plans.problems import Kind, Place, Problem, unreadable
 from planwave.plans.store import MAX_EDGES, MAX_TASKS, Plan
 
-NEXT_NUMBER = re.compile(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
+NEXT_NUMBER = regex(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
 _TASK_FIELDS = ("location", "description", "touches", "validation", "log")
-_NAMES_SOMETHING = re.compile(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\d)")
+_NAMES_SOMETHING = regex(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\d)")
 _MAX_LINES = 2_000_000
 _MAX_OVERVIEW = 6000
-_TASK_LIKE = re.compile(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
-_OTHER_TOOL = re.compile(r"\A\s*+\{|^[-*] \[.\] \W{0,2}T\d", re.MULTILINE)
-_ITERATION = re.compile(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
+_TASK_LIKE = regex(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
+_OTHER_TOOL = regex(r"\A\s*+\{|^[-*] \[.\] \W{0,2}T\d", re.MULTILINE)
+_ITERATION = regex(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
 
 
 class Document(Plan):

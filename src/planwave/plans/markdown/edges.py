@@ -1,9 +1,9 @@
 """Finds what a task waits for, and every other place in its section that says so."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import Field, field_at
@@ -15,15 +15,15 @@ _SAYS = (
     r"depends?[ _]on|blocked[ _]?by|"
     r"(?:dependencies|deps)(?=\W{0,2}:|\*\*|\ ?\([^()]{1,30}\)\W{0,2}:)"
 )
-SPEAKS_OF_EDGES = re.compile(rf"(?i)\b(?:{_SAYS}|after|requires|needs)")
-_IN_PROSE = re.compile(rf"(?i)(?<!not )(?<!n't )(?<!no )\b(?:{_SAYS})(.{{1,40}})")
-_IN_HEADING = re.compile(
+SPEAKS_OF_EDGES = regex(rf"(?i)\b(?:{_SAYS}|after|requires|needs)")
+_IN_PROSE = regex(rf"(?i)(?<!not )(?<!n't )(?<!no )\b(?:{_SAYS})(.{{1,40}})")
+_IN_HEADING = regex(
     rf"(?i)(?:[(\[`]|[|·;,–—] |- )\**(?:{_SAYS}|after|requires|needs)\b[*:\s]*+"
     r"((?:\[[^\[\]]{0,500}+\]|[^()\[\]|`]){1,500}+)"
 )
-_NUMBERS = re.compile(r"\[?\d[\d., ]*+\]?")
-_BARE_ITEM = re.compile(r"\s*+[-*+]\s++\W*+([\w.-]++)\W*+")
-_FIRST_WORD = re.compile(r"\W*+(?:\d{1,3}[.)]\s\W*+)?((?i:task\s)?[\w.-]++)")
+_NUMBERS = regex(r"\[?\d[\d., ]*+\]?")
+_BARE_ITEM = regex(r"\s*+[-*+]\s++\W*+([\w.-]++)\W*+")
+_FIRST_WORD = regex(r"\W*+(?:\d{1,3}[.)]\s\W*+)?((?i:task\s)?[\w.-]++)")
 
 
 class Complain(Protocol):

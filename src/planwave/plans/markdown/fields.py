@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
+from planwave.graph.regex import regex
 from planwave.graph.text import nearest
 
 _SPELLINGS = {
@@ -52,27 +53,27 @@ _COSTLY_TO_MISS = (
 )
 
 _BULLET = r"(?:[-*+•]|\d{1,3}[.)])\s++"
-_FIELD = re.compile(
+_FIELD = regex(
     rf"""(?P<indent>\s*+(?:>\s*+)?)(?P<bullet>{_BULLET})?
     (?P<icon>(?:[⌀-➿🌀-🫿]\ufe0f?\ )?)(?P<open>[*_`]{{0,3}}+)
     (?P<name>[^\W\d_](?:[\w \xa0/&-]|\\_|\(s\)){{0,40}}?)
     (?P<close>[*_`]{{0,3}}\s?[:：](?:(?<![*_`][:：])(?P=open))?)(?P<gap>[^\S\r\n]*)""",
     re.VERBOSE,
 )
-_LABEL_ALONE = re.compile(
+_LABEL_ALONE = regex(
     rf"(?P<indent>\s*+)(?P<bullet>{_BULLET})?(?P<open>\*\*|\#{{2,6}}\s++)"
     r"(?P<name>[A-Za-z _/]{1,40}?)(?P<close>:?(?:\*\*)?)(?P<gap>)(?=\s*$)"
 )
-_TABLE_ROW = re.compile(
+_TABLE_ROW = regex(
     r"(?P<indent>\s*+)(?P<bullet>)(?P<open>\|\s*+[*_`]{0,3}+)(?P<name>[A-Za-z _/]{1,40}?)"
     r"(?P<close>:?[*_`]{0,3}:?\s*+\|)(?P<gap> ?)(?=[^|]*+\|\s*$)"
 )
-_LIST_ITEM = re.compile(rf"\s*+{_BULLET}")
-_BREAK = re.compile(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
-_RULE = re.compile(r" {0,3}([-*_])(?: ?\1){2,}\s*$")
-_ESCAPED = re.compile(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
-_NEXT_ON_LINE = re.compile(r" [|·•] (?=\*\*)")
-_ESCAPED_ON_LINE = re.compile(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
+_LIST_ITEM = regex(rf"\s*+{_BULLET}")
+_BREAK = regex(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
+_RULE = regex(r" {0,3}([-*_])(?: ?\1){2,}\s*$")
+_ESCAPED = regex(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
+_NEXT_ON_LINE = regex(r" [|·•] (?=\*\*)")
+_ESCAPED_ON_LINE = regex(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
 _FREE_TEXT = ("description", "validation", "acceptance", "log", "check_command", "run_command")
 TAKES_FENCE = {*_FREE_TEXT, "location", "file_list", "touches"} - {"log"}
 """The fields to which a code fence below them belongs, even if it is not indented."""

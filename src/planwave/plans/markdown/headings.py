@@ -1,7 +1,9 @@
 """Reads a task's ID and subject from a heading."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
+
+from planwave.graph.regex import regex
 
 LABEL = r"(?i:task|step|ticket|story|tarefa|tarea|tâche|aufgabe|задача|任务|任務|タスク|작업)"
 """The word before the number in `Task 3`."""
@@ -17,33 +19,30 @@ HYPHENS = str.maketrans("\u2010\u2011\u2212", "---")
 
 _TICK = "[✅✔✓☑]\ufe0f?"
 _DONE_WORD = r"(?i:done|completed?)"
-_CLOSING_MARK = re.compile(
+_CLOSING_MARK = regex(
     rf"(?:^| )(?:[-–—] )?(?:{_TICK}(?: ?\**[(\[]?{_DONE_WORD}[)\]]?\**)?(?: \([^()]*\))?"
     rf"|\**[(\[](?:{_TICK} ?)?{_DONE_WORD}[)\]]\**|(?<=[-–—] )\**(?:DONE|COMPLETED?)\**)$|{_TICK}$"
 )
 _SHELF_WORD = r"CANCEL+ED|SKIPPED|DEFERRED"
-_SHELF_MARK = re.compile(
-    rf" (?:\**[(\[]((?i:{_SHELF_WORD}))[)\]]|(?<=[-–—] )\**({_SHELF_WORD}))\**$"
-)
-_CHAPTER = re.compile(r"\d[\d.]{0,12}+\)?\s++(?=\W{0,4}+(?:T-?|Task )\d[\w.-]*+\W{0,2}?\s?[:—–-])")
-_OPENING_MARK = re.compile(rf"{_TICK} ?")
+_SHELF_MARK = regex(rf" (?:\**[(\[]((?i:{_SHELF_WORD}))[)\]]|(?<=[-–—] )\**({_SHELF_WORD}))\**$")
+_CHAPTER = regex(r"\d[\d.]{0,12}+\)?\s++(?=\W{0,4}+(?:T-?|Task )\d[\w.-]*+\W{0,2}?\s?[:—–-])")
+_OPENING_MARK = regex(rf"{_TICK} ?")
 _LEAD = r"(?P<lead>[^\w\[]*+(?:\[(?P<box>[ xX~>/-])\])?\W*+)"
 _CLOSERS = r"[*_`~\]]*+"
 _SEPARATOR = rf"{_CLOSERS}\s*+(?:(?P<separator>[:：.)·|]|[-–—]++){_CLOSERS})?\s*+"
-_NUMBERED = re.compile(
+_NUMBERED = regex(
     rf"{_LEAD}(?:(?P<label>{LABEL})(?:\s++\#?|\#|(?<=[^ -~])))?"
     rf"(?P<id>{_ID}|(?(label)[A-Z]\b|(?!))){_SEPARATOR}"
 )
-_SLUG = re.compile(rf"{_LEAD}(?P<label>)(?P<id>{WORD}){_CLOSERS}(?P<separator>:){_CLOSERS}\s*+")
-_NOT_A_LETTER = re.compile("[^A-Za-z]")
-_RANGE = re.compile(
+_SLUG = regex(rf"{_LEAD}(?P<label>)(?P<id>{WORD}){_CLOSERS}(?P<separator>:){_CLOSERS}\s*+")
+_NOT_A_LETTER = regex("[^A-Za-z]")
+_RANGE = regex(
     rf"{_LEAD}(?:{LABEL}s?\s++)?(?P<prefix>[A-Za-z_]++[.-]?)\d[\w.]{{0,20}}?\s*+"
     r"(?:[-–—,&+/]|\.\.\.?|to\b|through\b|and\b)\s*+(?P=prefix)\d[\w.]*+\s*+(?:[:：–—-]|$)"
 )
 
 
-@dataclass(frozen=True, slots=True)
-class TaskHeading:
+class TaskHeading(NamedTuple):
     id: str
     subject: str
     label: str

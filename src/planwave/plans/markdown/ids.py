@@ -5,9 +5,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
+from planwave.graph.regex import regex
 from planwave.plans.markdown.headings import LABEL, WORD, natural_key
 
-_MENTION = re.compile(rf"({LABEL}s?\s*+\#?|\#)?({WORD})")
+_MENTION = regex(rf"({LABEL}s?\s*+\#?|\#)?({WORD})")
 
 
 class UnclearError(Exception):

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 import pyromark
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_ATX = re.compile(r" {0,3}(#{2,6}(?!#)|#(?=\s))\s*(.*)")
-_MARGIN_ATX = re.compile(r"#{1,6}[ \t]")
-_FENCE = re.compile(r"`{3,}|~{3,}")
-_LABELLED = re.compile(r"\W*+[A-Za-z _/]++\W{0,4}:")
-_SUBTLE = re.compile(r"[\r\n] {0,3}+(?:(?<= )#|[-=]++[ \t]*+(?![^\r\n]))")
+from planwave.graph.regex import regex
+
+_LINE = regex(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_ATX = regex(r" {0,3}(#{2,6}(?!#)|#(?=\s))\s*(.*)")
+_MARGIN_ATX = regex(r"#{1,6}[ \t]")
+_FENCE = regex(r"`{3,}|~{3,}")
+_LABELLED = regex(r"\W*+[A-Za-z _/]++\W{0,4}:")
+_SUBTLE = regex(r"[\r\n] {0,3}+(?:(?<= )#|[-=]++[ \t]*+(?![^\r\n]))")
 """An indented heading, or a line that may underline one."""
-_BLOCK_MARKS = re.compile(r"[-+*_=>#`~.)0-9 \t]*+(?:<!--)?")
+_BLOCK_MARKS = regex(r"[-+*_=>#`~.)0-9 \t]*+(?:<!--)?")
 
 
 class Heading(NamedTuple):

@@ -3,29 +3,30 @@
 import re
 from collections.abc import Iterator
 
+from planwave.graph.regex import regex
 from planwave.plans.markdown.ids import Ids
 
 _HEDGE = r"optionally|possibly|maybe|perhaps|ideally|probably|preferably|likely"
 _JOINER = r"(?:(?:and|also|plus|as\s++well\s++as)\b|[+&])"
-_ADDS = re.compile(
+_ADDS = regex(
     rf"(?i)(?:^|,)\s*+{_JOINER}(?:,\s*+if\b[^,;]{{1,80}}+,)?"
     rf"(?:[\s,]++(?:also|needs|requires|depends|after|on|{_HEDGE})\b)*+[\s,]*+"
 )
-_DISOWNS = re.compile(
+_DISOWNS = regex(
     r"(?i)parallel|independent|alongside|beside|concurrent|unrelated|transitive|implie[sd]|"
     r"\b(?:not?|never|without|before|(?:un)?blocks)\b|n['’]?t\b"
 )
-_STATES_OTHERWISE = re.compile(
+_STATES_OTHERWISE = regex(
     r"(?i)\S++\s++(?:(?:is|are|does)(?:\s++not|n['’]?t|\s++independent)|(?:can|may)\s++run)\b"
 )
-_HINTS = re.compile(
+_HINTS = regex(
     rf"(?i)(?:^|,)\s*+(?:(?:but|must|should|only|runs?|starts?|{_HEDGE})\s++)*+"
     r"(?:or|needs|requires|after|depends\s++on|blocked\s++by|waits?\s++(?:for|on))\s++(\S++)"
     r"|^\s*+(\S++)\s++(?:(?:is\s++)?(?:needed|required)\s++)?(?:too|as\s++well)\W*+$"
     r"|^\s*+(\S++)\s++must\s++(?:\w++\s++){1,2}first\b"
 )
-_CLAUSE_END = re.compile(r";|\.\s")
-_EXCEPTS = re.compile(r"(?i)^\W*+(?:except(?:\s++for)?|excluding|but|other\s++than)\s++(\S++)(.*)")
+_CLAUSE_END = regex(r";|\.\s")
+_EXCEPTS = regex(r"(?i)^\W*+(?:except(?:\s++for)?|excluding|but|other\s++than)\s++(\S++)(.*)")
 
 
 def additions(remark: str) -> Iterator[int]:

@@ -3,7 +3,6 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError, RefusedError
@@ -104,7 +103,7 @@ def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
         prose = (patch.subject, patch.description, patch.validation, patch.location)
         in_old_subject = patch.subject is not None and SPEAKS_OF_EDGES.search(section.title)
         if in_old_subject or any(SPEAKS_OF_EDGES.search(text or "") for text in prose):
-            patch = replace(patch, depends_on=task.depends_on)
+            patch = patch._replace(depends_on=task.depends_on)
     return patch
 
 

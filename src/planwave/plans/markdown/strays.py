@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from planwave.graph.regex import regex
 from planwave.plans.markdown.fields import field_at
 from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
 
-_BOLD_LINE = re.compile(r"\*\*([^*]{3,200}+)\*\*\s*+")
-_FENCE = re.compile(r"\s*+(`{3,}+)\s*+(\w*+)")
-_ABOUT_EDGES = re.compile(r"(?i)depend|blocked by")
+_BOLD_LINE = regex(r"\*\*([^*]{3,200}+)\*\*\s*+")
+_FENCE = regex(r"\s*+(`{3,}+)\s*+(\w*+)")
+_ABOUT_EDGES = regex(r"(?i)depend|blocked by")
 
 
 def bold_headings(section: Section, ids: Ids) -> Iterator[int]:

@@ -8,12 +8,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from planwave.graph.regex import regex
 from planwave.workspace.ignored import files_at
 from planwave.workspace.objects import FILE, Entry, Objects
 
 _BLOCK = 256 * 1024
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH_|CONFIG_CONTENT")
-_BLOCK_PATH = re.compile(r"(.+)/(\d{8})", re.DOTALL)
+_SECRET_NAME = regex(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH_|CONFIG_CONTENT")
+_BLOCK_PATH = regex(r"(.+)/(\d{8})", re.DOTALL)
 
 
 class Secrets:

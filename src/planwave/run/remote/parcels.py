@@ -7,8 +7,10 @@ history, and no size matters to it.
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.run.encoding import decode, encode

@@ -1,14 +1,14 @@
 """A worker's side of one job: the same setup, agent, judgement and checks as a local attempt."""
 
+import dataclasses
 import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from planwave.agents.base import Agent
 from planwave.graph.errors import PlanwaveError
@@ -97,7 +97,7 @@ class Errand(Host):
         root = shop.jobs / self._tag
         self._folder = root / self.job.folder
         self._folder.mkdir(parents=True)
-        self.settings = msgspec.structs.replace(
+        self.settings = replace(
             shop.settings,
             setup=self.job.setup,
             setup_when=self.job.setup_when,
@@ -201,7 +201,7 @@ class Errand(Host):
     def _send(self, reply: Reply, **trees: str) -> None:
         # The base goes along unchanged, so that the result is sent as its difference from it.
         trees["base"] = self._trees["base"]
-        ticket = replace(
+        ticket = dataclasses.replace(
             self.sent, commit=pack(self.project.objects, reply, trees, self.sent.commit)
         )
         self._shop.remote.send(ticket)

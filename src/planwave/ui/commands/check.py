@@ -8,7 +8,7 @@ from planwave.plans.root import project_root
 from planwave.run.readiness import assess
 from planwave.ui import preflight_view
 from planwave.ui.output import Output
-from planwave.ui.parallelism_view import parallelism_json, show_parallelism
+from planwave.ui.parallelism_view import parallelism_json, parallelism_of, show_parallelism
 
 
 @click.command("check")
@@ -43,7 +43,7 @@ def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> 
         result = preflight_view.preflight_json(ready)
         result["parallelism"] = None
         if ready.ok:
-            found = preflight_view.parallelism_of(ready, result["waves"])
+            found = parallelism_of(ready, result["waves"])
             result["parallelism"] = parallelism_json(found)
         out.json(result)
     elif not ready.ok or ready.checked is None:
@@ -52,7 +52,7 @@ def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> 
         preflight_view.show_problems(ready.problems, Output(err=True))
         waves = preflight_view.waves_of(ready)
         preflight_view.show_waves(ready, waves, out)
-        show_parallelism(preflight_view.parallelism_of(ready, waves), out)
+        show_parallelism(parallelism_of(ready, waves), out)
         total, left = len(ready.checked.selected), sum(map(len, waves))
         out.line(
             f"{counted(total, 'task')}, {left} to do in {counted(len(waves), 'wave')}.",

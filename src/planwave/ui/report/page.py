@@ -20,8 +20,9 @@ from planwave.run.work import Attempt, State
 from planwave.ui.log_view import outcome_of
 from planwave.ui.report.diagram import Diagram
 from planwave.ui.report.timeline import Span, Timeline
+from planwave.ui.stages import LOOKS, stage_counts
 from planwave.ui.status_view import describe_run, usage_of
-from planwave.ui.wording import LOOKS, clipped, dollars, duration, stage_counts
+from planwave.ui.wording import clipped, dollars, duration
 
 _LOG_BYTES = 256 << 10
 """Of each file, the end."""

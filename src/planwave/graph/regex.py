@@ -1,0 +1,19 @@
+"""Regular expressions that are compiled when first used. Most commands need few of them."""
+
+import re
+from typing import cast
+
+
+class _Deferred:
+    def __init__(self, source: str, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    def __getattr__(self, name: str) -> object:
+        value = getattr(re.compile(self._source, self._flags), name)
+        setattr(self, name, value)
+        return value
+
+
+def regex(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Call its own methods: the functions of `re` do not take it."""
+    return cast(re.Pattern[str], _Deferred(source, flags))

@@ -1,0 +1,49 @@
+"""The commands of `planwave`. A command's module is imported only when it is used."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from keyword import iskeyword
+
+import click
+
+from planwave import __version__
+from planwave.ui import commands
+
+
+class _LazyGroup(click.Group):
+    """Each module in `commands` defines one `command`. `import_.py` is `planwave import`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from pkgutil import iter_modules
+
+        return sorted(module.name.rstrip("_") for module in iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = f"{commands.__name__}.{cmd_name}{'_' * iskeyword(cmd_name)}"
+        if not cmd_name.isalpha() or find_spec(module) is None:
+            return None
+        command: click.Command = import_module(module).command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="planwave %(version)s")
+def planwave() -> None:
+    """Run an implementation plan with parallel coding agents, and verify every result.
+
+    \b
+    Example:
+      planwave check plan.md
+      planwave run plan.md --agent claude
+    """
+
+
+def invoke() -> int:
+    """Do what the command line says, and return the exit code."""
+    try:
+        return planwave.main(prog_name="planwave", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except click.Abort:
+        raise KeyboardInterrupt from None
