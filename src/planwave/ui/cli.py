@@ -44,4 +44,4 @@ def _dispatch(words: list[str]) -> int:
             return call.perform()
     from planwave.ui.group import invoke
 
-    return invoke()
+    return invoke(words)

@@ -38,10 +38,10 @@ def planwave() -> None:
     """
 
 
-def invoke() -> int:
+def invoke(words: list[str]) -> int:
     """Do what the command line says, and return the exit code."""
     try:
-        return planwave.main(prog_name="planwave", standalone_mode=False) or 0
+        return planwave.main(words, prog_name="planwave", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return 2
