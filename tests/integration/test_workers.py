@@ -10,6 +10,7 @@ import pytest
 
 from support import Sandbox, alive, task, wait_until
 from support.cluster import TEMPORAL, Cluster
+from support.tls_front import TlsFront
 
 PATIENT = ("--heartbeat-timeout", "40")
 IMPATIENT = ("--heartbeat-timeout", "8")
@@ -227,6 +228,21 @@ def test_queues_and_namespaces(box, cluster):
     cluster.worker("large", "--task-queue", "gpu")
     cluster.run()
     assert (box.read("t1.txt"), box.read("t2.txt")) == ("plain\n", "large\n")
+
+
+def test_mutual_tls_and_an_api_key(box, cluster):
+    box.plan(task("T1"))
+    box.script("T1", "env > t1.txt; report")
+    with TlsFront(box.side, cluster.port) as front:
+        cluster.options[1] = front.address
+        assert f"cannot use Temporal at {front.address}" in cluster.run(expect=2).stderr
+        box.env |= front.variables | {"TEMPORAL_API_KEY": "dummy-temporal-key"}
+        worker = cluster.worker("one")
+        cluster.run()
+        worker.terminate()
+        worker.wait()
+    assert front.authorizations == {"Bearer dummy-temporal-key"}
+    assert "WORKER=one" in box.read("t1.txt") and "TEMPORAL_" not in box.read("t1.txt")
 
 
 def test_what_cannot_be_reached_is_said_at_once(box, cluster):

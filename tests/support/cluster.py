@@ -16,15 +16,15 @@ class Cluster:
         box.git("clone", "-q", "--bare", ".", self.remote)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
-            self._port = probe.getsockname()[1]
-        self.address = f"127.0.0.1:{self._port}"
+            self.port = probe.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
         self.options = ["--temporal", self.address, "--remote", self.remote]
         self.start_server()
 
     def start_server(self):
         with open(self.box.side / "server.log", "a") as log:
             self.server = self.box.start(
-                *("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", self._port),
+                *("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", self.port),
                 *("--db-filename", self.box.side / "temporal.db", "--namespace", "other"),
                 program=[TEMPORAL],
                 stdout=log,
