@@ -38,15 +38,22 @@ class Output:
             from click import style
 
             lead = style(lead, fg=colour, bold=True)
+        self._print(f"{lead}{printable(text)}")
+
+    def json(self, value: object) -> None:
+        if isinstance(value, list) and value:
+            # One item a line reads well, and indenting would triple the time of a long list.
+            self._print("[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]")
+        else:
+            self._print(json.dumps(value, indent=2))
+
+    def _print(self, text: str) -> None:
         try:
-            print(f"{lead}{printable(text)}", file=self._stream, flush=True)
+            print(text, file=self._stream, flush=True)
         except OSError:
             # The terminal or the pipe is gone. A run must still end in good order.
             with suppress(OSError):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
-
-    def json(self, value: object) -> None:
-        self.line(json.dumps(value, indent=2))
 
 
 def warn(message: str) -> None:
