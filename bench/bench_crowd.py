@@ -33,7 +33,7 @@ def rows() -> Iterator[Row]:
                 if runner.poll() is not None:
                     raise RuntimeError("the run ended early")
                 time.sleep(0.5)
-            time.sleep(5)
+            time.sleep(SECONDS)  # the heap takes this long to reach its working size
             runner.cpu_percent()
             before = runner.memory_info().rss / (1 << 20)
             time.sleep(SECONDS)

@@ -18,7 +18,7 @@ tasks = [json.loads(path.read_text()) for path in pathlib.Path(".tasks").glob("t
 """
 # No command that notices an edit to any file can do less, with or without an index.
 LOOK_ONLY = """
-import os, click
+import os
 folder = os.open(".tasks", os.O_RDONLY)
 for name in os.listdir(folder):
     os.stat(name, dir_fd=folder)
@@ -56,19 +56,20 @@ def _folder_rows(project: Scratch, shape: str) -> Iterator[Row]:
             "get": [*task, "get", "5000"],
             "create": [*task, "create", "One more", "--blocked-by", "5000"],
             "update": [*task, "update", "5000", "--subject", "Name {round}"],
+            "update --add-blocked-by": [*task, "update", "9000", "--add-blocked-by", "50{round}"],
         },
     )
     where = f"folder of 10,000, {shape}"
     yield _ratio(f"`task ready`, {where}, over a bare loop", took["ready"], took["loop"], 1.1)
     if shape == "all ready":
         yield _ratio(f"`task ready --json`, {where}, over a bare loop", took["json"], took["loop"])
-    for name in ("get", "create", "update"):
+    for name in ("get", "create", "update", "update --add-blocked-by"):
         yield _ratio(f"`task {name}`, {where}, over `python -c pass`", took[name], took["pass"], 7)
     if shape == SHAPES[-1]:
         cold = medians({"get": partial(_without_index, project)})["get"]
         measure = f"First `task get`, which makes the index, {shape}, over `python -c pass`"
         yield _ratio(measure, cold, took["pass"])
-        measure = "Only `import click` and a `stat` of 10,000 files, over `python -c pass`"
+        measure = "Only a `stat` of 10,000 files, over `python -c pass`"
         yield _ratio(measure, took["look"], took["pass"])
 
 
@@ -99,12 +100,12 @@ def _write_folder(folder: Path, shape: str) -> None:
 
 def _timed(project: Scratch, commands: dict[str, list[str]]) -> dict[str, float]:
     def seconds(command: Sequence[str], rounds: Iterator[int]) -> float:
-        number = str(next(rounds))
+        number = f"{next(rounds):02}"
         return project.time(*(word.replace("{round}", number) for word in command)).seconds
 
     contenders = {name: partial(seconds, command, count()) for name, command in commands.items()}
     medians(contenders, 1)  # compiles the bytecode, and makes the index
-    return medians(contenders, 2 * ROUNDS - 1)
+    return medians(contenders, 3 * ROUNDS)
 
 
 def _ratio(measure: str, seconds: float, base: float, target: float | None = None) -> Row:
