@@ -66,6 +66,8 @@ class Reply:
     mendable: bool = False
     halt: str = ""
     stopped: bool = False
+    tries: int = 1
+    """How many times a worker has taken the job."""
 
 
 def pack(objects: Objects, value: object, trees: Mapping[str, str], parent: str | None) -> str:

@@ -92,6 +92,7 @@ class Errand(Host):
         super().__init__()
         self._shop = shop
         self._ticket = ticket
+        self._number = number
         self.job, self._trees = shop.receive(ticket)
         self._tag = new_tag()
         root = shop.jobs / self._tag
@@ -201,6 +202,7 @@ class Errand(Host):
     def _send(self, reply: Reply, **trees: str) -> None:
         # The base goes along unchanged, so that the result is sent as its difference from it.
         trees["base"] = self._trees["base"]
+        reply.tries = self._number
         ticket = dataclasses.replace(
             self.sent, commit=pack(self.project.objects, reply, trees, self.sent.commit)
         )

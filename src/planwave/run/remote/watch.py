@@ -35,6 +35,7 @@ class Watch:
         self._received = attempt.parcel
         self._told: set[bytes] = set()
         self._last = Sighting("", 1, "", None)
+        self._tries = 1
         self._stuck_since: float | None = None
 
     def result(self, ticket: Ticket) -> tuple[Reply, dict[str, str]]:
@@ -78,11 +79,7 @@ class Watch:
 
     def _observe(self, now: Sighting) -> None:
         task, number = self._attempt.task, self._attempt.number
-        if now.tries > self._last.tries:
-            said = (
-                f"its worker was lost ({now.last_failure}); another takes it, at no cost in retries"
-            )
-            self._context.tell(Event(EventKind.WARNING, said, task, number))
+        self._tell_of_loss(now.tries, now.last_failure)
         if now.worker and (now.worker, now.tries) != (self._last.worker, self._last.tries):
             self._context.tell(Event(EventKind.NOTE, f"on {now.worker}", task, number))
         if now.progress is not None and now.progress != self._last.progress:
@@ -94,6 +91,13 @@ class Watch:
         else:
             start = f"start one with `planwave worker --task-queue {self._queue}`"
             self._wait(f"no worker is free on the task queue {self._queue}", start, TemporalError)
+
+    def _tell_of_loss(self, tries: int, why: str = "") -> None:
+        if tries > self._tries:
+            self._tries = tries
+            attempt, why = self._attempt, why and f" ({why})"
+            said = f"its worker was lost{why}; another takes it, at no cost in retries"
+            self._context.tell(Event(EventKind.WARNING, said, attempt.task, attempt.number))
 
     def _wait(self, reason: str, advice: str, failure: type[TemporalError]) -> None:
         limit = self._context.settings.max_wait
@@ -107,6 +111,7 @@ class Watch:
         self._remote.receive(ticket, self._received)
         reply, trees = unpack(self._context.project.objects, ticket.commit, Reply)
         self._received = ticket.commit
+        self._tell_of_loss(reply.tries)  # a whole try can fit between two looks
         self._logs.update(trees["logs"])
         with suppress(FileNotFoundError), open(self._folder / EVENTS_FILE, "rb") as file:
             for line in file:
