@@ -56,6 +56,8 @@ def test_dependencies(value, expected):
         "- **depends_on**: [T1] (T4 too)",
         "- **depends_on**: [T1] (and T3 or T4)",
         "- **depends_on**: T1 -> T4",
+        "- **depends_on**: T1 — T4 can come later",
+        "- **depends_on**: [T1]\n- **also depends on**: [T4]",
         "- **depends_on**: T1-T4 except T3",
         "- **depends_on**: none except T4",
         "- **depends_on**: T2.*",
@@ -159,7 +161,7 @@ def test_the_plans_footer_does_not_complete_its_last_task(box):
 @pytest.mark.parametrize(
     ("text", "line", "warning"),
     [
-        ("### T1: a\n- **depends_on**: []\n\n**T2: b**\n- **status**: Completed\n", 4, False),
+        ("### T1: a\n- **depends_on**: []\n\n**T2: b**\n- **location**: b.py\n", 4, False),
         ("### T1: a\n```sh\nx\n### T2: b\n- **depends_on**: [T1]\n```sh\ny\n```\n", 4, True),
         ("| Task | Depends on |\n|-|-|\n| T2 | T1 |\n\n### T1: a\n### T2: b\n", 3, True),
         ("## Dependencies\n```\nT1 -> T2\n```\n### T1: a\n### T2: b\n", 3, True),

@@ -68,7 +68,7 @@ def field_lines(label: str, text: str, margin: str = "  ", *, in_list: bool = Tr
 def _escaped(line: str, *, in_list: bool) -> str:
     """A list item contains fences and headings. Even so, other tools read plans line by line."""
     body = line.lstrip()
-    heading = atx_heading(0, body)
+    heading = atx_heading(0, body.lstrip("> \t"))
     task = read_heading(heading.text) if heading else None
     field = field_at(0, body)
     if (

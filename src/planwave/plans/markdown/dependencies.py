@@ -135,6 +135,8 @@ class _Reader:
             if not (numbered or (sure and alone)):
                 return at
         elif match["link"] and (last := self._range_end(first, match[3])):
+            if " — " in match[0] and not listed and _WORDS_FOLLOW.match(text, match.end()):
+                raise UnclearError(f'"{match[0]}" may be a range, or the start of a remark')
             self._add_range(first, last)
             return match.end()
         self.found.ids.append(first or word)

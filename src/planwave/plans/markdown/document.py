@@ -55,6 +55,8 @@ class Document(Plan):
                 raise unreadable(file, cause, "split the plan, or list only direct dependencies")
         self._check_other_sections()
         self._check_hidden_tasks(lines, shape)
+        if " #" in text or "\t#" in text or ">#" in text:
+            self._check_indented_tasks(lines, shape)
         self._check_strays()
         self._check_reverse_edges()
         self.overview = self._overview()
@@ -175,6 +177,16 @@ class Document(Plan):
             place = Place(self.file, hidden[0] + 1)
             self.problems.append(Problem(Kind.UNREADABLE, place, cause, "close it"))
 
+    def _check_indented_tasks(self, lines: list[str], shape: Outline) -> None:
+        """Only a warning, since plans also show examples in this way."""
+        reported = {(problem.place.line or 0) - 1 for problem in self.problems}
+        for at in strays.indented_headings(lines, shape.quoted | reported, self.ids):
+            cause = "this looks like a task, but is indented or quoted, so it is left out"
+            fix = "to make it one, start its heading and its fields at the margin"
+            self.problems.append(
+                Problem(Kind.UNREADABLE, Place(self.file, at + 1), cause, fix, True)
+            )
+
     def _check_strays(self) -> None:
         unlinked = not any(each.task and each.first("depends_on") for each in self.sections)
         unlinked = unlinked and not any(task.depends_on for task in self.graph)
@@ -188,6 +200,10 @@ class Document(Plan):
                 cause = "this is no task, as it stands in a code fence that seems to be left open"
                 fix = "close the fence above it"
                 self.problems.append(Problem(Kind.UNREADABLE, place(at), cause, fix, True))
+            if (name := strays.reported_done(section, self.ids)) and not self.graph[name].done:
+                cause = f"this calls {name} completed, but only the task's own status counts"
+                fix = f"if it is, set the status at line {self.place(name, 'status').line}"
+                self.problems.append(Problem(Kind.FIELD, place(0), cause, fix, True))
             if unlinked and not section.task and (row := strays.drawn_edge(section, self.ids)):
                 cause = "this line links tasks, but no task has a `depends_on`, so none waits"
                 fix = f"in each task that waits, {LIST_THEM}"

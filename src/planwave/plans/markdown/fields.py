@@ -8,10 +8,13 @@ from functools import lru_cache
 
 from planwave.graph.regex import regex
 from planwave.graph.text import nearest
+from planwave.plans.markdown.headings import TaskHeading, read_heading
+from planwave.plans.markdown.outline import atx_heading
 
 _SPELLINGS = {
     "depends_on": "depends on, depend on, dependson, depends upon, depends, dependencies, "
     "dependency, deps, blocked by, blockedby, depends on tasks, task dependencies, depende de, "
+    "also depends on, additional dependencies, "
     "dependências, dependencias, dépend de, dépendances, abhängigkeiten, зависит от, зависимости, "
     "依赖, 依赖任务, 前置任务, 依賴, 依存, 依存関係, 依存タスク, 의존, 의존성",
     "after": "after, requires, needs, prerequisites, prerequisite, prereqs, prereq, waits for, "
@@ -70,7 +73,6 @@ _TABLE_ROW = regex(
 )
 _LIST_ITEM = regex(rf"\s*+{_BULLET}")
 _BREAK = regex(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
-_RULE = regex(r" {0,3}([-*_])(?: ?\1){2,}\s*$")
 _ESCAPED = regex(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
 _NEXT_ON_LINE = regex(r" [|·•] (?=\*\*)")
 _ESCAPED_ON_LINE = regex(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
@@ -188,12 +190,17 @@ def _on_one_line(first: Field, line: str) -> list[Field]:
 def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[Field]:
     fields: list[Field] = []
     current: Field | None = None
-    ruled_off = False
+    resume = 0
     for at in span:
         line = lines[at]
-        if line.isspace():
+        if line.isspace() or at < resume:
             continue
         is_quoted = at in quoted
+        may_be_heading = "#" in line and at > 0 and not is_quoted
+        if may_be_heading and not _is_prose(current, at, line) and stray_task(lines, at):
+            # Its fields are not this task's, and a new value must not replace its text.
+            current, resume = None, _stray_end(lines, at)
+            continue
         found = None if is_quoted else field_at(at, line)
         if current is not None and (
             _takes_quoted(current, at, lines)
@@ -203,9 +210,6 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
             current.stop = at + 1
         elif found is None:
             current = None
-            ruled_off = ruled_off or bool(fields and not is_quoted and _RULE.match(line))
-        elif ruled_off and found.key == "status" and found.label_style != fields[0].label_style:
-            current = None  # The plan's footer, which must not complete its last task.
         else:
             several = found.value_end is None and " **" in line[found.value_column :]
             fields += _on_one_line(found, line) if several else [found]
@@ -213,14 +217,39 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
     return fields
 
 
-def _width(line: str) -> int:
+def stray_task(lines: list[str], at: int) -> tuple[TaskHeading, Field] | None:
+    """A task's heading and its first field, where an indent or a `>` makes it no heading."""
+    body = lines[at].lstrip(" \t>")
+    if body[:1] != "#" or lines[at][0] == "#" or not (heading := atx_heading(at, body)):
+        return None
+    task = read_heading(heading.text)
+    below = field_at(0, next((e for e in lines[at + 1 : at + 3] if e.strip(" \t>\r\n")), ""))
+    return (task, below) if task and task.numbered and below and below.key else None
+
+
+def _stray_end(lines: list[str], start: int) -> int:
+    def margin(at: int) -> int:
+        return indent_width(lines[at].replace(">", " "))
+
+    rest = (at for at in range(start, len(lines)) if lines[at].strip(" \t>\r\n"))
+    return next((at for at in rest if margin(at) < margin(start)), len(lines))
+
+
+def _is_prose(field: Field | None, at: int, line: str) -> bool:
+    """Whether this line may be an example in the field's own text."""
+    if field is None or field.key not in _FREE_TEXT or not _is_nested(field, line):
+        return False
+    return field.key != "log" or at == field.stop
+
+
+def indent_width(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
 
 
 def _is_nested(field: Field, line: str) -> bool:
     if ">" in field.indent:
-        return _width(line.replace(">", " ", line[0] == ">")) >= len(field.indent) + 2
-    return line[0] in " \t" and _width(line) >= _width(field.indent) + 2
+        return indent_width(line.replace(">", " ", line[0] == ">")) >= len(field.indent) + 2
+    return line[0] in " \t" and indent_width(line) >= indent_width(field.indent) + 2
 
 
 def _is_empty(field: Field, lines: list[str]) -> bool:

@@ -65,5 +65,10 @@ class Ids:
         return aliases
 
     @cached_property
+    def families(self) -> set[str]:
+        """As a heading has it: `T` for `T1`, and `task` for the `3` of `Task 3`."""
+        return {re.split("[^A-Za-z]", each)[0].upper() or "task" for each in self._ids}
+
+    @cached_property
     def _in_order(self) -> list[str]:
         return sorted(self._ids, key=natural_key)

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from planwave.graph.regex import regex
 from planwave.plans.markdown.fields import Field, field_at, plain_name, read_fields
 from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.outline import Heading, Outline, outline
@@ -23,6 +25,12 @@ _USUAL = {
 }
 _WRITTEN_BY_RUNS = {"status", "log", "files"}
 """Recording progress in one task must not change whether other headings are tasks."""
+_RECORD = regex(
+    r"(?i)[\W\d]*+(?:(?:execution|implementation|work|progress|task|completion|validation) )?"
+    r"(?:logs?|notes|progress|results|evidence|report|summary)\W*+(?:$|\d)"
+)
+OTHER_STATUS = "other status"
+"""The key under which a section keeps the statuses that are not its task's own."""
 
 
 @dataclass(slots=True)
@@ -43,6 +51,25 @@ class Section:
         self._by_key = {}
         for each in self.fields:
             self._by_key.setdefault(each.key, []).append(each)
+        statuses = self.all("status") + self.all("done")
+        if statuses and not self._heads_log(statuses) and (asides := self.asides()):
+            self._by_key[OTHER_STATUS] = [each for each in statuses if each.start in asides]
+            for key in ("status", "done"):
+                self._by_key[key] = [each for each in self.all(key) if each.start not in asides]
+
+    def _heads_log(self, statuses: list[Field]) -> bool:
+        """The usual layout, which leaves no doubt whose status it is."""
+        logs, status = self.all("log"), statuses[0]
+        beside = bool(logs) and (logs[0].start, logs[0].indent) == (status.stop, status.indent)
+        return beside and len(statuses) == 1
+
+    def asides(self) -> set[int]:
+        """Where fields start that speak of something other than the task, such as a step."""
+        if _is_one_list(self.fields):
+            return set()
+        from planwave.plans.markdown.asides import asides  # most plans never need it
+
+        return {each.start for each in asides(self.lines, self.fields, self.quoted)}
 
     @property
     def data(self) -> bytes:
@@ -57,8 +84,13 @@ class Section:
         """The field to read and write. The standard name beats a looser one, such as `Deps`."""
         found = self._by_key.get(key)
         if found and len(found) > 1:
-            return min(found, key=lambda each: (">" in each.indent, not is_standard(each)))
+            return min(found, key=self._looseness)
         return found[0] if found else None
+
+    def _looseness(self, found: Field) -> tuple[bool, bool, bool]:
+        edges = self.all("depends_on") if found.key == "status" else []
+        unlike = bool(edges) and found.label_style != edges[0].label_style
+        return ">" in found.indent, not is_standard(found), unlike
 
     def repeats(self, key: str) -> list[Field]:
         """Further fields spelled just like the first, as when an agent appends its own."""
@@ -69,6 +101,15 @@ class Section:
     def text(self, key: str) -> str:
         found = self.first(key) if key in self._by_key else None
         return found.text(self.lines) if found else ""
+
+
+def _is_one_list(fields: list[Field]) -> bool:
+    """Whether each field follows the last, with no room for a label between them."""
+    for above, below in pairwise(fields):
+        may_be_label = not (above.bullet or above.key)
+        if above.stop < below.start or above.indent != below.indent or may_be_label:
+            return sum(bool(each.key) for each in fields) < 2
+    return True
 
 
 def is_standard(found: Field) -> bool:
@@ -103,6 +144,8 @@ class _Candidate:
     heading: Heading
     task: TaskHeading
     keys: set[str]
+    under: str
+    """The latest heading above it that gives no task ID."""
     children: set[str] = field(default_factory=set)
     """The ID families of the tasks below it."""
 
@@ -161,20 +204,30 @@ def _task_headings(
 def _candidates(shape: Outline, pieces: dict[int, Section]) -> list[_Candidate]:
     found: list[_Candidate] = []
     current: _Candidate | None = None
+    under = ""
     for heading in shape.headings:
         fields = pieces[heading.line].fields
         task = _identity(pieces[heading.line])
         if task is not None:
-            current = _Candidate(heading, task, set())
+            current = _Candidate(heading, task, set(), under)
             found.append(current)
-        elif current is not None and heading.level <= current.heading.level:
-            current = None
+        elif current is None or heading.level <= current.heading.level:
+            current, under = None, heading.text
         elif label := field_at(0, pieces[heading.line].lines[0]):
             fields = [label, *fields]
         if current is not None:
             keys = {f.key for f in fields if current.task.numbered or is_standard(f)}
             current.keys |= keys & (_TELLING | _USUAL)
     return found
+
+
+def _records(later: _Candidate, planned: _Candidate) -> bool:
+    """`T1: Name` again under `Execution log`, or `T1 notes`, tells of a task and defines none."""
+    if later.heading.line < planned.heading.line or later.keys & {"description", "location"}:
+        return False
+    if later.under != planned.under and _RECORD.match(later.under):
+        return True
+    return not later.task.separated and bool(_RECORD.match(later.task.subject))
 
 
 def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
@@ -191,12 +244,15 @@ def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
         if each.keys - _WRITTEN_BY_RUNS:
             levels[each.task.family].add(each.heading.level)
     defined = {each.task.id for each in numbered if each.keys}
+    planned = {each.task.id: each for each in reversed(numbered) if each.keys & _TELLING}
 
     def is_task(each: _Candidate) -> bool:
         task = each.task
         if each.keys & _TELLING:
             return True
         if not task.numbered:
+            return False
+        if (plan := planned.get(task.id)) and _records(each, plan):
             return False
         if task.family not in families:
             return bool(task.family) and len(each.keys) >= 3

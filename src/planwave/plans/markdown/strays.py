@@ -1,14 +1,16 @@
 """Finds tasks and dependencies that stand where the reader would pass over them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from planwave.graph.regex import regex
-from planwave.plans.markdown.fields import field_at
+from planwave.graph.task import Status
+from planwave.plans.markdown.fields import field_at, stray_task
 from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
+from planwave.plans.values import read_status
 
 _BOLD_LINE = regex(r"\*\*([^*]{3,200}+)\*\*\s*+")
 _FENCE = regex(r"\s*+(`{3,}+)\s*+(\w*+)")
@@ -27,6 +29,15 @@ def bold_headings(section: Section, ids: Ids) -> Iterator[int]:
                 yield at
 
 
+def indented_headings(lines: list[str], skipped: Container[int], ids: Ids) -> Iterator[int]:
+    """Headings behind an indent or a `>`, which look like further tasks of this plan."""
+    for at, line in enumerate(lines):
+        if "#" in line and at not in skipped and (found := stray_task(lines, at)):
+            task, first = found
+            if task.id not in ids and (first.key == "depends_on" or task.family in ids.families):
+                yield at
+
+
 def swallowed_headings(section: Section) -> Iterator[int]:
     """Tasks inside a fence that was left open, and that the end of a later one has closed."""
     marks, hidden = "", []
@@ -40,6 +51,15 @@ def swallowed_headings(section: Section) -> Iterator[int]:
             if fence[2]:
                 yield from (each for each in hidden if has_field(section.lines, each))
             marks, hidden = marks if fence[2] else "", []
+
+
+def reported_done(section: Section, ids: Ids) -> str | None:
+    """The task that a section of the plan's log calls completed."""
+    if section.task or not (status := section.text("status")):
+        return None
+    named = read_heading(section.title)
+    done = read_status(status) == (Status.COMPLETED, "")
+    return named.id if named and named.id in ids and done else None
 
 
 def drawn_edge(section: Section, ids: Ids) -> int | None:

@@ -11,7 +11,7 @@ from planwave.plans.markdown.edges import EdgeReader
 from planwave.plans.markdown.fields import misspelled_key
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
-from planwave.plans.markdown.sections import Section
+from planwave.plans.markdown.sections import OTHER_STATUS, Section
 from planwave.plans.problems import Kind, Place, Problem
 
 _ONLY_ONCE = ("touches", "scope_ok", "check_command", "run_command")
@@ -85,6 +85,8 @@ class TaskReader:
     def _status(self) -> tuple[Status, str]:
         ticked = self._heading.ticked or bool(values.read_yes(self._section.text("done")))
         field = self._section.first("status")
+        if field is None and not ticked:
+            self._check_other_statuses()
         if field is None or not (text := field.text(self._section.lines)):
             return (Status.COMPLETED, "") if ticked else (Status.PENDING, self._heading.shelved)
         found = values.read_status(text)
@@ -103,6 +105,14 @@ class TaskReader:
             cause = "its done mark and its status disagree, and the status counts"
             self._note(Kind.FIELD, field.start, cause, "make them agree", warning=True)
         return (Status.PENDING, self._heading.shelved) if found == (Status.PENDING, "") else found
+
+    def _check_other_statuses(self) -> None:
+        for other in self._section.all(OTHER_STATUS):
+            if values.read_status(other.text(self._section.lines)) != (Status.PENDING, ""):
+                cause = "this status stands apart from the task's fields, and is not its own"
+                fix = "if it is meant to be, move it up among them"
+                self._note(Kind.FIELD, other.start, cause, fix, warning=True)
+                return
 
     def _timeout(self) -> float | None:
         field = self._section.first("timeout")

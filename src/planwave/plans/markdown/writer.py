@@ -103,7 +103,8 @@ class SectionWriter:
         return lines
 
     def _add(self, key: str, text: str) -> None:
-        known = [field for field in self.section.fields if field.key]
+        asides = self.section.asides()
+        known = [field for field in self.section.fields if field.key and field.start not in asides]
         earlier = blocks.ORDER[: blocks.ORDER.index(key)]
         anchors = (
             known if key in ("status", "log", "files") else [f for f in known if f.key in earlier]
