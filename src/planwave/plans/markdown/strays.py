@@ -58,8 +58,9 @@ def reported_done(section: Section, ids: Ids) -> str | None:
     if section.task or not (status := section.text("status")):
         return None
     named = read_heading(section.title)
-    done = read_status(status) == (Status.COMPLETED, "")
-    return named.id if named and named.id in ids and done else None
+    if named is None or named.id not in ids:
+        return None
+    return named.id if read_status(status) == (Status.COMPLETED, "") else None
 
 
 def drawn_edge(section: Section, ids: Ids) -> int | None:
