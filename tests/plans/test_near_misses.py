@@ -56,6 +56,7 @@ def test_dependencies(value, expected):
         "- **depends_on**: [T1] (T4 too)",
         "- **depends_on**: [T1] (and T3 or T4)",
         "- **depends_on**: T1 -> T4",
+        "- **depends_on**: T1. T4.",
         "- **depends_on**: T1 — T4 can come later",
         "- **depends_on**: [T1]\n- **also depends on**: [T4]",
         "- **depends_on**: T1-T4 except T3",
@@ -95,6 +96,7 @@ def test_headings():
 def test_status():
     undone = ("Done when tests pass", "☐ Completed", "Completed → Reopened", "Done 3 of 5")
     assert {read_status(each) for each in (*undone, "完了していない")} == {(Status.PENDING, "")}
+    assert read_status("Closed (won't fix)") == (Status.PENDING, "won't fix")
     done = ("~~In Progress~~ Done", "✅ Unit tests pass", "Done (5 of 5)", "Completed 2/5/2026")
     assert {read_status(each) for each in done} == {(Status.COMPLETED, "")}
 
@@ -148,6 +150,15 @@ def test_settings_take_values_as_a_plan_spells_them(tmp_path):
     file.write_text('commit = "yes"\n')
     with pytest.raises(ProblemError, match="write true or false"):
         load_settings(tmp_path, {})
+
+
+@pytest.mark.parametrize("footer", ["---\n\nWritten in May.\n", "---\n\n**Status**: Done\n"])
+def test_the_plans_footer_outlives_its_last_task(box, footer):
+    first = "### T1: First\n- **depends_on**: []\n\n"
+    box.write("plan.md", f"{first}### T2: Last\n- **depends_on**: []\n\nIts own.\n\n{footer}")
+    box.planwave("task", "delete", "T2", "--plan", "plan.md")
+    note = "<!-- planwave: new tasks start at number 3 -->\n\n"
+    assert (box.read("plan.md"), box.task("T1").done) == (first + note + footer, False)
 
 
 def test_the_plans_footer_does_not_complete_its_last_task(box):

@@ -63,6 +63,8 @@ def read_status(text: str) -> tuple[Status, str] | None:
     if shelved := _SHELVED.match(words):
         return Status.PENDING, shelved[0]
     if done := _DONE.match(words):
+        if done[0] in ("closed", "resolved") and (shelved := _SHELVED.search(words)):
+            return Status.PENDING, shelved[0]
         doubted = _DOUBT.match(words[done.end() :]) or _UNDONE_MARK.search(marks)
         return (Status.PENDING if doubted else Status.COMPLETED), ""
     if _WORKING.match(words):

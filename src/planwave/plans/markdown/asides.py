@@ -32,6 +32,15 @@ def asides(lines: list[str], fields: list[Field], quoted: Container[int]) -> Ite
             yield from group
 
 
+def footer(lines: list[str], fields: list[Field], quoted: Container[int]) -> list[str]:
+    """What a rule sets off from the plan's last task, and so belongs to the plan."""
+    others = {each.start for each in asides(lines, fields, quoted)}
+    end = max((each.stop for each in fields if each.key and each.start not in others), default=1)
+    rules = (at for at in range(end, len(lines)) if at not in quoted and _RULE.fullmatch(lines[at]))
+    rest = lines[next(rules, len(lines)) :]
+    return rest if "".join(rest[1:]).strip() else []
+
+
 def _shape(field: Field) -> tuple[int, bool]:
     return indent_width(field.indent), bool(field.bullet)
 

@@ -188,6 +188,8 @@ class _Reader:
                 end = len(text) if (line_end := text.find("\n", end + 1)) < 0 else line_end
             tails = [] if ended else re.split(r"[,;]", text[at:end])[1:]
             doubtful = [self._item_at(tail.strip(), 0) for tail in tails]
+            bare = [self.ids.find(word) for word in re.findall(WORD, text[at:end]) if word != "and"]
+            doubtful += bare if all(bare) else []  # `T1. T2.` holds no remark
         else:
             end = max(_end(_PROSE, text, at), at + 1)
             doubtful = list(self.ids.mentioned(text[at:end]))

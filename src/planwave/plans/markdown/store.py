@@ -134,12 +134,17 @@ def _insert(
 
 def _remove(document: Document, parts: list[bytes], task_id: TaskId) -> None:
     """The plan itself remembers its highest number, so that no clone gives it out again."""
+    from planwave.plans.markdown.asides import footer
+
     position = document.positions[task_id]
+    section, is_last = document.sections[position], position == len(parts) - 1
     held_note = NEXT_NUMBER.search(parts[position].decode())
-    parts[position] = b""
+    kept = footer(section.lines, section.fields, section.quoted) if is_last else []
+    parts[position] = "".join(kept).encode()
     number = document.next_number()
     if held_note or number - 1 in map(int, re.findall(r"\d{1,9}", str(task_id))[:1]):
         old_note = re.compile(NEXT_NUMBER.pattern.encode() + rb"(?:\r\n|\r|\n){0,2}")
         parts[:] = [old_note.sub(b"", part) for part in parts]
-        ending = document.newline * (1 + (position < len(parts) - 1))
-        parts[position] = f"<!-- planwave: new tasks start at number {number} -->{ending}".encode()
+        ending = document.newline * (1 + (not is_last or bool(kept)))
+        note = f"<!-- planwave: new tasks start at number {number} -->{ending}"
+        parts[position] = note.encode() + parts[position]
