@@ -148,6 +148,30 @@ def test_nothing_lands_on_another_branch(box, check):
     assert box.read("t1.txt") == "T1\n"
 
 
+@pytest.mark.parametrize("ending", ["work; report", "exit 1"])
+@pytest.mark.parametrize("word", ["planwave task update T1 --status completed", "true"])
+def test_what_the_plan_was_left_saying_after_a_switch_is_not_believed(box, word, ending):
+    box.plan(task("T1", owner="backend"))
+    box.script("T1", f'git -C "$PLANWAVE_ROOT" switch -qc other; {word}; {ending}')
+    box.run(expect=1)
+    box.git("switch", "-q", "main")
+    box.script("T1", "work; report")
+    box.run()
+    assert box.read("t1.txt") == "T1\n"
+    calls = box.calls()
+    box.run()
+    assert box.calls() == calls
+
+
+def test_a_failed_task_may_be_completed_by_hand(box):
+    box.plan(task("T1"))
+    box.script("T1", "exit 1")
+    box.run(expect=1)
+    box.planwave("task", "update", "T1", "--status", "completed", "--plan", "plan.md")
+    box.run()
+    assert box.calls() == ["T1", "T1"]
+
+
 def test_a_run_goes_on_when_the_user_switches_back(box):
     box.plan(task("T1"), task("T2"))
     box.script("T1", 'await began; work; report; git -C "$PLANWAVE_ROOT" switch -qc other')

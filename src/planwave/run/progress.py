@@ -128,6 +128,7 @@ def new_attempt(ready: Readiness, order: Order, run: int, branch: str) -> Attemp
         in_place=ready.in_place,
         shelved=order.task.shelved,
         touches=order.footprint.paths,
+        marked=True,
     )
 
 

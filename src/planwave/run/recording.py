@@ -12,7 +12,7 @@ _MAX_LISTED_FILES = 500
 
 def record_completed(context: Context, attempt: Attempt) -> None:
     def written() -> None:
-        attempt.state, attempt.error = State.COMPLETED, ""
+        attempt.state, attempt.error, attempt.marked = State.COMPLETED, "", False
         context.journal.save(attempt)
 
     work = attempt.work
@@ -27,11 +27,19 @@ def record_completed(context: Context, attempt: Attempt) -> None:
 def record_failed(context: Context, attempt: Attempt, attempts: int) -> None:
     log = f"{RUN_NOTE}failed after {counted(attempts, 'attempt')}: {one_line(attempt.error, 1000)}"
     patch = Patch(status=Status.PENDING, failed=True, log_entry=_entry(context, log))
-    context.keeper.end(attempt.task, patch)
+    context.keeper.end(attempt.task, patch, lambda: unmark(context, attempt))
 
 
 def record_undone(context: Context, attempt: Attempt) -> None:
-    context.keeper.end(attempt.task, Patch(status=Status.PENDING, shelved=attempt.shelved or None))
+    patch = Patch(status=Status.PENDING, shelved=attempt.shelved or None)
+    context.keeper.end(attempt.task, patch, lambda: unmark(context, attempt))
+
+
+def unmark(context: Context, attempt: Attempt) -> None:
+    """One that has not ended is still its own thread's to save."""
+    if attempt.ended is not None:
+        attempt.marked = False
+        context.journal.save(attempt)
 
 
 def _entry(context: Context, text: str) -> str:

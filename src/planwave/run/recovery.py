@@ -1,4 +1,4 @@
-"""Clears up after a run that was killed, before the next one starts anything."""
+"""Clears up after a run that was killed or could not write the plan, before anything starts."""
 
 import time
 from contextlib import suppress
@@ -21,6 +21,7 @@ from planwave.workspace.pool import Workspace
 from planwave.workspace.processes import end_leftovers
 
 OPEN = (State.RUNNING, State.WORKED, State.LANDED)
+_UNDONE = (State.FAILED, State.CONFLICTED, State.ABANDONED)
 
 
 def recover(context: Context) -> dict[TaskId, Attempt]:
@@ -33,6 +34,9 @@ def recover(context: Context) -> dict[TaskId, Attempt]:
         context.note(f"stopped the processes that a killed run left behind ({ended})")
     with context.tree():
         pass  # which finishes or takes back a half-written landing
+    for attempt in context.journal.attempts(states=_UNDONE):
+        if attempt.marked:
+            _release(context, attempt)
     worked = {}
     for attempt in context.journal.attempts(states=OPEN):
         if attempt.state is State.LANDED and _is_still_true(context, attempt):
@@ -44,7 +48,7 @@ def recover(context: Context) -> dict[TaskId, Attempt]:
             worked[attempt.task] = attempt
         else:
             _keep_diff(context, attempt)
-        if attempt.ended is None:
+        if attempt.ended is None or attempt.marked:
             _release(context, attempt)
     context.keeper.refresh()
     return worked
@@ -93,10 +97,12 @@ def _keep_diff(context: Context, attempt: Attempt) -> None:
 
 
 def _release(context: Context, attempt: Attempt) -> None:
-    """Undo the killed run's `In Progress`, and any `Completed` that was only an agent's word."""
+    """Undo the earlier run's `In Progress`, and any `Completed` that was only an agent's word."""
 
     def written() -> None:
-        attempt.ended, attempt.error = time.time(), "interrupted"
+        attempt.marked = False
+        if attempt.ended is None:
+            attempt.ended, attempt.error = time.time(), "interrupted"
         if attempt.state is State.RUNNING and not attempt.job:
             attempt.state = State.ABANDONED
         context.journal.save(attempt)

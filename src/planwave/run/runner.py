@@ -125,7 +125,12 @@ class Runner:
             if same and self._can_resume(worked):
                 self._paid_before[worked.id] = worked.work.usage.cost_usd or 0
                 attempt = replace(
-                    worked, run=context.run, ended=None, error="", branch=attempt.branch
+                    worked,
+                    run=context.run,
+                    ended=None,
+                    error="",
+                    branch=attempt.branch,
+                    marked=True,
                 )
             else:
                 self._drop(worked)
@@ -227,6 +232,7 @@ class Runner:
         try:
             if keep_slot and unchanged and not self._stopping and not self._over_budget():
                 order, again = self._prepare(attempt.task)
+                recording.unmark(context, attempt)
                 context.keeper.begin_again(attempt.task)
                 self._launch(order, again)
                 return

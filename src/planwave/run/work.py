@@ -96,6 +96,8 @@ class Attempt(Struct):
     """The commit that holds that activity's input."""
     work: Work = field(default_factory=Work)
     validation: str = ""
+    marked: bool = False
+    """The plan may still show its `In Progress`, or a `Completed` that is only its agent's word."""
     halted: bool = False
     """A limit or a refused login ended it, so the next attempt goes on from its work."""
     error: str = ""
