@@ -1,5 +1,7 @@
 """--verify, --review and --commit."""
 
+import shutil
+
 import pytest
 
 from support import plan_of, task, wait_until
@@ -179,6 +181,28 @@ class TestCommit:
         self.hook(box, "echo more >> README.md; git add README.md")
         assert "a hook also committed README.md" in box.run("--commit").stdout
         assert box.git("status", "--short", "--untracked-files=no") == ""
+
+    @pytest.mark.parametrize(("added", "last"), [("mine", "T1: Do T1"), ("mine t1.txt", "mine")])
+    def test_a_commit_that_the_user_makes_at_the_same_moment_stands(self, box, added, last):
+        box.plan(task("T1"))
+        mine = f"unset GIT_INDEX_FILE; touch mine; git add {added}; git commit -qm mine"
+        wrapper = box.side / "bin/git"
+        wrapper.write_text(
+            f'#!/bin/sh\n[ "$1" != commit -o -f mine ] || ({mine})\n'
+            f'exec "{shutil.which("git")}" "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        box.run("--commit")
+        assert box.git("log", "-1", "--format=%s") == f"{last}\n"
+        assert box.git("ls-tree", "--name-only", "HEAD") == "README.md\nmine\nt1.txt\n"
+        assert box.git("status", "--short", "mine", "t1.txt") == ""
+
+    def test_a_hooks_own_commit_stands(self, box):
+        box.plan(task("T1"))
+        again = "grep -q tidy t1.txt || { echo tidy >> t1.txt; git commit -qam tidy; }"
+        box.write(".git/hooks/post-commit", f"#!/bin/sh\n{again}\n").chmod(0o755)
+        box.run("--commit")
+        assert box.git("log", "--format=%s") == "tidy\nT1: Do T1\nwork\n"
 
     def test_an_index_that_is_locked_for_a_moment(self, box):
         box.plan(task("T1"))

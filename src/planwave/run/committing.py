@@ -29,6 +29,7 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
     project, settings = context.project, context.settings
     if context.keeper.elsewhere() or commits.operation_under_way(project):
         return ["not committed, as the branch was switched or a merge or rebase is under way"]
+    base = commits.head_commit(project)
     changes = commits.sort_changes(project, attempt.work.changes)
     notes = _update_index(project, changes.committed)
     if changes.mixed:
@@ -43,7 +44,8 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     paths = [change.path for change in changes.own]
     (folder / "files").write_bytes(os.fsencode("".join(f"{path}\n" for path in paths)))
-    message = f"{attempt.task}: {one_line(subject)}\n\n{attempt.work.log}\n"
+    title = f"{attempt.task}: {one_line(subject)}"
+    message = f"{title}\n\n{attempt.work.log}\n"
 
     def run(command: Sequence[str], variables: Mapping[str, str]) -> bool:
         # Ctrl-C lets a commit finish: a hook that is cut short may leave the user's edits stashed.
@@ -68,9 +70,12 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
             "PLANWAVE_PLAN": str(context.layout.plan),
         }
         run(shell(settings.commit_command, *paths), about)
-    elif commits.commit(project, changes.own, message, run):
-        further = commits.added_by_hooks(project, changes.own)
-        if further:
+    elif commits.commit(project, base, changes.own, message, run):
+        made = commits.last_commit(project)
+        if commits.take_back_if_stale(project, made, base, changes.own, title):
+            return _commit(context, attempt, subject)
+        own = set(paths)
+        if further := [change for change in made.changes if change.path not in own]:
             notes.append(f"a hook also committed {listed(change.path for change in further)}")
             further = commits.sort_changes(project, further).committed
         notes += _update_index(project, changes.own + further)

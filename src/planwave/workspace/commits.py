@@ -32,6 +32,20 @@ def operation_under_way(project: Project) -> bool:
     return git_dir is not None and any((git_dir / name).exists() for name in _UNDER_WAY)
 
 
+class Made(Struct):
+    """The last commit."""
+
+    oid: str
+    parent: str
+    changes: list[Change]
+
+
+def head_commit(project: Project) -> str:
+    """Empty before the first commit."""
+    asked = Git(project.root).attempt("rev-parse", "--quiet", "--verify", "HEAD")
+    return asked.stdout.decode().strip()
+
+
 def sort_changes(project: Project, changes: Sequence[Change]) -> Sorted:
     git = Git(project.root)
     head = parse_listing(git.attempt("ls-tree", "-r", "-z", "HEAD").stdout)
@@ -57,6 +71,7 @@ def sort_changes(project: Project, changes: Sequence[Change]) -> Sorted:
 
 def commit(
     project: Project,
+    base: str,
     changes: Sequence[Change],
     message: str,
     run: Callable[[Sequence[str], Mapping[str, str]], bool],
@@ -74,8 +89,7 @@ def commit(
             )
         user.run("unpack-objects", "-q", stdin=(folder / "blobs.pack").read_bytes())
         git = user.using(GIT_INDEX_FILE=folder / "index")
-        unborn = user.attempt("rev-parse", "--quiet", "--verify", "HEAD").returncode != 0
-        git.run("read-tree", "--empty" if unborn else "HEAD")
+        git.run("read-tree", base or "--empty")
         project.objects.set_entries(git, ((change.path, change.new) for change in changes))
         (folder / "message").write_bytes(os.fsencode(message))
         command = [
@@ -89,13 +103,26 @@ def commit(
         return run(command, {"GIT_INDEX_FILE": str(folder / "index")})
 
 
-def added_by_hooks(project: Project, own: Sequence[Change]) -> list[Change]:
-    """What else the last commit holds."""
-    listing = Git(project.root).run(
-        "diff-tree", "-r", "-z", "--root", "--no-commit-id", "HEAD", "--"
-    )
-    paths = {change.path for change in own}
-    return [change for change in parse_raw_diff(listing) if change.path not in paths]
+def last_commit(project: Project) -> Made:
+    options = ("-r", "-z", "--root", "--parents", "--always")
+    header, _, listing = Git(project.root).run("diff-tree", *options, "HEAD", "--").partition(b"\0")
+    oid, _, parent = header.decode().partition(" ")
+    return Made(oid, parent, parse_raw_diff(listing))
+
+
+def take_back_if_stale(
+    project: Project, made: Made, base: str, own: Sequence[Change], title: str
+) -> bool:
+    """A commit that was prepared on `base`, and made on top of a newer one, reverts that one."""
+    if made.parent in (base, ""):
+        return False
+    git, before = Git(project.root), {change.path: change.old for change in own}
+    # A hook may have reworded it, and the user's commit may hold the task's files already.
+    is_ours = any(c.path in before and c.old == before[c.path] for c in made.changes)
+    if not is_ours and f"\n\n{title}\n" not in git.line("cat-file", "commit", made.oid):
+        return False
+    git.run("update-ref", "-m", "planwave: HEAD had moved", "HEAD", made.parent, made.oid)
+    return True
 
 
 def update_index(project: Project, changes: Sequence[Change]) -> bool:
