@@ -117,6 +117,17 @@ def test_after_a_kill_agents_are_stopped_and_their_word_is_not_taken(box):
     assert "+T1" in box.read(".planwave/runs/1/T1/1/change.diff")
 
 
+def test_edits_in_place_outlast_attempts_that_add_nothing(box):
+    box.plan(task("T1"))
+    for moment in ("first", "second"):
+        box.script("T1", f"echo same > t1.txt; signal {moment}; sleep 600")
+        end_at(box, moment, signal.SIGKILL, "--in-place")
+    box.run("--in-place", "--setup", "false", expect=1)
+    box.script("T1", "echo same > t1.txt; report")
+    box.run("--in-place")
+    assert box.task("T1").files == "`t1.txt`"
+
+
 def test_after_a_kill_the_gate_is_stopped_too(box):
     box.plan(task("T1"))
     gate = 'echo $$ > "$SIDE/gate"; touch "$SIDE/began"; sleep 600'

@@ -16,7 +16,7 @@ from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
 from planwave.run.sites import WORKSPACE_TASK_FILE
-from planwave.run.work import Attempt, AttemptError, Order, State, fingerprint
+from planwave.run.work import Attempt, AttemptError, Order, State, Work, fingerprint
 from planwave.workspace.merge import ConflictError
 from planwave.workspace.objects import Change
 from planwave.workspace.processes import new_tag, tail
@@ -129,6 +129,8 @@ def new_attempt(ready: Readiness, order: Order, run: int, branch: str) -> Attemp
         shelved=order.task.shelved,
         touches=order.footprint.paths,
         marked=True,
+        # In place, the earlier edits stay this task's, even if this attempt never gets to look.
+        work=Work(changes=list(order.earlier) if ready.in_place else []),
     )
 
 

@@ -17,6 +17,7 @@ from planwave.run.recording import record_completed
 from planwave.run.sites import declared
 from planwave.run.work import Attempt, State, fingerprint
 from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
 from planwave.workspace.processes import end_leftovers
 
@@ -84,6 +85,7 @@ def _keep_diff(context: Context, attempt: Attempt) -> None:
         if attempt.in_place:
             changes = context.changes(attempt.base, context.snapshot().tree)
             own = [c for c in changes if not attempt.touches or covers(attempt.touches, c.path)]
+            own = _combined(attempt.work.changes, own)
         else:
             workspace = Workspace(context.project, Path(attempt.slot))
             workspace.prepare()
@@ -94,6 +96,12 @@ def _keep_diff(context: Context, attempt: Attempt) -> None:
             context.note(
                 f"{attempt.task} was interrupted; its diff is {attempt.folder}/{DIFF_FILE}"
             )
+
+
+def _combined(earlier: list[Change], later: list[Change]) -> list[Change]:
+    old = {change.path: change.old for change in (*later, *earlier)}
+    new = {change.path: change.new for change in (*earlier, *later)}
+    return [Change(path, old[path], new[path]) for path in new if old[path] != new[path]]
 
 
 def _release(context: Context, attempt: Attempt) -> None:
