@@ -229,6 +229,14 @@ def test_an_old_log_is_no_report_and_is_kept(box):
     assert box.task("T1").log == "My own note.\n- Did T1."
 
 
+def test_reported_paths_that_cannot_exist(box):
+    box.plan(task("T1", "loop"))
+    said = r"- **status**: Completed\n- **log**: x\n- **files edited/created**: loop/a.py, a\0/b.py"
+    box.script("T1", f"ln -s loop loop; printf -- '{said}' > \"$PLANWAVE_TASK_FILE\"")
+    box.run()
+    assert box.task("T1").files == "`loop`"
+
+
 def test_text_stays_text(box):
     hostile = '$(touch "$SIDE/ran") `touch "$SIDE/ran"` {{ 1 + 1 }}'
     box.plan(task("T1", description=hostile), task("T2"))

@@ -21,6 +21,7 @@ from planwave.run.host import Host
 from planwave.run.keeper import report_since
 from planwave.run.work import AttemptError, Report, Work
 from planwave.workspace.checkout import Snapshot
+from planwave.workspace.files import real_parent
 from planwave.workspace.ignored import files_at, is_cache, is_under, names
 from planwave.workspace.includes import INCLUDE_FILE, copy_included
 from planwave.workspace.merge import ConflictError, merge, rebase
@@ -87,7 +88,9 @@ class Site(ABC):
 
     def _reported(self, report: Report) -> set[str]:
         written = mentioned_paths(report.files, self.path)
-        return {os.path.relpath(self.path / path, self.path) for path in written}
+        return {
+            os.path.relpath(self.path / path, self.path) for path in written if "\0" not in path
+        }
 
 
 class Isolated(Site):
@@ -168,7 +171,7 @@ class Isolated(Site):
     def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:
         kept: list[str] = []
         for top in sorted(self._reported(report)):
-            if not (self.path / top).parent.resolve().is_relative_to(self.path) or is_cache(top):
+            if not real_parent(self.path / top).is_relative_to(self.path) or is_cache(top):
                 continue
             below = [item.rstrip("/") for item in self._ignored if item.startswith(f"{top}/")]
             ignored = top in self._ignored or is_under(f"{top}/", self._ignored)

@@ -7,6 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def real_parent(path: Path) -> Path:
+    """`Path.resolve` would raise on a loop of links."""
+    return Path(os.path.realpath(path.parent))
+
+
 def remove_tree(path: Path) -> None:
     """Also where an agent or a package manager has left folders read-only."""
     if not os.path.lexists(path):

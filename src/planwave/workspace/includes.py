@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.files import remove_tree
+from planwave.workspace.files import real_parent, remove_tree
 from planwave.workspace.git import nul_split
 from planwave.workspace.ignored import files_at, is_under
 from planwave.workspace.project import Project
@@ -30,7 +30,7 @@ def copy_included(project: Project, snapshot: Snapshot, workspace: Path) -> list
 
 def _copy(root: Path, workspace: Path, path: str) -> None:
     source, target = root / path, workspace / path
-    if not target.parent.resolve().is_relative_to(workspace):
+    if not real_parent(target).is_relative_to(workspace):
         return  # an earlier attempt left a link here, and nothing is written through it
     if source.is_symlink():
         link = Path(os.readlink(source))

@@ -15,7 +15,13 @@ from pathlib import Path
 from planwave.cache import user_cache
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
-from planwave.workspace.files import forget_bytecode, remove_empty_parents, remove_tree, renew
+from planwave.workspace.files import (
+    forget_bytecode,
+    real_parent,
+    remove_empty_parents,
+    remove_tree,
+    renew,
+)
 from planwave.workspace.git import Git, GitError, nul_joined
 from planwave.workspace.ignored import is_cache, named_files
 from planwave.workspace.objects import Change, parse_raw_diff
@@ -142,7 +148,7 @@ class Workspace:
         self._project.objects.set_entries(self._git, ((c.path, c.new) for c in changes))
         for change in changes:
             target = self.path / change.path
-            if change.new is None and target.parent.resolve() == target.parent:
+            if change.new is None and real_parent(target) == target.parent:
                 remove_tree(target)
                 remove_empty_parents(self.path, change.path)
         forget_bytecode(self.path, (change.path for change in changes))
