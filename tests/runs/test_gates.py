@@ -31,6 +31,12 @@ class TestVerify:
             "users-edit",
         ]
 
+    def test_it_sees_no_empty_folder_that_will_not_land(self, box):
+        box.plan(task("T1"))
+        box.script("T1", "work; mkdir logs; report")
+        box.run("--verify", "test ! -f t1.txt -o -d logs", "--retries", "0", expect=1)
+        assert not box.exists("t1.txt")
+
     def test_landings_take_turns_while_agents_work(self, box):
         box.plan(task("T1"), task("T2"), task("T3"), task("T4"))
         box.script("T4", "await gating; work; report")

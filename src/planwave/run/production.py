@@ -61,6 +61,7 @@ def produce(
 
 def stage(bench: Bench, site: Isolated, work: Work) -> None:
     """Make the workspace hold exactly what landing finished work would produce now."""
+    site.disturb()  # or the agent's empty folders would stay, though they do not land
     site.open()
     work.changes = site.put(work.changes)
     bench.setup()
