@@ -182,3 +182,12 @@ def test_moving_a_detached_head_away_is_a_switch(box):
     box.script("T1", 'work; report; git -C "$PLANWAVE_ROOT" checkout -q HEAD~1')
     assert "HEAD has moved off it" in box.run(expect=1).stdout
     assert not box.exists("t1.txt")
+
+
+def test_the_user_may_prune_objects_during_a_run(box):
+    box.sh("echo staged > file; touch -t 202001010000 file; git add file")
+    box.plan(task("T1", check_command="rm file"), task("T2", after="T1"))
+    prune = 'cd "$PLANWAVE_ROOT"; git rm -q --cached file; git prune'
+    box.script("T1", f"work; report; {prune}")
+    box.script("T2", "grep -q staged file; work; report")
+    box.run("--retries", "0")

@@ -22,6 +22,7 @@ from planwave.run.keeper import report_since
 from planwave.run.work import AttemptError, Report, Work
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import real_parent
+from planwave.workspace.git import GitError
 from planwave.workspace.ignored import files_at, is_cache, is_under, names
 from planwave.workspace.includes import INCLUDE_FILE, copy_included
 from planwave.workspace.merge import ConflictError, merge, rebase
@@ -106,13 +107,20 @@ class Isolated(Site):
         self.origin = Snapshot("")
 
     def open(self) -> None:
-        self.origin = self._host.snapshot()
-        self.workspace.reset(self.origin, self._touches)
+        try:
+            self._reset()
+        except GitError:
+            self._host.project.forget_snapshots()  # `git gc` may have pruned what they borrowed
+            self._reset()
         for left_out in copy_included(self._host.project, self.origin, self.path):
             self._host.warn(
                 f"{INCLUDE_FILE}: {left_out} is not copied, because a virtual environment keeps "
                 f"pointing at the original project; create it with --setup"
             )
+
+    def _reset(self) -> None:
+        self.origin = self._host.snapshot()
+        self.workspace.reset(self.origin, self._touches)
 
     def disturb(self) -> None:
         self.workspace.tidy = False

@@ -68,6 +68,11 @@ class Project:
         self._checkout = Checkout(self.objects.git)
         return self._checkout.snapshot(self.touches)
 
+    def forget_snapshots(self) -> None:
+        """Have the next one start from the user's index again."""
+        with self.locked():
+            self._checkout = None
+
     def current(self, changes: Iterable[Change]) -> dict[str, Entry | None]:
         """What the changed paths hold right now, ignored or not."""
         entries: dict[str, Entry | None] = {}
