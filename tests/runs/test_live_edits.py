@@ -130,6 +130,14 @@ def test_a_task_added_without_touches_holds_back_only_its_dependents(box):
     assert [row["status"] for row in plan.rows] == ["Completed", "Completed", "Blocked", "Blocked"]
 
 
+def test_a_task_that_is_held_back_after_an_attempt_says_why(box):
+    plan = Plan(box, markdown=True)
+    plan.script(1, "signal began; await go; exit 1")
+    plan.run(rewrite(box, "**scope_ok**: true", "**scope_ok**: false"), expect=1)
+    assert [row["status"] for row in plan.rows] == ["Blocked", "Blocked"]
+    assert "scope_ok" in plan.rows[0]["error"]
+
+
 def test_an_editors_change_survives_the_runs_own_writes(box):
     Plan(box, markdown=True).run(rewrite(box, "### T2: Second", "My note.\n\n### T2: Renamed"))
     assert "My note.\n\n### T2: Renamed" in box.read("plan.md")

@@ -104,7 +104,8 @@ def _row(agenda: Agenda, task: Task, earlier: Attempt | None) -> Row:
         row |= {"status": "Failed", "error": last.error}
     elif progress and progress.held:
         row["error"] = progress.held
-    elif not attempts and (obstacle := agenda.obstacle(task)):
+    # The run's own `In Progress` may still be there, and make a role look like a claim.
+    elif not (attempts and task.claimant) and (obstacle := agenda.obstacle(task)):
         row |= {"status": "Blocked", "error": obstacle}
     elif task.shelved:
         row |= {"status": "Blocked", "error": f"the plan calls it {task.shelved}"}
