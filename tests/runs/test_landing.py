@@ -163,6 +163,17 @@ def test_what_the_plan_was_left_saying_after_a_switch_is_not_believed(box, word,
     assert box.calls() == calls
 
 
+@pytest.mark.parametrize("tracked", [False, True])
+def test_after_a_switch_the_summary_is_written_unless_git_tracks_it(box, tracked):
+    box.write("plan_execution_summary.json", "{}")
+    if tracked:
+        box.commit()
+    box.plan(task("T1"))
+    box.script("T1", 'work; report; git -C "$PLANWAVE_ROOT" switch -qc other')
+    printed = box.json("run", "plan.md", *box.agent, expect=1)
+    assert box.summary() == ({} if tracked else printed)
+
+
 def test_a_failed_task_may_be_completed_by_hand(box):
     box.plan(task("T1"))
     box.script("T1", "exit 1")

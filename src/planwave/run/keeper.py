@@ -35,6 +35,11 @@ class Keeper:
     def unwritten(self) -> list[TaskId]:
         return list(self._unwritten)
 
+    @property
+    def start(self) -> str:
+        """Where the run began, as git would name it."""
+        return self._detached_at or f"refs/heads/{self.branch}"
+
     def elsewhere(self) -> str:
         """Why nothing may be written now, if the user has switched branch; else ""."""
         now = self._repository.branch()

@@ -178,8 +178,8 @@ def _conclude(
             context.journal.end_run(context.run, summary)
             _own_copy(context).parent.mkdir(parents=True, exist_ok=True)
             disk.replace(_own_copy(context), disk.json_bytes(summary))
-        if keeper.elsewhere():
-            path = _own_copy(context)  # nothing is written on another branch
+        if keeper.elsewhere() and _belongs_to_a_branch(context, path):
+            path = _own_copy(context)
         else:
             with disk.locked(path.parent):
                 disk.replace(path, disk.json_bytes(summary))
@@ -192,6 +192,13 @@ def _conclude(
         Event(EventKind.RUN_ENDED, "interrupted" if interrupted else "finished", details=details)
     )
     return ending
+
+
+def _belongs_to_a_branch(context: Context, path: Path) -> bool:
+    """After a switch, writing it there would change the other branch, or bar the way back."""
+    repository = context.project.repository
+    ends = ("HEAD", context.keeper.start)
+    return not path.parent.exists() or any(repository.holds(each, path) for each in ends)
 
 
 def _own_copy(context: Context) -> Path:

@@ -58,6 +58,10 @@ class Repository(Struct, frozen=True):
     def descends_from(self, commit: str) -> bool:
         return Git(self.root).attempt("merge-base", "--is-ancestor", commit, "HEAD").returncode == 0
 
+    def holds(self, revision: str, path: Path) -> bool:
+        name = f"{revision}:{os.path.relpath(path, self.root)}"
+        return Git(self.root).attempt("cat-file", "-e", name).returncode == 0
+
     def global_excludes(self) -> bytes:
         home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         path = os.path.expanduser(self.config.get("core.excludesfile", f"{home}/git/ignore"))
