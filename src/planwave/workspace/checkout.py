@@ -1,6 +1,8 @@
 """Snapshots of a folder: git trees, written through an index that is planwave's own."""
 
+import math
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -48,10 +50,14 @@ class Checkout:
         self.rules_changed = False
         """Whether the last refresh found a new or changed `.gitignore`."""
         self._forced: frozenset[str] = frozenset()
+        self._times_saved = -math.inf
 
     def survey(self, *within: str) -> Survey:
         survey = Survey()
-        for line in nul_split(self.git.run(*_STATUS, "--", *(f":(literal){p}" for p in within))):
+        paths = (f":(literal){path}" for path in within)
+        for line in nul_split(self._looking().run(*_STATUS, "--", *paths)):
+            if line[0] == "1" and line[3] == ".":
+                continue  # it differs only from HEAD, as all that has landed does
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
                 survey.head = line.split()[2]
             elif line[0] == "?":
@@ -60,10 +66,17 @@ class Checkout:
                 survey.ignored.append(line[2:])
             elif line[0] == "u":
                 survey.modified.append(line.split(" ", 10)[10])
-            elif line[0] == "1" and line[3] != ".":
+            elif line[0] == "1":
                 changed = survey.deleted if line[3] == "D" else survey.modified
                 changed.append(line.split(" ", 8)[8])
         return survey
+
+    def _looking(self) -> Git:
+        """`git status` saves what it learns of file times, which git trusts only a second later."""
+        if time.monotonic() - self._times_saved < 1:
+            return self.git.using(GIT_OPTIONAL_LOCKS="0")
+        self._times_saved = time.monotonic()
+        return self.git
 
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         survey = self.refresh(touches)
