@@ -64,7 +64,7 @@ class Journal:
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
                 with disk.locked(path.parent):  # changing the mode does not wait for other users
-                    self._db.execute("PRAGMA journal_mode = WAL")
+                    self._db.execute("PRAGMA journal_mode = WAL").fetchall()
                     self._db.executescript(_TABLES)
         except sqlite3.Error as error:
             raise self._failure(error) from None
