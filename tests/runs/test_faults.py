@@ -60,9 +60,10 @@ def test_a_closed_terminal(box):
     assert (lingering(box), box.statuses()) == ([], {"T1": "Pending"})
 
 
-def test_a_closed_pipe_does_not_end_the_run(box):
+@pytest.mark.parametrize("closed", ["| true", ">&-", "<&- >&- 2>&-"])
+def test_closed_output_does_not_end_the_run(box, closed):
     box.plan(task("T1"), task("T2", after="T1"))
-    box.sh(f"planwave run plan.md --agent-command '{box.agent[1]}' | true")
+    box.sh(f"planwave run plan.md --agent-command '{box.agent[1]}' {closed}")
     assert box.summary()["tasks_completed"] == 2
 
 

@@ -141,6 +141,7 @@ def test_an_unknown_agent_in_a_task_is_a_role(box):
         (["missing.md", "--agent-command", "true"], "missing.md: cannot be read"),
         (["plan.md", "T7", "--agent-command", "true"], "choose from T1"),
         (["plan.md", "-j", "0"], "--jobs"),
+        (["plan.md", "--agent-command", "true", "--budget-usd", "nan"], "give a number"),
     ],
 )
 def test_bad_input_changes_nothing(box, arguments, said):

@@ -12,8 +12,10 @@ from planwave.ui.output import Output
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports and plans make many objects and little garbage
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     words = sys.argv[1:]
     try:

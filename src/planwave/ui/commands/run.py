@@ -1,3 +1,4 @@
+import math
 import os
 import shlex
 import sys
@@ -17,7 +18,17 @@ from planwave.ui import preflight_view
 from planwave.ui.output import Output, can_redraw
 from planwave.ui.run_view import EventLines, show_ending
 
-_SECONDS = click.FloatRange(min=0, min_open=True)
+
+class _Amount(click.FloatRange):
+    """`nan` is in every range, and would switch a limit off."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("give a number", param, ctx)
+        return number
+
+
+_SECONDS = _Amount(min=0, min_open=True)
 
 
 def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[str, ...] | None:
@@ -63,13 +74,13 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.option(
     "--max-wait",
     metavar="SECONDS",
-    type=click.FloatRange(min=0),
+    type=_Amount(min=0),
     help="The longest wait for a rate limit to end. [default: 21600]",
 )
 @click.option(
     "--budget-usd",
     metavar="X",
-    type=click.FloatRange(min=0),
+    type=_Amount(min=0),
     help="Start nothing more once X is spent.",
 )
 @click.option(
