@@ -51,6 +51,16 @@ class Agenda:
     def paused(self) -> bool:
         return bool(self._paused)
 
+    @property
+    def only_lacks_completions(self) -> bool:
+        """Whether `sync` would do nothing but record the tasks that have just completed."""
+        context = self._context
+        ended = context.keeper.unwritten
+        if self._stale or self.invalid or not ended or self._paused or context.pauses.active():
+            return False
+        completed = all(self.progress[each].completed for each in ended)
+        return completed and context.keeper.still_holds(self.checked.plan)
+
     def put_back(self, task_id: TaskId) -> None:
         """Free the task's slot, and let it start again when it may."""
         self.scheduler.finished(task_id, completed=False)

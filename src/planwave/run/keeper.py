@@ -58,8 +58,14 @@ class Keeper:
             plan = self._store.read()
             return self._write(lambda _: {}) if self._own_patches(plan) else plan
 
-    def begin(self, plan: Plan, ids: Sequence[TaskId]) -> bool:
-        """Mark the tasks as in progress, unless the plan has changed since it was read."""
+    def still_holds(self, plan: Plan) -> bool:
+        """Whether nobody has edited the plan or switched branch."""
+        with self.lock, suppress(PlanwaveError):
+            return not self.elsewhere() and self._store.read() is plan
+        return False
+
+    def begin(self, plan: Plan, ids: Sequence[TaskId]) -> Plan | None:
+        """The plan with these tasks marked as in progress. None if it has been edited meanwhile."""
 
         unchanged = False
 
@@ -69,10 +75,11 @@ class Keeper:
             return dict.fromkeys(ids if unchanged else (), Patch(status=Status.IN_PROGRESS))
 
         with self.lock:
-            self._write(marks)
-            if unchanged:
-                self._running.update({each: _Running(plan.graph[each]) for each in ids})
-            return unchanged
+            written = self._write(marks)
+            if not unchanged:
+                return None
+            self._running.update({each: _Running(plan.graph[each]) for each in ids})
+            return written
 
     def begin_again(self, task_id: TaskId) -> None:
         """The failed attempt's `Completed` is no report of the next one."""

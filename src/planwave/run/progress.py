@@ -12,6 +12,7 @@ from planwave.graph.touches import covers
 from planwave.plans.checks import checks_of
 from planwave.plans.preflight import Preflight
 from planwave.plans.root import TASK_FILE
+from planwave.plans.store import Plan
 from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness
@@ -78,39 +79,45 @@ class Progress(Struct):
             self.setback = Setback(f"It was cut short: {last.error}", work_kept=True)
 
 
-def write_order(
-    ready: Readiness, checked: Preflight, task: Task, progress: Progress, run: int = 0
-) -> Order:
-    plan, layout, number = checked.plan, ready.layout, progress.next_number
-    footprint, checks, section = checked.footprints[task.id], checks_of(task), plan.section(task.id)
-    task_file = WORKSPACE_TASK_FILE
-    if ready.in_place:
-        task_file = f"{_folder(layout, run, task, number)}/{TASK_FILE}"
-    outside = layout.plan_file.startswith("../")
-    brief = Brief(
-        task=task,
-        section=section,
-        plan_path=str(layout.plan) if outside else layout.plan_file,
-        overview=plan.overview,
-        autolab=ready.autolab,
-        footprint=footprint,
-        checks=checks,
-        dependencies=[plan.graph[each] for each in task.depends_on if each in plan.graph],
-        task_file=task_file,
-        setback=progress.setback,
-    )
+def write_order(ready: Readiness, checked: Preflight, task: Task, progress: Progress) -> Order:
+    """All but the prompt, which waits until the plan holds the logs of the task's dependencies."""
     return Order(
         task=task,
-        number=number,
-        section=section,
-        block=plan.blank_block(task.id),
-        prompt="" if task.run_command else task_prompt(brief),
+        number=progress.next_number,
+        section=checked.plan.section(task.id),
+        block=checked.plan.blank_block(task.id),
+        prompt="",
         model=ready.crew.model(task, retry=progress.failures > 0),
-        footprint=footprint,
-        checks=checks,
+        footprint=checked.footprints[task.id],
+        checks=checks_of(task),
         timeout=task.timeout or ready.settings.timeout,
         earlier=progress.earlier,
     )
+
+
+def write_prompt(
+    ready: Readiness, plan: Plan, order: Order, setback: Setback | None = None, run: int = 0
+) -> str:
+    task, layout = order.task, ready.layout
+    if task.run_command:
+        return ""
+    task_file = WORKSPACE_TASK_FILE
+    if ready.in_place:
+        task_file = f"{_folder(layout, run, task, order.number)}/{TASK_FILE}"
+    outside = layout.plan_file.startswith("../")
+    brief = Brief(
+        task=task,
+        section=order.section,
+        plan_path=str(layout.plan) if outside else layout.plan_file,
+        overview=plan.overview,
+        autolab=ready.autolab,
+        footprint=order.footprint,
+        checks=order.checks,
+        dependencies=[plan.graph[each] for each in task.depends_on if each in plan.graph],
+        task_file=task_file,
+        setback=setback,
+    )
+    return task_prompt(brief)
 
 
 def new_attempt(ready: Readiness, order: Order, run: int, branch: str) -> Attempt:

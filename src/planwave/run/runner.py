@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
+from planwave.plans.store import Plan
 from planwave.run import recording
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE, Outcome, Workers, make_attempt, save_diff
 from planwave.run.context import Context
 from planwave.run.events import Event, EventKind
-from planwave.run.progress import Progress, new_attempt, write_order
+from planwave.run.progress import Progress, new_attempt, write_order, write_prompt
 from planwave.run.sites import Neighbours
 from planwave.run.work import (
     Attempt,
@@ -90,25 +91,40 @@ class Runner:
 
     def _start_what_may(self) -> None:
         agenda = self.agenda
+        # While nothing else has changed, one write of the plan says what has ended and what starts.
+        if agenda.only_lacks_completions and not self._stopping:
+            with suppress(PlanwaveError):  # the next write meets the fault again, and tells of it
+                if (ids := agenda.scheduler.take()) and self._start(ids):
+                    return
         while True:
             agenda.sync()
             if self._stopping or agenda.invalid or not (ids := agenda.scheduler.take()):
                 return
-            # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
-            prepared: list[tuple[Order, Attempt]] = []
             try:
-                if not self._over_budget():
-                    prepared += map(self._prepare, ids)
-                    if self._context.keeper.begin(agenda.checked.plan, ids):
-                        for order, attempt in prepared:
-                            self._launch(order, attempt)
-                        return
+                if self._start(ids):
+                    return
             except PlanwaveError as error:
                 self._halt(str(error))
-            for _, attempt in prepared:
-                self._unprepare(attempt)
-            for task_id in ids:
-                agenda.put_back(task_id)
+
+    def _start(self, ids: list[TaskId]) -> bool:
+        """Start all of these tasks, or put them all back."""
+        # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
+        prepared: list[tuple[Order, Attempt]] = []
+        plan = None
+        try:
+            if not self._over_budget():
+                prepared += map(self._prepare, ids)
+                plan = self._context.keeper.begin(self.agenda.checked.plan, ids)
+        finally:
+            if plan is None:
+                for _, attempt in prepared:
+                    self._unprepare(attempt)
+                for task_id in ids:
+                    self.agenda.put_back(task_id)
+        if plan is not None:
+            for order, attempt in prepared:
+                self._launch(plan, order, attempt)
+        return plan is not None
 
     def _prepare(self, task_id: TaskId) -> tuple[Order, Attempt]:
         context, checked = self._context, self.agenda.checked
@@ -116,9 +132,7 @@ class Runner:
         if not progress.attempts:
             for last in context.journal.attempts(task=task_id)[-1:]:
                 progress.carry_over(last, context, checked)
-        order = write_order(
-            context.ready, checked, checked.plan.graph[task_id], progress, context.run
-        )
+        order = write_order(context.ready, checked, checked.plan.graph[task_id], progress)
         attempt = new_attempt(context.ready, order, context.run, context.keeper.branch)
         if (worked := self._worked.pop(task_id, None)) is not None:
             same = worked.fingerprint == attempt.fingerprint and worked.in_place == attempt.in_place
@@ -164,16 +178,19 @@ class Runner:
         else:
             self._context.journal.forget(attempt)
 
-    def _launch(self, order: Order, attempt: Attempt) -> None:
+    def _launch(self, plan: Plan, order: Order, attempt: Attempt) -> None:
+        context, progress = self._context, self.agenda.progress[attempt.task]
+        prompt = write_prompt(context.ready, plan, order, progress.setback, context.run)
+        order = replace(order, prompt=prompt)
+
         def work() -> None:
             try:
                 self._outcomes.put(
-                    make_attempt(self._context, order, attempt, self._neighbours, self._workers)
+                    make_attempt(context, order, attempt, self._neighbours, self._workers)
                 )
             except BaseException as bug:
                 self._outcomes.put(bug)
 
-        progress = self.agenda.progress[attempt.task]
         progress.attempts = [*(a for a in progress.attempts if a.id != attempt.id), attempt]
         progress.ordered = order.task
         self.active[attempt.task] = attempt
@@ -234,7 +251,7 @@ class Runner:
                 order, again = self._prepare(attempt.task)
                 recording.unmark(context, attempt)
                 context.keeper.begin_again(attempt.task)
-                self._launch(order, again)
+                self._launch(agenda.checked.plan, order, again)
                 return
         except PlanwaveError as error:
             self._halt(str(error))

@@ -13,7 +13,7 @@ from planwave.graph.text import one_line
 from planwave.plans import disk
 from planwave.plans.checks import checks_of
 from planwave.run.history import task_in
-from planwave.run.progress import Progress, write_order
+from planwave.run.progress import Progress, write_order, write_prompt
 from planwave.run.readiness import Readiness
 from planwave.ui.output import Output
 from planwave.ui.preflight_view import preflight_json
@@ -48,7 +48,8 @@ def prompt_of(ready: Readiness, reference: str) -> str:
         raise PlanwaveError(
             f"{name}: {task.id} has a run_command, so it has no agent and no prompt"
         )
-    return write_order(ready, ready.checked, task, Progress()).prompt
+    order = write_order(ready, ready.checked, task, Progress())
+    return write_prompt(ready, ready.checked.plan, order)
 
 
 def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:
