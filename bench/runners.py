@@ -31,7 +31,7 @@ def by_planwave(
     with scratch() as project:
         (project.root / "plan.md").write_text(plan_text(blockers, shared))
         project.commit()
-        project.env |= variables
+        project.env |= {**variables, "SHARED": shared}
         return _counted(project, blockers, run_plan(project, agent=agent))
 
 
