@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from contextlib import suppress
+from typing import NoReturn
 
 from planwave import PlanwaveError
 from planwave.ui.output import Output
@@ -27,15 +28,19 @@ def main() -> None:
         code = 2
     except KeyboardInterrupt:
         code = 130
-    # Tearing the interpreter down is a twentieth of a `task` call, and Temporal's native threads
-    # may call into it meanwhile, and abort it.
-    if words[:1] == ["task"] or "temporalio" in sys.modules:
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):
-                stream.flush()
+    _leave(code)
+
+
+def _leave(code: int) -> NoReturn:
+    """Without tearing the interpreter down, which is a twentieth of a short command's time.
+
+    Temporal's native threads may also call into an interpreter that is shutting down, and abort it.
+    """
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
         os._exit(code)
-    gc.freeze()  # spares the interpreter a last collection on its way out
-    sys.exit(code)
+    sys.exit(code)  # which reports the output that could not be written
 
 
 def _dispatch(words: list[str]) -> int:

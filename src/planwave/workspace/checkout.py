@@ -81,7 +81,9 @@ class Checkout:
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         survey = self.refresh(touches)
         if self.tree is None:
-            self.tree = self.git.line("write-tree", "--missing-ok")  # or it looks up each blob
+            # Trees hardly compress, and without the option git looks up every blob in them.
+            plain = self.git.configured("core.looseCompression=0")
+            self.tree = plain.line("write-tree", "--missing-ok")
         return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
 
     def refresh(self, touches: TouchIndex) -> Survey:
