@@ -14,7 +14,7 @@ def rows() -> Iterator[Row]:
     graph = [blockers for _, blockers in UNEVEN]
     sleeps = {f"SLEEP_T{n}": str(seconds) for n, (seconds, _) in enumerate(UNEVEN, 1)}
     runners = {"planwave": by_planwave, "make": by_make, "parallel-orchestra": by_orchestra}
-    times = medians({n: lambda by=by: by(graph, sleeps).seconds for n, by in runners.items()}, 3)
+    times = medians({n: lambda by=by: by(graph, sleeps).seconds for n, by in runners.items()})
     ratios = {name: seconds / CRITICAL_PATH for name, seconds in times.items()}
     own = ratios.pop("planwave")
     others = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())

@@ -27,6 +27,8 @@ class Layout(Struct, frozen=True, dict=True):
     plan: Path
     logs: frozenset[str] = frozenset()
     """Files in the project that receive this run's own output."""
+    printing: bool = False
+    """Whether this process is the run, so that wherever its output is saved is a log too."""
 
     def with_logs(self, paths: Iterable[Path]) -> "Layout":
         return replace(self, logs=self.logs | {os.path.relpath(path, self.root) for path in paths})
@@ -34,6 +36,15 @@ class Layout(Struct, frozen=True, dict=True):
     @cached_property
     def plan_file(self) -> str:
         return os.path.relpath(self.plan, self.root)
+
+    @cached_property
+    def _all_logs(self) -> frozenset[str]:
+        """Found when first needed, which is after the first agent has started."""
+        if not self.printing:
+            return self.logs
+        from planwave.workspace.census import own_output_files
+
+        return self.with_logs(own_output_files()).logs
 
     @property
     def state(self) -> Path:
@@ -63,9 +74,8 @@ class Layout(Struct, frozen=True, dict=True):
         plan = self.plan_file
         summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
         beside = os.path.dirname(path) == os.path.dirname(plan)
-        return (
-            path == plan or path in self.logs or path.startswith(f"{plan}/") or (summary and beside)
-        )
+        in_plan = path == plan or path.startswith(f"{plan}/")
+        return in_plan or (summary and beside) or path in self._all_logs
 
     def create_state(self) -> None:
         ignore = self.state / ".gitignore"

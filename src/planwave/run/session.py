@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
@@ -24,7 +25,7 @@ from planwave.run.recovery import recover
 from planwave.run.runner import Runner
 from planwave.run.summary import clashing_plan, summarise, summary_path
 from planwave.run.work import State
-from planwave.workspace.processes import Stop, StoppedError, end_leftovers, own_output_files
+from planwave.workspace.processes import Stop, StoppedError, end_leftovers
 
 INTERRUPTED = 130
 
@@ -53,7 +54,7 @@ class _AbortError(BaseException):
 
 def run_plan(ready: Readiness, listener: Callable[[Event], None]) -> Ending:
     """Run a plan that passed preflight. PlanwaveError means that nothing was started."""
-    layout = ready.layout = ready.layout.with_logs(own_output_files())
+    layout = ready.layout = replace(ready.layout, printing=True)
     stop = Stop()
     with ExitStack() as stack:
         stack.enter_context(_stopping_on_signals(stop))

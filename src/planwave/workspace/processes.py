@@ -1,19 +1,13 @@
-"""Runs commands, and stops everything that they started.
-
-Agents run their shells in new sessions, and orphans lose their parent, so neither a process group
-nor a tree finds them all. Each attempt's processes inherit a variable with a random name. That
-still finds them after planwave itself was killed, and never finds a stranger with a reused pid.
-"""
+"""Runs commands, and stops everything that they started."""
 
 import os
 import shutil
-import signal
-import stat
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +16,6 @@ from msgspec import Struct
 
 MAX_OUTPUT = 1 << 30
 _GRACE_SECONDS = 3.0
-_GONE = (psutil.Error, OSError)
 
 
 class StoppedError(Exception):
@@ -111,7 +104,7 @@ class Processes:
         """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
         with self.stop.waking() as wake, ExitStack() as files:
             sinks = [files.enter_context(open(path, "ab")) for path in (output, errors) if path]
-            older = set(psutil.pids())
+            older = _running_pids()
             child = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -121,14 +114,15 @@ class Processes:
                 stderr=sinks[-1],
                 start_new_session=True,
             )
+            from planwave.workspace import census  # slow to load, so not before the first start
+
             try:
-                with open(self._roll, "a") as roll:
-                    roll.write(f"{child.pid} {psutil.Process(child.pid).create_time()}\n")
+                census.enrol(self._roll, child.pid)
                 threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
                 cut_short = _watch(wake, timeout, [sink.fileno() for sink in sinks])
                 interrupted = child.returncode is None and not cut_short
             finally:
-                _end(self._tag, {child.pid}, _GRACE_SECONDS, sparing=older)
+                census.end(self._tag, {child.pid}, _GRACE_SECONDS, sparing=older)
             if interrupted:
                 raise StoppedError
             return Exit(child.wait(), cut_short)
@@ -136,14 +130,16 @@ class Processes:
 
 def end_leftovers(tag: str, roll: Path, grace: float = _GRACE_SECONDS) -> int:
     """End an attempt's processes from outside, and say how many there were."""
-    sessions = set()
-    with suppress(OSError):
-        for line in roll.read_text().splitlines():
-            with suppress(ValueError, *_GONE):
-                pid, born = line.split()
-                if psutil.Process(int(pid)).create_time() == float(born):
-                    sessions.add(int(pid))
-    return _end(tag, sessions, grace, sparing={os.getpid()})
+    from planwave.workspace import census
+
+    return census.end(tag, census.enrolled(roll), grace, sparing={os.getpid()})
+
+
+def _running_pids() -> set[int]:
+    if sys.platform == "linux":
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+    return set(psutil.pids())
 
 
 def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
@@ -159,58 +155,6 @@ def _watch(wake: threading.Event, timeout: float, outputs: list[int]) -> str:
         if sum(os.fstat(each).st_size for each in outputs) > MAX_OUTPUT:
             return f"printed more than the limit of {MAX_OUTPUT >> 30} GB"
     return ""
-
-
-def _end(tag: str, sessions: set[int], grace: float, *, sparing: set[int]) -> int:
-    members = _members(tag, sessions, sparing, set())
-    count = len(members)
-    _send(members, signal.SIGTERM if grace else signal.SIGKILL)
-    deadline = time.monotonic() + grace
-    while members and time.monotonic() < deadline + 5:  # one stuck in the kernel cannot be ended
-        time.sleep(0.02)
-        members = _members(tag, sessions, sparing, members)
-        if time.monotonic() >= deadline:
-            _send(members, signal.SIGKILL)
-    return count
-
-
-def _members(
-    tag: str, sessions: set[int], sparing: set[int], known: set[psutil.Process]
-) -> set[psutil.Process]:
-    members = set()
-    others: dict[psutil.Process, int] = {}
-    for pid in set(psutil.pids()) - sparing:
-        with suppress(*_GONE):
-            process = psutil.Process(pid)
-            if process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            others[process] = process.ppid()
-            if process in known or os.getsid(pid) in sessions or tag in process.environ():
-                members.add(process)
-    while True:
-        pids = {process.pid for process in members}
-        children = {process for process, parent in others.items() if parent in pids} - members
-        if not children:
-            return members
-        members |= children
-
-
-def _send(processes: Iterable[psutil.Process], number: int) -> None:
-    for process in processes:
-        with suppress(*_GONE):
-            process.send_signal(number)
-
-
-def own_output_files() -> list[Path]:
-    """Where this process's output is saved, by a redirection or by `tee`."""
-    files = []
-    with suppress(*_GONE):
-        this = psutil.Process()
-        files += [file.path for file in this.open_files() if file.fd in (1, 2)]
-        if any(stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in (1, 2)):
-            beside = [*psutil.Process(this.ppid()).children(), *this.children()]
-            files += [f.path for each in beside if each.name() == "tee" for f in each.open_files()]
-    return list(map(Path, files))
 
 
 def tail(path: Path, limit: int = 6000) -> str:
