@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness import PLANWAVE, Cost, Scratch, plan_text, scratch
@@ -49,6 +50,14 @@ def by_make(
 
 
 def by_orchestra(blockers: Blockers, variables: Mapping[str, str] = {}) -> Cost:
+    """Its `git worktree add` calls now and then collide. Only a run that succeeds is timed."""
+    for _ in range(4):
+        with suppress(RuntimeError):
+            return _by_orchestra(blockers, variables)
+    return _by_orchestra(blockers, variables)
+
+
+def _by_orchestra(blockers: Blockers, variables: Mapping[str, str]) -> Cost:
     tasks = [
         {"id": f"T{n}", "agent": "x", "read_only": False, "prompt": f"T{n}"}
         | {"depends_on": [f"T{each}" for each in waits]}
