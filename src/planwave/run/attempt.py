@@ -97,8 +97,9 @@ def make_attempt(
         context.layout.create_state()
         left = f"; until the next run, the work of {attempt.task} is in {attempt.slot}/tree"
         cause = HaltError(f"{STATE_FOLDER} was deleted during the run{left * bool(attempt.slot)}")
-    attempt.ended = time.time()
-    if cause is not None:
+    if cause is None:
+        attempt.ended = time.time()
+    else:
         _close(context, attempt, cause)
     return Outcome(attempt, cause)
 
@@ -177,6 +178,10 @@ def _land(context: Context, bench: Bench, order: Order, attempt: Attempt) -> Non
 
 
 def _close(context: Context, attempt: Attempt, cause: Exception) -> None:
+    try:
+        save_diff(context, attempt)
+    except (PlanwaveError, OSError) as error:
+        context.warn(f"the diff of {attempt.task} could not be saved: {error}")
     attempt.error = "interrupted" if isinstance(cause, StoppedError) else str(cause)
     attempt.halted = isinstance(cause, HaltError)
     if isinstance(cause, AttemptError):
@@ -187,9 +192,6 @@ def _close(context: Context, attempt: Attempt, cause: Exception) -> None:
         attempt.state is State.WORKED or isinstance(cause, DetachedError)
     ):
         attempt.state = State.ABANDONED
-    try:
-        save_diff(context, attempt)
-    except (PlanwaveError, OSError) as error:
-        context.warn(f"the diff of {attempt.task} could not be saved: {error}")
+    attempt.ended = time.time()  # last, since from here on the main thread may save the attempt
     with suppress(PlanwaveError):  # then the next run finds it open, and closes it
         context.journal.save(attempt)
