@@ -11,11 +11,13 @@ import pytest
 from planwave import PlanwaveError, RefusedError, TaskManager
 from planwave.plans.excerpt import MIN_TASKS
 from planwave.plans.manager import problems_last_seen
+from planwave.plans.stamps import stamps_of
 from planwave.plans.store import open_store
 
 from support.sandbox import wait_until
 
 LAST = MIN_TASKS + 5
+FEW = 3  # the task, its blocker and the highest
 
 
 def put(folder, number, name=None, **fields):
@@ -28,8 +30,19 @@ def fresh(folder):
     return TaskManager(folder, root=folder.parent)
 
 
+def tasks_read(folder):
+    return len(open_store(folder).about([5]).read().graph)
+
+
 def uses_index(folder):
-    return len(open_store(folder).about([5]).read().graph) < MIN_TASKS
+    return tasks_read(folder) < MIN_TASKS
+
+
+def settle(folder):
+    """A file that is indexed while too new for its stamp to be trusted is read on each call."""
+    opened = os.open(folder, os.O_RDONLY)
+    wait_until(lambda: None not in stamps_of(opened, os.listdir(folder)).values())
+    os.close(opened)
 
 
 @pytest.fixture
@@ -46,21 +59,14 @@ def folder(box, cache):
     folder.mkdir()
     for number in range(1, LAST + 1):
         put(folder, number)
-    # Files too new for their stamps to be trusted are read each time, so wait until none is.
-    few = 3  # the task, its blocker and the highest
-    wait_until(lambda: _reindexed(cache, folder) == few, "an index")
+    settle(folder)
+    fresh(folder).get(5)
+    assert tasks_read(folder) == FEW
     return folder
 
 
 def indexes(cache):
     return list(cache.glob("**/planwave/indexes/*"))
-
-
-def _reindexed(cache, folder):
-    for file in indexes(cache):
-        file.unlink()
-    fresh(folder).get(5)
-    return len(open_store(folder).about([5]).read().graph)
 
 
 def outcome(folder, *, whole):
@@ -156,10 +162,11 @@ def test_random_edits_by_editor_and_by_call_agree_with_a_whole_reading(folder):
         assert outcome(folder, whole=False) == outcome(folder, whole=True)
 
 
-def test_many_edits_bring_the_index_up_to_date(cache, folder):
+def test_many_edits_bring_the_index_up_to_date(folder):
     for number in range(100, 200):
         put(folder, number, subject="New")
-    wait_until(lambda: len(open_store(folder).about([5]).read().graph) == 3, "a newer index")
+    settle(folder)
+    assert [tasks_read(folder), tasks_read(folder)] == [FEW + 100, FEW]
     assert fresh(folder).get(150).subject == "New"
 
 
