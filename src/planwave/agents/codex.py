@@ -24,8 +24,8 @@ from planwave.agents.base import (
     words,
 )
 from planwave.agents.entries import called, returned, said, trouble
-from planwave.cache import user_cache
 from planwave.graph.regex import regex
+from planwave.places import user_cache
 
 _SANDBOX_OPTIONS = ("-s", "--sandbox")
 _SANDBOX_SWITCHES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")

@@ -14,7 +14,7 @@ from planwave.graph.task import Task, TaskId
 from planwave.plans import disk, index, intent
 from planwave.plans.folder import TASK_NAME, Content, FolderStore
 from planwave.plans.folder_plan import FolderPlan, number_in
-from planwave.plans.index import Edges, Index
+from planwave.plans.index import Blockers, Index
 from planwave.plans.problems import Problem, ProblemError
 from planwave.plans.records import Record
 from planwave.plans.stamps import stamps_of, unlike
@@ -82,7 +82,7 @@ class ExcerptStore(FolderStore):
         return found
 
 
-def _take_in(edges: Edges, changed: Iterable[Record]) -> bool:
+def _take_in(edges: Blockers, changed: Iterable[Record]) -> bool:
     """Bring sound edges up to date, if they stay sound. Says whether that took a search."""
     tasks = [record.task for record in changed]
     # Every cycle holds a gained edge other than one from a new task back to a lower number.
@@ -99,7 +99,7 @@ def _take_in(edges: Edges, changed: Iterable[Record]) -> bool:
     return bool(risky)
 
 
-def _refuse_cycles(edges: Edges, risky: Sequence[Edge]) -> None:
+def _refuse_cycles(edges: Blockers, risky: Sequence[Edge]) -> None:
     if len(risky) > _MAX_SEARCHES or any(
         shortest_path(lambda each: edges.get(each, ()), blocker, waiter)
         for waiter, blocker in risky
@@ -107,7 +107,7 @@ def _refuse_cycles(edges: Edges, risky: Sequence[Edge]) -> None:
         raise _DoubtError
 
 
-def _edges(tasks: Iterable[Task]) -> Edges:
+def _edges(tasks: Iterable[Task]) -> Blockers:
     return {task.id: tuple(task.depends_on) for task in tasks}
 
 

@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planwave import __version__
-from planwave.cache import user_cache
 from planwave.graph.task import TaskId
+from planwave.places import user_cache
 from planwave.plans.stamps import Stamp
 
 # Another version may find fault with a file that this one accepts.
 _SEED = zlib.crc32(f"{__version__} {marshal.version}".encode())
 _NO_CACHE = (OSError, RuntimeError)
 
-Edges = dict[TaskId, tuple[TaskId, ...]]
+Blockers = dict[TaskId, tuple[TaskId, ...]]
 
 
 class Index(NamedTuple):
     stamps: dict[str, Stamp]
-    edges: Edges
+    edges: Blockers
 
 
 def load(folder: int) -> Index | None:

@@ -11,10 +11,11 @@ from planwave.graph import edits
 from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
+from planwave.places import STATE_FOLDER
 from planwave.plans.details import Details, patch_of
 from planwave.plans.folder_plan import FolderPlan
 from planwave.plans.problems import ProblemError, errors
-from planwave.plans.root import STATE_FOLDER, TASK_FILE, project_root
+from planwave.plans.root import TASK_FILE, project_root
 from planwave.plans.store import Plan, Store, open_store
 
 DEFAULT_FOLDER = ".tasks"

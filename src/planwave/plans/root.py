@@ -1,8 +1,7 @@
-"""The project's root, and planwave's own folder in it."""
+"""The project's root, and the file in which an agent reports."""
 
 from pathlib import Path
 
-STATE_FOLDER = ".planwave"
 TASK_FILE = "task.md"
 """Where an agent reports: in a workspace's state folder, or in an attempt's own folder."""
 

@@ -8,8 +8,8 @@ from typing import Protocol
 from msgspec import Struct
 
 from planwave.graph.errors import PlanwaveError
+from planwave.places import STATE_FOLDER
 from planwave.plans.checks import Validation
-from planwave.plans.root import STATE_FOLDER
 from planwave.run.bench import Bench
 from planwave.run.committing import commit_task
 from planwave.run.context import Context

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.plans.root import STATE_FOLDER
+from planwave.places import STATE_FOLDER
 
 SUMMARY_FILE = "plan_execution_summary.json"
 OWN_SUMMARY_FILE = "planwave_summary.json"

@@ -13,9 +13,10 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
 from planwave.graph.text import listed
 from planwave.graph.touches import TouchIndex, covers, patterns
+from planwave.places import STATE_FOLDER
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.preflight import Footprint
-from planwave.plans.root import STATE_FOLDER, TASK_FILE
+from planwave.plans.root import TASK_FILE
 from planwave.plans.store import open_store
 from planwave.run.host import Host
 from planwave.run.keeper import report_since

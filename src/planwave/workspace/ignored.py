@@ -8,13 +8,14 @@ from pathlib import Path
 
 from planwave.graph.regex import regex
 from planwave.graph.touches import Pattern, TouchIndex
+from planwave.places import STATE_FOLDER
 from planwave.workspace.git import Git, nul_joined
 
 CACHES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", ".tox", ".nox", ".coverage"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"),
     *("node_modules", ".eslintcache", ".next", ".parcel-cache", ".turbo", "*.tsbuildinfo"),
-    *(".gradle", ".DS_Store", ".cc-writes", ".planwave", ".planwave.tmp"),
+    *(".gradle", ".DS_Store", ".cc-writes", STATE_FOLDER, ".planwave.tmp"),
 )
 _CACHE = regex("|".join(map(translate, CACHES)))
 
@@ -45,7 +46,7 @@ def named_files(git: Git, ignored: Iterable[str], touches: TouchIndex) -> Iterat
 
     for item in ignored:
         parts = tuple(item.rstrip("/").split("/"))
-        if parts[0] == ".planwave":
+        if parts[0] == STATE_FOLDER:
             continue
         for pattern, _ in touches.near(parts):
             depth = len(pattern.prefix)

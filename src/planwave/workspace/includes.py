@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from planwave.places import STATE_FOLDER
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import real_parent, remove_tree
 from planwave.workspace.git import nul_split
@@ -21,8 +22,9 @@ def copy_included(project: Project, snapshot: Snapshot, workspace: Path) -> list
     listing = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
     items = nul_split(project.objects.git.run(*listing))
     environments = [p.removesuffix("pyvenv.cfg") for p in items if p.endswith("/pyvenv.cfg")]
+    left_out = [f"{STATE_FOLDER}/", *environments]
     for item in items:
-        if is_under(item, snapshot.ignored) and not is_under(item, [".planwave/", *environments]):
+        if is_under(item, snapshot.ignored) and not is_under(item, left_out):
             for path in files_at(root, item.rstrip("/")):
                 _copy(root, workspace, path)
     return environments

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from planwave.cache import user_cache
 from planwave.graph.touches import TouchIndex
+from planwave.places import STATE_FOLDER, user_cache
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
 from planwave.workspace.files import (
     forget_bytecode,
@@ -80,14 +80,14 @@ class Workspace:
             self._prepared, self.tidy, self._ignored = False, True, []
         tidy, self.tidy = self.tidy, False
         self.prepare()
-        if not tidy or set(self._ignored) - {".planwave/"}:
+        if not tidy or set(self._ignored) - {f"{STATE_FOLDER}/"}:
             self._differences(snapshot.tree)
         # A merge trusts the index, where a reset looks at every file.
         if not tidy or self._git.attempt("read-tree", "-m", "-u", snapshot.tree).returncode != 0:
             self._git.run("read-tree", "--reset", "-u", snapshot.tree)
         self._checkout.tree = snapshot.tree
         self.set_head(snapshot.tree, snapshot.head)
-        remove_tree(self.path / ".planwave")
+        remove_tree(self.path / STATE_FOLDER)
         ignored = [item for item in self._ignored if not is_cache(item)]
         if tidy and not ignored:
             return
