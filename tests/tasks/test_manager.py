@@ -126,5 +126,8 @@ def test_a_shelved_task_is_not_ready_until_it_is_reopened(box):
     box.plan(task("T1", status="Deferred"))
     tasks = TaskManager(box.root / "plan.md", root=box.root)
     assert tasks.claim(owner="me") is None
+    assert tasks.list_all() == "[ ] #T1: Do T1 (deferred)"
     tasks.update("T1", "pending")
     assert tasks.claim(owner="me").id == "T1"
+    box.plan("### T1: Later (Deferred)\n")
+    assert tasks.list_all() == "[ ] #T1: Later (Deferred)"

@@ -216,12 +216,15 @@ def problems_last_seen(tasks: TaskManager) -> list[str]:
 
 
 def task_lines(tasks: Iterable[Task], *, empty: str = "No tasks.") -> str:
-    lines = [
-        f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject)}"
-        + (f" (blocked by: [{', '.join(map(str, task.blocked_by))}])" if task.blocked_by else "")
-        for task in tasks
-    ]
-    return "\n".join(lines) or empty
+    return "\n".join(map(_task_line, tasks)) or empty
+
+
+def _task_line(task: Task) -> str:
+    shelved = f" ({task.shelved})"
+    if not task.shelved or task.subject.lower().endswith(shelved):
+        shelved = ""
+    blocked = f" (blocked by: [{', '.join(map(str, task.blocked_by))}])" if task.blocked_by else ""
+    return f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject + shelved)}{blocked}"
 
 
 class _NothingReadyError(Exception):
