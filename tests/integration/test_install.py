@@ -11,13 +11,24 @@ from support import task
 CHECKOUT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+def wheel(box):
+    subprocess.run([sys.executable, "-m", "build", "-o", box.side, CHECKOUT], check=True)
+    return next(box.side.glob("*.whl"))
+
+
+def git_url(box):
+    """A repository of the files as they are now, whether or not the checkout has committed them."""
+    copy = box.side / "planwave.git"
+    box.git("init", "-q", "--bare", copy)
+    for command in (["add", "-A"], ["commit", "-qm", "planwave"]):
+        box.git("-C", CHECKOUT, "--git-dir", copy, "--work-tree", ".", *command)
+    return f"git+{copy.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
 def test_a_fresh_install_runs_a_plan(box, source):
     venv = box.side / "venv"
-    wanted = f"git+{CHECKOUT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "-o", box.side, CHECKOUT], check=True)
-        (wanted,) = box.side.glob("*.whl")
+    wanted = source(box)
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wanted], check=True)
     installed = {"program": [venv / "bin/planwave"]}
