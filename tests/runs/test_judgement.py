@@ -51,16 +51,25 @@ def test_a_faulty_agent_lands_nothing(box, script, reason):
     assert box.read("plan.md").endswith(dependent)
 
 
+def run_until_it_hangs(box, **fields):
+    """Returns the time limit, which grows if a busy machine did not get as far as the hang."""
+    for seconds in (1, 10, 100):
+        box.plan(task("T1", timeout=str(seconds), **fields))
+        box.run("--retries", "0", expect=1)
+        if (box.side / "hanging").exists():
+            break
+    return seconds
+
+
 def test_a_hanging_agent_is_stopped_with_all_that_it_started(box):
-    box.plan(task("T1", timeout="3"))
     box.script(
         "T1",
         """work; report
         (python3 -c 'import os, time; os.setsid(); time.sleep(600)' & echo $! > "$SIDE/orphan")
-        trap '' TERM; sleep 600""",
+        trap '' TERM; signal hanging; sleep 600""",
     )
-    box.run("--retries", "0", expect=1)
-    assert box.rows()["T1"]["error"] == "the agent timed out after 3 s"
+    seconds = run_until_it_hangs(box)
+    assert box.rows()["T1"]["error"] == f"the agent timed out after {seconds} s"
     assert not box.exists("t1.txt")
     assert not alive((box.side / "orphan").read_text())
     box.git("apply", box.rows()["T1"]["diff"])
@@ -68,9 +77,9 @@ def test_a_hanging_agent_is_stopped_with_all_that_it_started(box):
 
 
 def test_a_hanging_check_fails(box):
-    box.plan(task("T1", check_command="sleep 600", timeout="3"))
-    box.run("--retries", "0", expect=1)
-    assert box.rows()["T1"]["error"] == "`sleep 600` timed out after 3 s"
+    check = 'touch "$SIDE/hanging"; sleep 600'
+    seconds = run_until_it_hangs(box, check_command=check)
+    assert box.rows()["T1"]["error"] == f"`{check}` timed out after {seconds} s"
 
 
 def test_a_retry_is_told_the_output_and_goes_on_from_the_work(box):

@@ -88,7 +88,7 @@ def test_a_refused_login_stops_new_starts_and_uses_no_retry(claude):
     claude.plan(task("T1"), task("T2"), task("T3"))
     before = claude.read("plan.md")
     for name in ("T1", "T2"):
-        claude.script(name, refusal(401))
+        claude.script(name, f"signal {name}; await T1; await T2; {refusal(401)}")
     shown = claude.run("-j", "2", expect=1).stdout
     assert shown.count("nothing more starts: claude was refused") == 1
     assert (sorted(claude.calls()), claude.read("plan.md")) == (["T1", "T2"], before)
