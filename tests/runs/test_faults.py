@@ -3,6 +3,7 @@
 import os
 import pty
 import resource
+import shutil
 import signal
 import sqlite3
 
@@ -78,6 +79,27 @@ def test_a_second_interrupt_does_not_wait_and_the_next_run_keeps_the_diff(box):
     run.send_signal(signal.SIGINT)
     box.finish(run, 130)
     assert (lingering(box), box.statuses()) == ([], {"T1": "Pending"})
+    box.script("T1", "work; report")
+    box.run()
+    assert "+T1" in box.read(".planwave/runs/1/T1/1/change.diff")
+
+
+def test_a_second_interrupt_while_the_diff_is_saved_leaves_it_to_the_next_run(box):
+    box.plan(task("T1"))
+    box.script("T1", LINGER)
+    hold = 'touch "$SIDE/saving"; until [ -f "$SIDE/go" ]; do sleep 0.02; done; exit 1'
+    wrapper = box.side / "bin/git"
+    wrapper.write_text(
+        f'#!/bin/sh\ncase "$*" in *--binary*) [ -f "$SIDE/go" ] || {{ {hold}; }};; esac\n'
+        f'exec "{shutil.which("git")}" "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    run = box.start_run()
+    for moment in ("began", "saving"):
+        box.await_signal(moment)
+        run.send_signal(signal.SIGINT)
+    box.finish(run, 130)
+    box.signal("go")
     box.script("T1", "work; report")
     box.run()
     assert "+T1" in box.read(".planwave/runs/1/T1/1/change.diff")
