@@ -1,3 +1,7 @@
+import json
+
+from planwave.plans.excerpt import MIN_TASKS
+
 from support import plan_of, task
 from support.scenes import HOLD, kill_during
 
@@ -85,3 +89,59 @@ def test_workspaces_are_found_after_the_state_was_deleted(box):
     box.sh("rm -r .planwave")
     box.planwave("clean")
     assert (workspaces(box), box.exists(".planwave")) == ([], False)
+
+
+def validations(box):
+    """What a new run's summary, `status` and the report say of T1."""
+    box.run("T1")
+    box.planwave("report", "plan.md", "-o", "report.html")
+    in_status = box.json("status", "plan.md")["tasks"][0]["detail"]
+    return box.rows()["T1"]["validation"], in_status, ">verified<" in box.read("report.html")
+
+
+def test_a_task_stays_verified_until_it_asks_for_other_work(box):
+    box.plan(task("T1", validation="`true`"))
+    box.run()
+    for _ in range(2):
+        box.planwave("clean", "--all")
+        assert validations(box) == ("verified", "verified", True)
+    box.write("plan.md", box.read("plan.md").replace("`true`", "`false`"))
+    assert validations(box) == ("reported", "", False)
+
+
+def test_a_task_that_failed_since_is_not_verified_by_marking_it_complete(box):
+    box.plan(task("T1", validation="`true`"))
+    box.run()
+    box.planwave("task", "update", "T1", "--status", "pending", "--plan", "plan.md")
+    box.script("T1", "exit 1")
+    box.run("--retries", "0", expect=1)
+    box.planwave("task", "update", "T1", "--status", "completed", "--plan", "plan.md")
+    assert validations(box) == ("reported", "", False)
+    box.planwave("clean", "--all")
+    assert validations(box) == ("reported", "", False)
+
+
+def test_an_old_failure_does_not_become_a_completed_tasks_last_attempt(box):
+    box.plan(task("T1", validation='`test -e "$SIDE/go"`'), task("T2", validation="`false`"))
+    box.run("--retries", "0", expect=1)
+    box.signal("go")
+    box.run("T1")
+    box.run("T1")
+    box.planwave("clean")
+    assert runs(box) == ["1", "3"]
+    assert "its run was cleaned" in box.planwave("diff", "plan.md", "T1", expect=2).stderr
+    assert validations(box) == ("verified", "verified", True)
+
+
+def test_the_indexes_of_task_folders_go(box):
+    for number in range(1, MIN_TASKS + 1):
+        box.write(f".tasks/task_{number}.json", json.dumps({"id": number, "subject": "A task"}))
+
+    def indexes():
+        return list(box.home.glob("cache/planwave/indexes/*"))
+
+    box.planwave("task", "get", "1")
+    assert "would remove the indexes" in box.planwave("clean", "--dry-run").stdout
+    assert indexes()
+    box.planwave("clean")
+    assert not indexes()

@@ -1,17 +1,19 @@
 """Removes old run data, and never what a live run or the recovery of a killed one needs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
+from planwave.places import user_cache
 from planwave.plans import disk
 from planwave.run.history import existing_journal
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout
+from planwave.run.receipts import Receipts
 from planwave.run.recovery import OPEN
 from planwave.run.work import Attempt, State
 from planwave.workspace.files import remove_tree
@@ -58,6 +60,8 @@ class Cleaner:
             for folder in folders:
                 if folder.name not in known:
                     self._remove(f"workspaces that no run on record made: {folder}", [folder])
+        if only is None or only.is_dir():
+            self._clean_indexes()
         if layouts:
             # A run takes this lock before it writes its first object.
             with disk.locked(self._project.state), disk.writing(self._project.state):
@@ -94,6 +98,10 @@ class Cleaner:
                 self._remove(
                     f"the workspaces of {name}: {workspaces}", [workspaces, layout.scratch]
                 )
+            if not self._dry_run and any(run.id not in kept for run in runs):
+                Receipts(layout, attempts).save()
+                for attempt in _superseded(attempts, kept):
+                    journal.forget(attempt)
             for run in runs:
                 folder = layout.run_folder(run.id)
                 if run.id in kept:
@@ -124,6 +132,13 @@ class Cleaner:
                 kept.setdefault(first, f"run {attempt.run} went on with its work")
         return kept
 
+    def _clean_indexes(self) -> None:
+        """An index does not say whose it is, and its folder may be gone, so they all go."""
+        folder = user_cache() / "indexes"
+        if indexes := list(folder.glob("*")):
+            with disk.writing(folder):
+                self._remove(f"the indexes of large task folders: {folder}", indexes)
+
     def _clean_objects(self) -> None:
         store = self._project.state / "objects"
         attempts: list[Attempt] = []
@@ -151,6 +166,14 @@ class Cleaner:
             remove_tree(path)
         self._gone_paths.update(paths)
         self._tell(Verdict(what, size))
+
+
+def _superseded(attempts: list[Attempt], kept: Container[int]) -> list[Attempt]:
+    """Attempts in kept runs that would pass for a task's last, once its real last is removed."""
+    last = {each.task: each.run for each in attempts}
+    return [
+        a for a in attempts if a.run in kept and last[a.task] not in kept and a.state not in OPEN
+    ]
 
 
 def _sizes(paths: Iterable[Path]) -> Iterator[int]:

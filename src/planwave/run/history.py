@@ -18,6 +18,7 @@ from planwave.plans.store import Plan, open_store
 from planwave.run.crew import Crew
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout
+from planwave.run.receipts import Receipts
 from planwave.run.settings import Settings, load_settings
 from planwave.run.standing import Standing, standings
 from planwave.run.tally import Tally
@@ -38,6 +39,7 @@ class RunState(StrEnum):
 class History:
     layout: Layout
     checked: Preflight
+    receipts: Receipts
     runs: list[Run] = field(default_factory=list)
     attempts: dict[TaskId, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
     """Each task's, oldest first."""
@@ -95,7 +97,7 @@ def read_history(plan_path: str) -> History:
     checked = preflight(store, store.read(), Scope(root), infer=True)
     if unsound := [problem for problem in errors(checked.problems) if problem.task is None]:
         raise ProblemError(*unsound[:20])
-    history = History(layout, checked, runs)
+    history = History(layout, checked, Receipts(layout, attempts), runs)
     if runs and runs[-1].ended is None:
         history.pid = pid or layout.running_pid()  # it may have started since the first look
     for attempt in attempts:

@@ -19,7 +19,8 @@ from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
 from planwave.run.layout import OWN_SUMMARY_FILE, SUMMARY_FILE
 from planwave.run.readiness import Readiness
-from planwave.run.work import Attempt, State, fingerprint
+from planwave.run.receipts import Receipts
+from planwave.run.work import Attempt
 
 Row = dict[str, Any]
 
@@ -36,11 +37,12 @@ _RISKS = regex(
 def summarise(context: Context, agenda: Agenda, cut_short: str) -> dict[str, Any]:
     """`cut_short` says why tasks that could have run did not."""
     checked, layout, autolab = agenda.checked, context.layout, context.ready.autolab
-    earlier: dict[TaskId, Attempt] = {}
+    attempts: list[Attempt] = []
     with suppress(PlanwaveError):
-        earlier = {each.task: each for each in context.journal.attempts(states=[State.COMPLETED])}
+        attempts = context.journal.attempts()
+    receipts = Receipts(layout, attempts)
     tasks = [checked.plan.graph[each] for each in checked.selected]
-    rows = {task.id: _row(agenda, task, earlier.get(task.id)) for task in tasks}
+    rows = {task.id: _row(agenda, task, receipts) for task in tasks}
     _mark_blocked(tasks, rows)
     for row in rows.values():
         if row["status"] == "Pending" and cut_short:
@@ -86,7 +88,7 @@ def residual_risks(summary: str) -> str:
     return "" if not found or values.is_nothing(found[-1]) else one_line(found[-1], 600)
 
 
-def _row(agenda: Agenda, task: Task, earlier: Attempt | None) -> Row:
+def _row(agenda: Agenda, task: Task, receipts: Receipts) -> Row:
     progress = agenda.progress.get(task.id)
     attempts = progress.attempts if progress else []
     row: Row = {"id": task.id, "status": "Pending"}
@@ -96,10 +98,9 @@ def _row(agenda: Agenda, task: Task, earlier: Attempt | None) -> Row:
     last = attempts[-1] if attempts else None
     landed = last is not None and progress is not None and progress.completed
     if landed or (task.done and task.id not in agenda.scheduler.running):
-        same_task = earlier is not None and earlier.fingerprint == fingerprint(task)
-        known = last if landed else earlier if same_task else None
+        known = last.validation if last and landed else receipts.validation(task)
         said = Validation.REPORTED if task.validation else Validation.NONE
-        row |= {"status": "Completed", "validation": str(known.validation if known else said)}
+        row |= {"status": "Completed", "validation": str(known or said)}
     elif progress and progress.gave_up_on and last:
         row |= {"status": "Failed", "error": last.error}
     elif progress and progress.held:

@@ -7,7 +7,8 @@ from typing import Any
 from planwave.agents.base import Usage
 from planwave.graph.text import counted, one_line
 from planwave.plans import disk
-from planwave.run.history import LANDED, History, RunState
+from planwave.plans.checks import Validation
+from planwave.run.history import History, RunState
 from planwave.run.logs import latest_action
 from planwave.run.standing import Stage, Standing, rate_limit
 from planwave.run.work import Attempt
@@ -60,8 +61,9 @@ def _task_json(history: History, standing: Standing) -> dict[str, Any]:
             wait = rate_limit(history.tally, activity.agent)
             said = latest_action(history.layout, activity.folder, activity.phase)
             reason = wait.reason if wait else said or reason
-    elif standing.stage is Stage.COMPLETED and attempts and attempts[-1].state in LANDED:
-        reason = {"none": "not validated"}.get(attempts[-1].validation, attempts[-1].validation)
+    elif standing.stage is Stage.COMPLETED:
+        level = history.receipts.validation(task)
+        reason = "not validated" if level == Validation.NONE else level
     return history.checked.plan.graph.view(task.id).to_json() | {
         "state": standing.stage,
         "detail": reason,

@@ -16,7 +16,7 @@ from planwave.run.history import History
 from planwave.run.logs import LogReader
 from planwave.run.patches import Patches, patches
 from planwave.run.standing import Stage
-from planwave.run.work import Attempt, State
+from planwave.run.work import Attempt
 from planwave.ui.log_view import outcome_of
 from planwave.ui.report.diagram import Diagram
 from planwave.ui.report.timeline import Span, Timeline
@@ -53,8 +53,9 @@ def render(history: History) -> str:
     took = {t.id: sum(evidence[a.id].seconds for a in history.attempts[t.id]) for t in graph}
     path = critical_path(graph.edges(), took if attempts else None)
     path = [each for each in path if took[each] or not attempts]
-    done = [history.attempts[s.task.id][-1:] for s in standings if s.stage is Stage.COMPLETED]
-    levels = [a.validation for last in done for a in last if a.state is State.COMPLETED]
+    done = (each.task for each in standings if each.stage is Stage.COMPLETED)
+    validations = {task.id: history.receipts.validation(task) for task in done}
+    levels = list(validations.values())
     return (
         _environment()
         .get_template("report.html.j2")
@@ -66,6 +67,7 @@ def render(history: History) -> str:
             anchors={task.id: f"task-{at}" for at, task in enumerate(graph, 1)},
             counts={stage: count for stage, count in stage_counts(standings).items() if count},
             levels={level: levels.count(level) for level in Validation if level in levels},
+            validations=validations,
             attempts=history.attempts,
             evidence=evidence,
             took=took,
