@@ -18,7 +18,8 @@ class Terminal:
 
     def run(self, *arguments):
         command = shlex.join(["planwave", "run", "plan.md", *self.box.agent, *arguments])
-        script = f"trap : INT; {command}; echo exit $?; read"
+        # Otherwise Ctrl-C makes the terminal drop what tmux has not read yet.
+        script = f"stty noflsh; trap : INT; {command}; echo exit $?; read"
         self.tmux("new-session", "-d", "-x", "80", "-y", "24", "bash", "-c", script)
 
     def showing(self, *texts):

@@ -14,12 +14,14 @@ from support import task
 from support.scenes import HOSTILE, result, says, script_claude, titled
 
 # The report allows no script, so it is measured from a page that frames it.
-PROBE = """<!doctype html><iframe src="report.html#task-1" width=1200 height=800></iframe>
+PROBE = """<!doctype html><iframe src="report.html" width=1200 height=800></iframe>
 <script>onload = () => {
   const page = frames[0].document, all = (selector) => [...page.querySelectorAll(selector)];
   const boxes = (selector) => all(selector).map((each) => each.getBoundingClientRect());
+  page.querySelector("#task-1").closest("details").open = true;
+  // However short an attempt was, its bar is up to 4 pixels wide.
   const collide = (found) => found.some((a, at) => found.slice(0, at).some((b) =>
-    a.left < b.right - 3 && b.left < a.right - 3 && a.top < b.bottom && b.top < a.bottom));
+    a.left < b.right - 5 && b.left < a.right - 5 && a.top < b.bottom && b.top < a.bottom));
   const light = (colour) => Number(colour.match(/\\d+/)[0]) > 128;
   const style = frames[0].getComputedStyle(page.body);
   document.body.textContent = JSON.stringify({
@@ -30,6 +32,8 @@ PROBE = """<!doctype html><iframe src="report.html#task-1" width=1200 height=800
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
     foreign: all("script, img, link, iframe, [src], [onerror], a:not([href^='#'])").length,
     dead_links: all("a").filter((a) => !page.querySelector(a.getAttribute("href"))).length,
+    ends_in_sight: all("[open] .output").map((each) =>
+      each.firstChild.getBoundingClientRect().bottom <= each.getBoundingClientRect().bottom),
     light: [light(style.backgroundColor), light(style.color)],
     first_task: all(".task")[0].innerText, text: page.body.innerText,
   });
@@ -63,7 +67,7 @@ def test_five_tasks_show_their_evidence_and_hostile_text_stays_text(box, dark):
         titled("T1", HOSTILE, validation="`echo checked`"),
         task("T2", after="T1"),
         task("T3", after="T1"),
-        task("T4", after="T2, T3", validation="`false`"),
+        task("T4", after="T2, T3", validation="`seq 99; false`"),
         task("T5", after="T1, T4"),
     )
     hostile = f"echo {shlex.quote(HOSTILE)} | tee t1.txt\n"
@@ -75,18 +79,20 @@ def test_five_tasks_show_their_evidence_and_hostile_text_stays_text(box, dark):
     assert page["critical"] in (["T1", "T2", "T4", "T4"], ["T1", "T3", "T4", "T4"])
     assert page["first_task"].count("<script>alert(1)</script>") == 3  # name, log and diff
     assert all(each in page["first_task"] for each in ("verified", "\nchecked", "$0.25", "+T1"))
-    assert all(each in page["text"] for each in ("3 of 5", "$1.25", "`false` exited 1"))
+    assert all(each in page["text"] for each in ("3 of 5", "$1.25", "false` exited 1"))
+    assert set(page["ends_in_sight"]) == {True}
 
 
 def test_200_tasks_stay_readable(box):
     box.plan(
         *(
-            task(f"T{n}", after=f"T{n // 3}" * (n > 2), run_command=f"`echo {n} > t{n}.txt`")
+            task(f"T{n}", after=f"T{n // 3}" * (n > 4), run_command=f"`echo {n} > t{n}.txt`")
             for n in range(1, 201)
         )
     )
     box.run()
     page = laid_out(box, dark=False)
-    assert (page["nodes"], page["links"], page["bars"]) == (200, 198, 200)
+    assert (page["nodes"], page["links"], page["bars"]) == (200, 196, 200)
+    # The first four start together, however fast each one is.
     assert "slot 4" in page["text"]
     assert "slot 5" not in page["text"]
