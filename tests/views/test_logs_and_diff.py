@@ -1,9 +1,12 @@
 import json
+import os
+
+import pytest
 
 from planwave.run.layout import Layout
 from planwave.run.logs import LogReader, latest_action
 
-from support import task
+from support import task, wait_until
 from support.scenes import HOLD, says, tool_call
 
 
@@ -110,3 +113,49 @@ def test_logs_show_a_workers_checks_on_the_merged_tree(box):
     box.write(".planwave/runs/1/T1/1/merged-check.log", "together\n")
     shown = box.planwave("logs", "plan.md", "T1").stdout
     assert shown.index("alone") < shown.index("── merged-check\ntogether")
+
+
+def test_a_follower_that_lags_behind_the_whole_run_still_tells_how_it_ended(box):
+    box.plan(task("T1"))
+    box.script("T1", f"seq 300000; {HOLD}")
+    run = box.start_run()
+    box.await_signal("T1")
+    readers = [box.start("logs", "plan.md", "T1", *follow) for follow in ([], ["--follow"])]
+    for each in readers:  # the full pipe then holds it up
+        assert "1\n" in iter(each.stdout.readline, "")
+    box.signal("go")
+    box.finish(run)
+    once, followed = (each.stdout.read().splitlines()[-1] for each in readers)
+    assert (once, followed.split()[1]) == ("── running", "completed")
+
+
+def test_following_ends_when_nobody_reads(box):
+    box.plan(task("T1"))
+    box.script("T1", 'signal T1; until test -e "$SIDE/go"; do echo more; sleep 0.05; done')
+    run = box.start_run()
+    box.await_signal("T1")
+    follower = box.start("logs", "plan.md", "T1", "--follow")
+    follower.stdout.close()
+    wait_until(lambda: follower.poll() is not None)
+    assert (follower.returncode, follower.stderr.read(), run.poll()) == (0, "", None)
+    run.terminate()
+    box.finish(run, expect=130)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_output_that_cannot_be_saved_is_an_error(box):
+    box.plan(task("T1", run_command="`echo hi | tee t1.txt`"))
+    box.run()
+    for verb, *rest in (["diff", "T1"], ["logs", "T1", "--raw"], ["graph"], ["status", "--json"]):
+        with open("/dev/full", "w") as full:
+            said = box.planwave(verb, "plan.md", *rest, stdout=full, expect=2).stderr
+        assert "the output is incomplete" in said
+
+
+def test_a_patch_made_in_a_subfolder_says_where_it_applies(box):
+    box.plan(task("T1"))
+    below = box.write("src/a.py", "").parent
+    box.run()
+    assert box.planwave("diff", "plan.md", "T1").stderr == ""
+    said = box.planwave("diff", "../plan.md", "T1", cwd=below).stderr
+    assert f"run `git apply` in {box.root}:" in said

@@ -11,7 +11,7 @@ import pytest
 from planwave.ui.group import planwave
 
 from support import task
-from support.scenes import HOSTILE, says, titled, tool_call
+from support.scenes import HOLD, HOSTILE, says, titled, tool_call
 
 
 def on_terminal(box, *arguments, **variables):
@@ -124,3 +124,21 @@ def test_the_summary_counts_a_long_list_of_tasks_left_undone(box):
     shown = box.finish(run, None).output
     assert "Pending (40)\n  T1, T2, " in shown
     assert "T10 and 30 more\n      interrupted\n" in shown
+
+
+def test_the_summary_ends_with_the_failure_that_blocks_many(box):
+    box.plan(task("T1", run_command="`false`"), *(task(f"T{n}", after="T1") for n in range(2, 41)))
+    last = box.run(expect=1).stdout.splitlines()[-2]
+    assert last == "Failed: T1. To see why: planwave logs plan.md T1"
+
+
+def test_status_cuts_an_agents_words_at_the_terminals_edge(box):
+    box.plan(task("T1"))
+    box.script("T1", f"seq -s ' ' 60; {HOLD}")
+    run = box.start_run()
+    box.await_signal("T1")
+    assert " 59 60\n" in box.planwave("status", "plan.md").stdout
+    row = on_terminal(box, "status", "plan.md", NO_COLOR="1").splitlines()[2]
+    box.signal("go")
+    box.finish(run)
+    assert (len(row), row[-1]) == (79, "…")

@@ -80,6 +80,7 @@ def test_a_rate_limit_is_told_for_tasks_that_run_and_that_wait(box):
     refusal = result(0, "API Error: 429 rate limit", is_error=True, api_error_status=429)
     box.script("T1", says({"type": "rate_limit_event", "rate_limit_info": limit}, refusal))
     run = box.start_run("-j", "1")
+    wait_until(box.calls)  # a look at the lock must not meet the run's taking it
     wait_until(lambda: [t["cause"] for t in tasks(box).values()][:2] == ["rate_limit"] * 2)
     run.send_signal(signal.SIGINT)
     box.finish(run, expect=130)
@@ -154,3 +155,4 @@ def test_a_report_replaces_no_file_of_another_kind(box):
     box.write("notes.md", "mine")
     assert "no HTML file" in box.planwave("report", "plan.md", "-o", "notes.md", expect=2).stderr
     assert box.read("notes.md") == "mine"
+    assert "takes a file" in box.planwave("report", "plan.md", "-o", "-", expect=2).stderr

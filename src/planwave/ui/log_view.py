@@ -1,8 +1,7 @@
 """`logs`: an attempt's output as a transcript, or as the agent wrote it."""
 
-import sys
 import time
-from itertools import count
+from itertools import count, groupby, islice
 
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
@@ -10,13 +9,14 @@ from planwave.plans import disk
 from planwave.run.events import EventKind
 from planwave.run.history import LANDED, attempts_of, choose_attempt, existing_journal
 from planwave.run.layout import Layout
-from planwave.run.logs import LogReader
+from planwave.run.logs import Line, LogReader
 from planwave.run.recovery import OPEN
 from planwave.run.work import Attempt, State
-from planwave.ui.output import Output, write_bytes
+from planwave.ui.output import Answer, Output
 from planwave.ui.wording import dollars, duration
 
 _POLL_SECONDS = 0.2
+_LINES_A_WRITE = 20
 _LAST_WORDS = (EventKind.TASK_COMPLETED, EventKind.TASK_FAILED)
 
 
@@ -35,30 +35,43 @@ class LogView:
         self._layout = layout
         self._task = task
         self._raw = raw
-        self._out = Output()
+        self._out = Answer()
         self._heading = ""
 
     def show(self, number: int | None) -> None:
+        live = self._is_live()
         attempt = choose_attempt(self._task.id, self._attempts(), number)
         self._print(self._begin(attempt), final=True)
-        self._end(attempt)
+        self._end(attempt, live=live or self._is_live())
 
     def follow(self, number: int | None) -> None:
         """Wait for the task's turn, and stay with it through its retries."""
         seen = 0
         while attempt := self._next(seen, number):
-            reader = self._begin(attempt)
-            while attempt.state in OPEN and attempt.ended is None and self._layout.running_pid():
-                self._print(reader, final=False)
-                time.sleep(_POLL_SECONDS)
-                attempt = next((a for a in self._attempts() if a.id == attempt.id), attempt)
-            self._print(reader, final=True)
-            self._end(attempt)
-            if number or attempt.state in LANDED:
+            ended = self._stay_with(attempt)
+            if ended and (number or ended.state in LANDED):
                 return
             seen = attempt.id
         if not seen:
             self.show(number)
+
+    def _stay_with(self, attempt: Attempt) -> Attempt | None:
+        """Print it until it ends. None if the run took it back before it began."""
+        reader = self._begin(attempt)
+        while True:
+            live = self._is_live()  # asked first, so that an ended run's last word is read
+            now = next((each for each in self._attempts() if each.id == attempt.id), None)
+            if now is None:
+                return None
+            over = not live or now.state not in OPEN or now.ended is not None
+            self._print(reader, final=over)
+            if over:
+                self._end(now, live=live)
+                return now
+            time.sleep(_POLL_SECONDS)
+
+    def _is_live(self) -> bool:
+        return self._layout.running_pid() is not None
 
     def _next(self, seen: int, number: int | None) -> Attempt | None:
         """The live run's next attempt at the task. None once it is clear that there is none."""
@@ -66,7 +79,7 @@ class LogView:
             with existing_journal(self._layout) as journal:
                 if journal is None or not (runs := journal.runs()):
                     return None
-                over = not self._layout.running_pid() or (self._task.done and not seen)
+                over = not self._is_live() or (self._task.done and not seen)
                 last = journal.last_event(runs[-1].id, self._task.id)
                 attempts = journal.attempts(task=self._task.id, run=runs[-1].id)
             if fresh := [a for a in attempts if a.id > seen and number in (None, a.number)]:
@@ -94,22 +107,25 @@ class LogView:
         return LogReader(folder)
 
     def _print(self, reader: LogReader, *, final: bool) -> None:
-        for line in reader.lines(final=final):
-            if self._raw:
-                if line.step in ("agent", "run_command"):
-                    write_bytes(line.data, sys.stderr if line.stream == "err" else sys.stdout)
-            elif entries := line.readable(self._layout):
-                if line.heading != self._heading:
-                    self._heading = line.heading
-                    self._out.line(lead=f"\n── {line.heading}", colour="cyan")
-                self._out.line("\n".join(entries))
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for _, lines in groupby(reader.lines(final=final), lambda line: line.heading):
+            while some := list(islice(lines, _LINES_A_WRITE)):
+                self._write(some)
 
-    def _end(self, attempt: Attempt) -> None:
+    def _write(self, lines: list[Line]) -> None:
+        first = lines[0]
+        if self._raw:
+            if first.step in ("agent", "run_command"):
+                Answer(err=first.stream == "err").exact(b"".join(line.data for line in lines))
+        elif entries := [entry for line in lines for entry in line.readable(self._layout)]:
+            if first.heading != self._heading:
+                self._heading = first.heading
+                self._out.line(lead=f"\n── {first.heading}", colour="cyan")
+            self._out.line("\n".join(entries))
+
+    def _end(self, attempt: Attempt, *, live: bool) -> None:
         if self._raw:
             return
-        outcome = outcome_of(attempt, live=bool(self._layout.running_pid()))
+        outcome = outcome_of(attempt, live=live)
         facts = [
             duration(attempt.ended - attempt.started) if attempt.ended else "",
             dollars(attempt.work.usage.cost_usd),

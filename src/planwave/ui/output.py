@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
+from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import printable
 
 
@@ -17,13 +18,6 @@ def can_redraw(stream: TextIO) -> bool:
     """CI systems often give a job a terminal, and keep all that is written to it."""
     in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     return stream.isatty() and not in_ci and os.environ.get("TERM", "") not in ("dumb", "unknown")
-
-
-def write_bytes(data: bytes, stream: TextIO) -> None:
-    """Exact for a program that reads them, and as harmless text for a terminal."""
-    if stream.isatty():
-        data = printable(data.decode(errors="replace")).encode()
-    stream.buffer.write(data)
 
 
 class Output:
@@ -40,6 +34,14 @@ class Output:
             lead = style(lead, fg=colour, bold=True)
         self._print(f"{lead}{printable(text)}")
 
+    def width(self) -> int | None:
+        """None unless it is a terminal."""
+        if not self._stream.isatty():
+            return None
+        from shutil import get_terminal_size
+
+        return get_terminal_size().columns
+
     def json(self, value: object) -> None:
         if isinstance(value, list) and value:
             # One item a line reads well, and indenting would triple the time of a long list.
@@ -50,10 +52,33 @@ class Output:
     def _print(self, text: str) -> None:
         try:
             print(text, file=self._stream, flush=True)
-        except OSError:
-            # The terminal or the pipe is gone. A run must still end in good order.
-            with suppress(OSError):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        except OSError as error:
+            self._lost(error)
+
+    def _lost(self, error: OSError) -> None:
+        """The terminal or the pipe is gone. A run must still end in good order."""
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
+class Answer(Output):
+    """For a command that does nothing but print, and so ends when it cannot."""
+
+    def exact(self, data: bytes) -> None:
+        """Unchanged for a program that reads them, and as harmless text for a terminal."""
+        if self._stream.isatty():
+            data = printable(data.decode(errors="replace")).encode()
+        try:
+            self._stream.buffer.write(data)
+            self._stream.flush()
+        except OSError as error:
+            self._lost(error)
+
+    def _lost(self, error: OSError) -> None:
+        super()._lost(error)
+        if isinstance(error, BrokenPipeError):  # its reader has seen enough, as `head` does
+            raise SystemExit(0)
+        raise PlanwaveError(f"the output is incomplete: {error.strerror}; send it elsewhere")
 
 
 def warn(message: str) -> None:

@@ -16,6 +16,8 @@ from planwave.ui.output import Output
 from planwave.ui.wording import command_line, duration
 
 _MAX_PENDING_ROWS = 8
+_MAX_BELOW_FAILED = 4
+"""More tasks than this push the failures off a small screen, so those are named again."""
 _LABELS = {
     EventKind.RUN_STARTED: ("run", "cyan"),
     EventKind.ATTEMPT_STARTED: ("start", "cyan"),
@@ -106,6 +108,10 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     out.line(f"Plan: {disk.shown(layout.plan)}")
     if ending.summary_path:
         out.line(f"Summary: {disk.shown(ending.summary_path)}")
+    below = len(by_status.get("Blocked", ())) + len(by_status.get("Pending", ()))
+    if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
+        why = command_line("logs", layout, failed[0])
+        out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."

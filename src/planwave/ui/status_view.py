@@ -123,5 +123,9 @@ def _show_tasks(tasks: list[dict[str, Any]], out: Output) -> None:
         cells = [padded(row[at], widths[at]) for at in (0, 1) if widths[at]]
         cells += [row[at].rjust(widths[at]) for at in (2, 3) if widths[at]]
         look = LOOKS[task["state"]]
-        text = "  ".join(["", *cells, one_line(task["detail"], 300)]).rstrip()
-        out.line(text, lead=f"{look.mark} {task['state']:{state_width}}", colour=look.colour)
+        lead, text = f"{look.mark} {task['state']:{state_width}}", "  ".join(["", *cells, ""])
+        detail = one_line(task["detail"], 300)
+        # A reason is worth a second line, and an agent's latest words are not.
+        if task["state"] is Stage.RUNNING and not task["cause"] and (width := out.width()):
+            detail = clipped(detail, max(12, width - 1 - columns(lead + text)))
+        out.line(f"{text}{detail}".rstrip(), lead=lead, colour=look.colour)

@@ -1,5 +1,5 @@
-import shutil
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -8,7 +8,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.run.history import LANDED, attempts_of, choose_attempt, find_task
 from planwave.run.patches import patches
 from planwave.run.work import State
-from planwave.ui.output import Output
+from planwave.ui.output import Answer, Output
 from planwave.ui.wording import command_line
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -51,12 +51,16 @@ def command(plan: str, task: str, number: int | None) -> None:
     if attempt.state not in LANDED:
         fate = "failed, and its edits stay in your tree" if attempt.in_place else "has not landed"
         err.line(f"{which} {fate}", lead="note: ")
+    out = Answer()
     with patches(layout) as source, source.open(attempt) as patch:
         if sys.stdout.isatty():
-            _show(patch, Output())
-        else:
-            shutil.copyfileobj(patch, sys.stdout.buffer)
-            sys.stdout.flush()
+            _show(patch, out)
+            return
+        if Path.cwd() != layout.root:
+            skips = "anywhere else it silently skips files"
+            err.line(f"run `git apply` in {layout.root}: {skips}", lead="note: ")
+        while data := patch.read(1 << 20):
+            out.exact(data)
 
 
 def _show(patch: BinaryIO, out: Output) -> None:

@@ -2,7 +2,7 @@ import click
 
 from planwave.run.history import read_history
 from planwave.ui import graph_view
-from planwave.ui.output import Output
+from planwave.ui.output import Answer
 
 
 @click.command("graph")
@@ -23,7 +23,7 @@ def command(plan: str, form: str) -> None:
       planwave graph plan.md
       planwave graph plan.md --format dot | dot -Tsvg > plan.svg
     """
-    drawing, out = graph_view.Drawing(read_history(plan).standings()), Output()
+    drawing, out = graph_view.Drawing(read_history(plan).standings()), Answer()
     if form == "text":
         graph_view.show_text(drawing, out)
     else:

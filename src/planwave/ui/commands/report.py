@@ -31,6 +31,8 @@ def command(plan: str, output: Path) -> None:
     """
     from planwave.ui.report.page import render
 
+    if str(output) == "-":
+        raise PlanwaveError("-o takes a file; give one like report.html, or /dev/stdout")
     history = read_history(plan)
     if output.resolve().is_relative_to(history.layout.plan):
         raise PlanwaveError(f"{output}: is part of the plan; give -o a file such as report.html")

@@ -1,7 +1,7 @@
 import click
 
 from planwave.run.history import read_history
-from planwave.ui.output import Output
+from planwave.ui.output import Answer
 from planwave.ui.status_view import show_status, status_json
 
 
@@ -19,6 +19,6 @@ def command(plan: str, as_json: bool) -> None:
     """
     history = read_history(plan)
     if as_json:
-        Output().json(status_json(history))
+        Answer().json(status_json(history))
     else:
-        show_status(history, Output())
+        show_status(history, Answer())
