@@ -7,10 +7,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
+from planwave.places import STATE_FOLDER
 from planwave.run.context import Context
 from planwave.run.production import EDITS_GONE
 from planwave.run.remote.outbox import Outbox
-from planwave.run.remote.parcels import Job, Remote, RemoteError, Reply
+from planwave.run.remote.parcels import Job, MissingError, Remote, RemoteError, Reply
+from planwave.run.remote.silences import Silences
 from planwave.run.remote.temporal import Temporal, TemporalError, UnreachableError
 from planwave.run.remote.watch import Watch
 from planwave.run.work import (
@@ -39,6 +41,7 @@ class Dispatcher:
         own = context.project.git_dir_files.get("info/exclude", b"")
         self._excludes = os.fsdecode(context.project.repository.global_excludes() + b"\n" + own)
         self._temporal = Temporal(context.settings.temporal)
+        self._silences = Silences(context.alert)
 
     def close(self) -> None:
         try:
@@ -62,7 +65,7 @@ class Dispatcher:
                 self.cancel(attempt)  # the checks of a killed run, on a tree that may have changed
             if order.checks.commands:
                 self._check_merged(order, attempt, checked_on)
-        except (TemporalError, RemoteError) as error:
+        except (TemporalError, RemoteError, MissingError) as error:
             if attempt.job and attempt.state is State.RUNNING and isinstance(error, _OUTAGES):
                 detached = True
                 raise DetachedError(str(error)) from None
@@ -148,8 +151,8 @@ class Dispatcher:
 
     def _await(self, order: Order, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
         queue = order.task.queue or self._context.settings.task_queue
-        watch = Watch(self._context, self._temporal, self._remote, attempt, queue)
-        return watch.result(self._outbox.ticket(attempt.job, attempt.parcel))
+        watch = Watch(self._context, self._temporal, self._remote, self._silences, attempt)
+        return watch.result(self._outbox.ticket(attempt.job, attempt.parcel), queue)
 
 
 def _raise_ending(reply: Reply) -> None:
@@ -168,5 +171,5 @@ def _refuse_impossible(changes: list[Change]) -> None:
     for change in changes:
         parts = change.path.lower().split("/")
         plain = change.new is None or change.new.mode in (FILE, EXECUTABLE, SYMLINK)
-        if not plain or {"", ".", "..", ".git", ".planwave"}.intersection(parts):
+        if not plain or {"", ".", "..", ".git", STATE_FOLDER}.intersection(parts):
             raise AttemptError(f"the worker returned {change.path}, which cannot be landed")

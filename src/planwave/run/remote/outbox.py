@@ -50,6 +50,8 @@ class Outbox:
     def close(self, open_jobs: Iterable[str]) -> None:
         self._open, self._last = set(open_jobs), None
         self._sweep()
+        # A cancelled worker leaves its reply if it still saw the job, so one may have just come.
+        self._sweep()
 
     def _send(self, job: str, content: Job, trees: Mapping[str, str], parent: str | None) -> str:
         parcel = pack(self._objects, content, trees, parent)

@@ -33,6 +33,15 @@ class Ticket:
     commit: str
 
 
+@dataclass(frozen=True)
+class Beat:
+    """What a worker's heartbeat says."""
+
+    progress: Ticket | None = None
+    undelivered: bool = False
+    """The job is done, and the remote does not take the reply."""
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     """Comes with the trees `base` and `carried`, which is `base` with earlier work in it."""
@@ -120,9 +129,17 @@ class Remote:
             raise PlanwaveError(f"{ticket} names no parcel of planwave's")
         plain = ("--no-write-fetch-head", "--no-tags", "--no-auto-gc", "--no-recurse-submodules")
         tips = [f"--negotiation-tip={known}"] if known else []
-        self._reach(
-            self._git, _TRIES, "fetch", "--quiet", *plain, *tips, "--", self.url, ticket.ref
-        )
+        try:
+            self._reach(
+                self._git, _TRIES, "fetch", "--quiet", *plain, *tips, "--", self.url, ticket.ref
+            )
+        except RemoteError:
+            if self.refs(ticket.ref, tries=1):
+                raise
+            raise MissingError(
+                f"the remote {self} lacks {ticket.ref}; "
+                "it was deleted, or the run and the worker have different remotes"
+            ) from None
 
     def _push(self, *refspecs: str) -> None:
         plain = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no")
@@ -142,5 +159,9 @@ class RemoteError(PlanwaveError):
     pass
 
 
+class MissingError(PlanwaveError):
+    """The remote answers and has no such parcel, so waiting would not help."""
+
+
 def _without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)

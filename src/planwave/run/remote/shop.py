@@ -111,8 +111,11 @@ class Errand(Host):
         self.judge = Judge(self.layout, Scope(root, self.job.allowed), self.job.always_allow)
         self.pauses = shop.pauses
         self.variables = self.job.variables | {"PLANWAVE_WORKER": str(shop.jobs.parent)}
-        self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/reply-{number}", ticket.commit)
+        # Not named by its number: a server that has lost its state counts from 1 again.
+        name = f"reply-{self._tag[-16:].lower()}"
+        self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/{name}", ticket.commit)
         """The latest parcel that has gone back."""
+        self.undelivered = False
         self._logs = LogSource(shop.project.objects, self._folder, shop.secrets, PROCESS_ROLL)
 
     def tell(self, event: Event) -> None:
@@ -122,7 +125,7 @@ class Errand(Host):
     def snapshot(self) -> Snapshot:
         return Snapshot(self._trees["base"], self.job.head, forced=frozenset(self.job.forced))
 
-    def run(self, wanted: Callable[[], bool]) -> Ticket:
+    def run(self, wanted: Callable[[], bool], say: Callable[[str], None]) -> Ticket:
         """Do the job and send the reply, unless Temporal has given the job to another worker."""
         finished = threading.Event()
         mirror = threading.Thread(target=self._mirror, args=(finished,))
@@ -140,11 +143,14 @@ class Errand(Host):
                 try:
                     self._send(reply, logs=self._logs.tree(), result=result)
                     break
-                except RemoteError:  # finished work is worth waiting out an outage for
+                except RemoteError as error:  # finished work is worth waiting out an outage for
                     if self.stop.requested or time.monotonic() > give_up:
                         raise
+                    if not self.undelivered:
+                        say(f"cannot deliver, and keeps trying for an hour: {error}")
+                    self.undelivered = True
                     time.sleep(2)
-            if reply.stopped and not self._shop.remote.refs(self._ticket.ref):
+            if self.stop.requested and not self._shop.remote.refs(self._ticket.ref):
                 self.withdraw()  # the run did not wait for it
             return self.sent
         finally:

@@ -16,22 +16,23 @@ from temporalio.client import ActivityFailureError, Client, PendingActivityState
 from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityAlreadyStartedError
-from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import one_line
-from planwave.run.remote.parcels import VERSION, Ticket
+from planwave.run.remote.parcels import VERSION, Beat, Ticket
 
 T = TypeVar("T")
 
 ACTIVITY = f"planwave.attempt.v{VERSION}"
 MAX_TRIES = 10
 _PATIENCE = timedelta(seconds=5)
+_LAST_CHANCE = timedelta(seconds=20)
+"""For the calls that are not made again."""
 _PASSING = (
     *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
     *(RPCStatusCode.UNKNOWN, RPCStatusCode.INTERNAL, RPCStatusCode.RESOURCE_EXHAUSTED),
-    RPCStatusCode.NOT_FOUND,  # the activity's start is still on its way
 )
 
 
@@ -43,35 +44,45 @@ class UnreachableError(TemporalError):
     """Worth asking again."""
 
 
+class UnknownJobError(UnreachableError):
+    """It was never started, or a server that keeps no database has been restarted."""
+
+
 @dataclass(frozen=True, slots=True)
 class Sighting:
     """How an activity stands."""
 
     worker: str
     """Empty while it waits for one."""
+    queue: str
+    pause: float
+    """How long after the last try the next one is offered, in seconds."""
     tries: int
     last_failure: str
-    progress: Ticket | None
+    beat: Beat
 
 
-async def connect(address: str, *, quiet: bool = True) -> Client:
+async def connect(address: str) -> Client:
     """The namespace, TLS and API key come from the SDK's own variables and profile file."""
     try:
         config = ClientConfig.load_client_connect_config()
         config["target_host"] = address
-        logging = None if quiet else LoggingConfig.default
+        runtime = Runtime(telemetry=TelemetryConfig(logging=None))
         client = await asyncio.wait_for(
-            Client.connect(**config, runtime=Runtime(telemetry=TelemetryConfig(logging=logging))),
-            15,
+            Client.connect(**config, runtime=runtime), _LAST_CHANCE.total_seconds()
         )
-        request = DescribeNamespaceRequest(namespace=client.namespace)
-        await client.workflow_service.describe_namespace(request, timeout=_PATIENCE)
+        await greet(client, _LAST_CHANCE)
     except (RuntimeError, RPCError, TimeoutError, ValueError, OSError) as error:
         why = (
             "connection refused" if "ConnectionRefused" in str(error) else one_line(str(error), 300)
         )
         raise TemporalError(f"cannot use Temporal at {address}: {why or 'no answer'}") from None
     return client
+
+
+async def greet(client: Client, patience: timedelta = _PATIENCE) -> None:
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    await client.workflow_service.describe_namespace(request, timeout=patience)
 
 
 class Temporal:
@@ -99,32 +110,28 @@ class Temporal:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
 
-    def run(self, job: str, ticket: Ticket, queue: str, heartbeat: float) -> Future[Ticket]:
-        """Start the activity, unless it has been started before, and await its result."""
+    def start(self, job: str, ticket: Ticket, queue: str, heartbeat: float) -> None:
+        """Does nothing if the activity has been started before."""
+        call = self._client.start_activity(
+            ACTIVITY,
+            ticket,
+            id=job,
+            task_queue=queue,
+            # The worker applies the task's own timeouts; this one only has to exist.
+            start_to_close_timeout=timedelta(days=30),
+            heartbeat_timeout=timedelta(seconds=min(heartbeat, 86400)),
+            id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
+            id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
+            retry_policy=RetryPolicy(
+                maximum_attempts=MAX_TRIES, maximum_interval=timedelta(seconds=10)
+            ),
+            rpc_timeout=_PATIENCE,
+        )
+        with suppress(ActivityAlreadyStartedError):
+            self._submit(call).result()
 
-        async def start_and_await() -> Ticket:
-            with suppress(ActivityAlreadyStartedError):
-                await self._client.start_activity(
-                    ACTIVITY,
-                    ticket,
-                    id=job,
-                    task_queue=queue,
-                    # The worker applies the task's own timeouts; this one only has to exist.
-                    start_to_close_timeout=timedelta(days=30),
-                    heartbeat_timeout=timedelta(seconds=min(heartbeat, 86400)),
-                    id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
-                    id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
-                    retry_policy=RetryPolicy(
-                        maximum_attempts=MAX_TRIES, maximum_interval=timedelta(seconds=10)
-                    ),
-                    rpc_timeout=_PATIENCE,
-                )
-            result: Ticket = await self._client.get_activity_handle(
-                job, result_type=Ticket
-            ).result()
-            return result
-
-        return self._submit(start_and_await())
+    def result(self, job: str) -> Future[Ticket]:
+        return self._submit(self._client.get_activity_handle(job, result_type=Ticket).result())
 
     def sight(self, job: str) -> Sighting:
         async def describe() -> Sighting:
@@ -132,20 +139,26 @@ class Temporal:
                 include_heartbeat_details=True, include_last_failure=True, rpc_timeout=_PATIENCE
             )
             details = found.raw_info.heartbeat_details.payloads
-            progress = (
-                await self._client.data_converter.decode(details, [Ticket]) if details else []
-            )
+            beats = await self._client.data_converter.decode(details, [Beat]) if details else []
             waiting = found.run_state == PendingActivityState.SCHEDULED
-            worker = "" if waiting else found.last_worker_identity or "a worker"
-            failure = found.raw_info.last_failure.message
-            return Sighting(worker, found.attempt, failure, next(iter(progress), None))
+            ended, offered = found.last_attempt_complete_time, found.next_attempt_schedule_time
+            return Sighting(
+                worker="" if waiting else found.last_worker_identity or "a worker",
+                queue=found.task_queue,
+                pause=(offered - ended).total_seconds() if ended and offered else 0,
+                tries=found.attempt,
+                last_failure=found.raw_info.last_failure.message,
+                beat=next(iter(beats), Beat()),
+            )
 
         return self._submit(describe()).result()
 
     def cancel(self, job: str) -> None:
-        self._submit(self._client.get_activity_handle(job).cancel(rpc_timeout=_PATIENCE)).result()
+        handle = self._client.get_activity_handle(job)
+        self._submit(handle.cancel(rpc_timeout=_LAST_CHANCE)).result()
 
     def has_workers(self, queue: str) -> bool:
+        """The server lists a dead worker for minutes, and in time forgets a busy one."""
         request = DescribeTaskQueueRequest(
             namespace=self._client.namespace,
             task_queue=TaskQueue(name=queue),
@@ -162,6 +175,7 @@ class Temporal:
                 raise TemporalError(f"no worker could do the attempt: {error.cause}") from None
             except RPCError as error:
                 kind = UnreachableError if error.status in _PASSING else TemporalError
+                kind = UnknownJobError if error.status == RPCStatusCode.NOT_FOUND else kind
                 raise kind(f"Temporal at {self.address}: {one_line(error.message, 200)}") from None
 
         return asyncio.run_coroutine_threadsafe(translated(), self._loop)

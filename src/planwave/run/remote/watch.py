@@ -1,7 +1,7 @@
 """Follows one job on a worker to its end, and says why whenever it has to wait."""
 
 import time
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -11,99 +11,136 @@ from planwave.run.context import Context
 from planwave.run.encoding import decode
 from planwave.run.events import Event, EventKind
 from planwave.run.remote.mirror import LogCopy
-from planwave.run.remote.parcels import Remote, Reply, Ticket, unpack
-from planwave.run.remote.temporal import Sighting, Temporal, TemporalError, UnreachableError
+from planwave.run.remote.parcels import Beat, Remote, Reply, Ticket, unpack
+from planwave.run.remote.silences import SERVER, Silences
+from planwave.run.remote.temporal import (
+    Sighting,
+    Temporal,
+    TemporalError,
+    UnknownJobError,
+    UnreachableError,
+)
 from planwave.run.work import Attempt
 from planwave.workspace.processes import StoppedError
 
 EVENTS_FILE = "worker-events.jsonl"
 _POLL_SECONDS = 2.0
-_CANCEL_SECONDS = 15.0
+_QUIET_SECONDS = 5.0
+"""A wait that is shorter than this needs no explanation."""
+_CANCEL_SECONDS = 60.0
 
 
 class Watch:
     def __init__(
-        self, context: Context, temporal: Temporal, remote: Remote, attempt: Attempt, queue: str
+        self,
+        context: Context,
+        temporal: Temporal,
+        remote: Remote,
+        silences: Silences,
+        attempt: Attempt,
     ) -> None:
         self._context = context
         self._temporal = temporal
         self._remote = remote
+        self._silences = silences
         self._attempt = attempt
-        self._queue = queue
         self._folder = context.layout.root / attempt.folder
         self._logs = LogCopy(context.project.objects, self._folder)
         self._received = attempt.parcel
         self._told: set[bytes] = set()
-        self._last = Sighting("", 1, "", None)
+        self._last = Sighting("", "", 0, 1, "", Beat())
         self._tries = 1
+        self._served = time.monotonic()
         self._stuck_since: float | None = None
 
-    def result(self, ticket: Ticket) -> tuple[Reply, dict[str, str]]:
+    def result(self, ticket: Ticket, queue: str) -> tuple[Reply, dict[str, str]]:
         """Only the commit that Temporal accepted counts, never a lost worker's late result."""
-        future = None
+        job, future = self._attempt.job, None
+        heartbeat = self._context.settings.heartbeat_timeout
         try:
             while True:
-                if future is None:
-                    heartbeat = self._context.settings.heartbeat_timeout
-                    future = self._temporal.run(self._attempt.job, ticket, self._queue, heartbeat)
-                with self._context.stop.waking() as wake:
-                    future.add_done_callback(lambda _: wake.set())
-                    wake.wait(_POLL_SECONDS)
                 self._context.stop.check()
                 try:
-                    if future.done():
+                    if future is None:
+                        self._temporal.start(job, ticket, queue, heartbeat)
+                        future = self._temporal.result(job)
+                    if self._ends_soon(future):
                         done, future = future, None
-                        return self._receive(done.result())
-                    self._observe(self._temporal.sight(self._attempt.job))
+                        reply = done.result()
+                        self._silences.heard(SERVER)
+                        self._silences.heard(queue)
+                        return self._receive(reply)
+                    self._observe(self._temporal.sight(job))
                 except (UnreachableError, CancelledError):
                     silent = f"Temporal at {self._temporal.address} does not answer"
-                    self._wait(silent, "run again when it does", UnreachableError)
+                    self._wait(SERVER, silent, "run again when it does", UnreachableError)
                     self._context.stop.sleep(1)
         except StoppedError:
-            return self._cancel(future)
+            return self._cancel()
 
-    def _cancel(self, future: Future[Ticket] | None) -> tuple[Reply, dict[str, str]]:
-        """The worker sends back what the agent had done, if it is quick about it."""
+    def _ends_soon(self, future: Future[Ticket]) -> bool:
+        with self._context.stop.waking() as wake:
+            future.add_done_callback(lambda _: wake.set())
+            wake.wait(_POLL_SECONDS)
+        self._context.stop.check()
+        return future.done()
+
+    def _cancel(self) -> tuple[Reply, dict[str, str]]:
+        """The worker sends back what the agent had done."""
+        future = self._temporal.result(self._attempt.job)
         try:
             self._temporal.cancel(self._attempt.job)
         except TemporalError as error:
-            if future is None or not future.done():
+            # It is no matter if the job has just ended, or had not been started.
+            if not isinstance(error, UnknownJobError) and not _arrives(future):
                 self._context.warn(
                     f"{self._attempt.task} may still be running on a worker: {error}"
                 )
                 raise StoppedError from None
-        if future is not None:
-            with suppress(PlanwaveError, TimeoutError, CancelledError):
-                return self._receive(future.result(_CANCEL_SECONDS))
+        if not wait([future], _QUIET_SECONDS).done:
+            self._context.warn("waiting for the workers' diffs; Ctrl-C again leaves without them")
+        with suppress(PlanwaveError, TimeoutError, CancelledError):
+            return self._receive(future.result(_CANCEL_SECONDS))
         raise StoppedError
 
     def _observe(self, now: Sighting) -> None:
-        task, number = self._attempt.task, self._attempt.number
+        self._silences.heard(SERVER)
         self._tell_of_loss(now.tries, now.last_failure)
-        if now.worker and (now.worker, now.tries) != (self._last.worker, self._last.tries):
-            self._context.tell(Event(EventKind.NOTE, f"on {now.worker}", task, number))
-        if now.progress is not None and now.progress != self._last.progress:
+        last, self._last = self._last, now
+        if now.worker:
+            self._silences.heard(now.queue)
+        if now.worker and (now.worker, now.tries) != (last.worker, last.tries):
+            self._tell(EventKind.NOTE, f"on {now.worker}")
+        if now.worker and now.beat.undelivered and not last.beat.undelivered:
+            said = "cannot push its result to the remote, and keeps trying; its output says why"
+            self._tell(EventKind.WARNING, f"{now.worker} {said}")
+        if now.beat.progress is not None and now.beat.progress != last.beat.progress:
             with suppress(PlanwaveError):  # the logs come again with the result
-                self._receive(now.progress)
-        self._last = now
-        if now.worker or self._temporal.has_workers(self._queue):
-            self._stuck_since = None
-        else:
-            start = f"start one with `planwave worker --task-queue {self._queue}`"
-            self._wait(f"no worker is free on the task queue {self._queue}", start, TemporalError)
+                self._receive(now.beat.progress)
+        # To stand in line behind this run's other attempts is no fault.
+        if now.tries != last.tries or self._silences.seconds(now.queue) < _QUIET_SECONDS:
+            self._served, self._stuck_since = time.monotonic(), None
+            return
+        overdue = time.monotonic() - self._served > now.pause + _QUIET_SECONDS
+        if not now.worker and (overdue or not self._temporal.has_workers(now.queue)):
+            idle = f"no worker is free on the task queue {now.queue}"
+            start = f"start one with `planwave worker --task-queue {now.queue}`"
+            self._wait(now.queue, idle, start, TemporalError)
+
+    def _tell(self, kind: EventKind, message: str) -> None:
+        self._context.tell(Event(kind, message, self._attempt.task, self._attempt.number))
 
     def _tell_of_loss(self, tries: int, why: str = "") -> None:
         if tries > self._tries:
-            self._tries = tries
-            attempt, why = self._attempt, why and f" ({why})"
+            self._tries, why = tries, why and f" ({why})"
             said = f"its worker was lost{why}; another takes it, at no cost in retries"
-            self._context.tell(Event(EventKind.WARNING, said, attempt.task, attempt.number))
+            self._tell(EventKind.WARNING, said)
 
-    def _wait(self, reason: str, advice: str, failure: type[TemporalError]) -> None:
+    def _wait(self, source: str, reason: str, advice: str, failure: type[TemporalError]) -> None:
         limit = self._context.settings.max_wait
+        self._silences.tell(source, f"{reason}; waiting for up to {limit:g} s (--max-wait)")
         if self._stuck_since is None:
             self._stuck_since = time.monotonic()
-            self._context.warn(f"{reason}; waiting for up to {limit:g} s (--max-wait)")
         elif time.monotonic() - self._stuck_since > limit:
             raise failure(f"{reason}, and --max-wait is over; {advice}")
 
@@ -120,3 +157,7 @@ class Watch:
                     event = decode(line, Event)
                     self._context.tell(replace(event, time=time.time()))
         return reply, trees
+
+
+def _arrives(future: Future[Ticket]) -> bool:
+    return bool(wait([future], _POLL_SECONDS).done) and future.exception() is None

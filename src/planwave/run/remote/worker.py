@@ -11,18 +11,21 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import one_line
-from planwave.run.remote.parcels import Ticket
+from planwave.run.remote.parcels import Beat, Ticket
 from planwave.run.remote.requirements import CHECK_SERVER
 from planwave.run.remote.shop import Errand, Shop
-from planwave.run.remote.temporal import ACTIVITY, TemporalError, connect
+from planwave.run.remote.temporal import ACTIVITY, TemporalError, connect, greet
 from planwave.workspace.processes import Stop
 
 _BEAT_SECONDS = 0.5
+_GREETING_SECONDS = 3
 
 
 @dataclass(slots=True)
@@ -35,7 +38,7 @@ class _Try:
 async def serve(shop: Shop, say: Callable[[str], None]) -> None:
     settings, loop = shop.settings, asyncio.get_running_loop()
     try:
-        client = await connect(settings.temporal, quiet=False)
+        client = await connect(settings.temporal)
     except TemporalError as error:
         raise PlanwaveError(f"{error}; {CHECK_SERVER}") from None
     # The client has read them, and agents have no business with the server.
@@ -55,6 +58,8 @@ async def serve(shop: Shop, say: Callable[[str], None]) -> None:
     asked_to_stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, asked_to_stop.set)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        loop.add_signal_handler(signal.SIGHUP, asked_to_stop.set)
     async with Worker(
         client,
         task_queue=settings.task_queue,
@@ -64,8 +69,27 @@ async def serve(shop: Shop, say: Callable[[str], None]) -> None:
         identity=f"{os.uname().nodename}:{shop.jobs.parent.name}:{os.getpid()}",
     ):
         say(f"ready for {settings.jobs} at a time from the task queue {settings.task_queue}")
+        watching = asyncio.create_task(_watch_server(client, settings.temporal, say))
         await asked_to_stop.wait()
+        watching.cancel()
         say("stopping; running attempts go to other workers")
+
+
+async def _watch_server(client: Client, address: str, say: Callable[[str], None]) -> None:
+    """The SDK reconnects by itself. Its own log would say so several times a second."""
+    away = False
+    while True:
+        await asyncio.sleep(_GREETING_SECONDS)
+        try:
+            await greet(client)
+        except RPCError as error:
+            if not away:
+                say(f"waiting for Temporal at {address}: {one_line(error.message, 200)}")
+            away = True
+        else:
+            if away:
+                say(f"Temporal at {address} answers again")
+            away = False
 
 
 async def _attempt(shop: Shop, ticket: Ticket, say: Callable[[str], None]) -> Ticket:
@@ -76,14 +100,15 @@ async def _attempt(shop: Shop, ticket: Ticket, say: Callable[[str], None]) -> Ti
         order = errand.job.order
         name = f"{errand.job.plan_file} {order.task.id}, attempt {order.number}"
         say(f"{'checking' if errand.job.checks_only else 'starting'} {name}")
-        reply = errand.run(lambda: state.wanted)
+        reply = errand.run(lambda: state.wanted, lambda text: say(f"{name}: {text}"))
         say(f"{'finished' if state.wanted else 'gave up'} {name}")
         return reply
 
     running = asyncio.create_task(asyncio.to_thread(work))
     while not running.done():
         sent = state.errand.sent if state.errand else ticket
-        activity.heartbeat(*([sent] if sent.commit != ticket.commit else []))
+        undelivered = state.errand is not None and state.errand.undelivered
+        activity.heartbeat(Beat(sent if sent.commit != ticket.commit else None, undelivered))
         try:
             await asyncio.wait([running], timeout=_BEAT_SECONDS)
         except asyncio.CancelledError:

@@ -1,3 +1,4 @@
+import threading
 import time
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,7 +57,13 @@ def command(folder: Path, **flags: Any) -> None:
     from planwave.run.remote.shop import Shop
     from planwave.run.remote.worker import serve
 
-    out, marker = Output(), folder / "worker.lock"
+    out, printing = Output(), threading.Lock()
+
+    def say(text: str) -> None:
+        with printing:
+            out.line(f"{time.strftime('%H:%M:%S')} {text}")
+
+    marker = folder / "worker.lock"
     if not marker.exists() and any(path.name != "planwave.toml" for path in folder.glob("*")):
         raise PlanwaveError(
             f"{disk.shown(folder)}: holds other files; give the worker an empty folder"
@@ -64,6 +71,8 @@ def command(folder: Path, **flags: Any) -> None:
     with disk.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         marker.touch()
+        # Inside a project, the folder would otherwise travel with every attempt.
+        (folder / ".gitignore").write_text("*\n")
     with exclusively(marker, f"{disk.shown(folder)}: another worker is using this folder"):
         shop = Shop(folder, settings)
         shop.remote.refs("HEAD", tries=1)
@@ -71,4 +80,4 @@ def command(folder: Path, **flags: Any) -> None:
             shop.agent(Task("", ""))
         else:
             out.line("no agent is set, so only run_command tasks can be done here")
-        asyncio.run(serve(shop, lambda text: out.line(f"{time.strftime('%H:%M:%S')} {text}")))
+        asyncio.run(serve(shop, say))
