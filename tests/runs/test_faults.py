@@ -1,13 +1,17 @@
 """Signals, rival runs, and agents and disks that misbehave."""
 
+import fcntl
 import os
 import pty
 import resource
 import shutil
 import signal
 import sqlite3
+import threading
 
 import pytest
+
+from planwave.run.layout import Layout
 
 from support import alive, plan_of, task
 
@@ -167,6 +171,16 @@ def test_a_second_run_of_a_plan_is_refused(box):
     assert f"pid {first.pid}," in box.run(plan="./plan.md", expect=2).stderr
     box.signal("go")
     box.finish(first)
+
+
+def test_a_slow_look_at_the_lock_is_not_taken_for_a_run(box):
+    layout = Layout(box.root, box.plan(task("T1")))
+    layout.create_state()
+    with open(layout.state / "locks" / layout.key, "w") as looking:
+        fcntl.flock(looking, fcntl.LOCK_SH)
+        threading.Timer(1, looking.close).start()
+        with layout.run_lock():
+            assert layout.running_pid() == os.getpid()
 
 
 def test_two_plans_share_a_repository(box):

@@ -108,17 +108,25 @@ class Layout(Struct, frozen=True, dict=True):
 def exclusively(lock_file: Path, refusal: str) -> Iterator[None]:
     """The kernel releases the lock when its holder dies, however that happens."""
     with open(lock_file, "a+") as file:
-        # Someone who only asks whether a run is live holds it for an instant.
-        for _ in range(10):
-            if try_lock(file.fileno()):
-                break
-            time.sleep(0.02)
-        else:
+        if not _take(file.fileno()):
             holder = lock_file.read_text().strip()
             raise PlanwaveError(f"{refusal} ({holder}); wait for it, or stop it first")
         file.truncate(0)
         print(f"pid {os.getpid()}, started {time.strftime('%F %T')}", file=file, flush=True)
         yield
+
+
+def _take(descriptor: int) -> bool:
+    """Whoever only asks if a run is live holds the lock too, but shared, and is waited for."""
+    for tries in range(1500):
+        if try_lock(descriptor):
+            return True
+        if try_lock(descriptor, fcntl.LOCK_SH):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        elif tries >= 10:
+            break
+        time.sleep(0.02)
+    return False
 
 
 def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
