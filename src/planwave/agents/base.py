@@ -15,7 +15,7 @@ from planwave.graph.text import printable
 ASSETS = Path(__file__).parent / "assets"
 LIMIT_STATUSES = (429, 503, 529)
 _MAX_EVENT = 8 << 20
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 120  # on a busy machine, opencode takes most of a minute to start
 
 
 class Usage(Struct, frozen=True):
