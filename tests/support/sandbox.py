@@ -79,6 +79,7 @@ class Sandbox:
         (self.home / ".gitconfig").write_text(
             "[user]\nname = Test\nemail = test@example.invalid\n"
             '[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n'
+            "[maintenance]\nauto = false\n"  # it would change `.git` behind a test's back
         )
         (self.side / "agent.sh").write_text(AGENT)
         self.agent = ["--agent-command", 'bash "$SIDE/agent.sh"']
