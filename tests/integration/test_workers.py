@@ -67,8 +67,8 @@ def test_forty_tasks_end_as_a_local_run_does(box, cluster, local_result, fault):
     elif fault != "server restarted":  # a server that dies may lose track of an attempt
         assert len(box.calls()) == 40
     for log in map(cluster.log, workers):
-        assert "starting" in log
-        assert re.fullmatch(r"([\d:]{8} [a-z]((?!\d\d:\d\d:\d\d ).)*\n?)+", log, re.IGNORECASE)
+        assert "starting" in log and "WARN" not in log
+        assert not re.search(r"\S\d\d:\d\d:\d\d ", log), "two lines ran together"
 
 
 def test_failures_retries_and_scope_are_as_they_are_locally(box, cluster):
