@@ -93,6 +93,12 @@ def test_an_events_file_that_cannot_serve_stops_the_run_before_it_starts(box):
     assert (box.read("plan.md"), box.exists(".planwave")) == (plan, False)
 
 
+def test_a_dry_run_for_workers_needs_no_agent_here(box):
+    box.plan(task("T1"))
+    workers = ("--temporal", "127.0.0.1:1", "--remote", box.root)  # a dry run calls neither
+    assert "(each worker's own)" in box.planwave("run", "plan.md", "--dry-run", *workers).stdout
+
+
 def test_a_dry_run_shows_the_prompt_that_the_agent_then_gets(box):
     box.plan(task("T1"), task("T2", run_command="`touch t2.txt`"))
     shown = box.run("--dry-run", "--prompt", "T1").stdout

@@ -67,6 +67,8 @@ def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:
 
 
 def _agent_command(ready: Readiness, task: Task) -> str:
+    if ready.settings.temporal:
+        return "(each worker's own)"
     try:
         agent = ready.crew.agent(task)
     except PlanwaveError as error:

@@ -57,7 +57,7 @@ class EventLines:
         details = event.details
         if event.kind is EventKind.ATTEMPT_STARTED:
             if details["resumed"]:
-                return f"{event.message} (going on from work that is already done)"
+                return f"{event.message} (going on from an earlier start)"
             return event.message + (f" (attempt {event.attempt})" if event.attempt != 1 else "")
         if event.kind is EventKind.TASK_COMPLETED:
             level = "not validated" if event.message == Validation.NONE else event.message
