@@ -3,10 +3,25 @@
 import signal
 import socket
 import subprocess
+import sys
 import threading
 
 from support import alive, wait_until
 from support.model_server import Call, Refusal
+
+INTERRUPTED_AT_A_START = """
+import os, pathlib, signal, subprocess, threading, time
+from planwave.ui.cli import main
+class Popen(subprocess.Popen):
+    def __init__(self, command, *arguments, **options):
+        super().__init__(command, *arguments, **options)
+        if "exec sleep 600" in command:
+            pathlib.Path(os.environ["SIDE"], "pid").write_text(str(self.pid))
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
+subprocess.Popen = Popen
+main()
+"""
 
 
 def chat(box, *lines, options=(), expect=0):
@@ -107,6 +122,15 @@ def test_ctrl_c_ends_a_request_or_a_command_but_not_the_chat(box, model):
     box.finish(process)
     assert ["interrupted" in each for each in model.requests[2].results] == [True, True]
     assert not alive(pid.read_text()) and not box.exists(".tasks")
+
+
+def test_ctrl_c_just_as_a_command_has_started_ends_it(box, model):
+    model.script(Call("bash", {"command": "exec sleep 600"}))
+    program = (sys.executable, "-c", INTERRUPTED_AT_A_START)
+    process = box.start("chat", "--yes", program=program, stdin=subprocess.PIPE)
+    print("go", file=process.stdin, flush=True)
+    assert "Interrupted" in box.finish(process).stdout
+    assert not alive((box.side / "pid").read_text())
 
 
 def test_with_a_bad_address_or_no_key_it_says_what_to_set(box, model):

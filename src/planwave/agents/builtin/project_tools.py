@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from planwave.agents.builtin.tools import Argument, Tool
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted
 from planwave.plans import disk
-from planwave.workspace.processes import Processes, Stop, new_tag, shell, tail
+from planwave.workspace.processes import Exit, Processes, Stop, new_tag, shell, tail
 
 _MAX_REPLY = 30_000
 _TIMEOUT = 600
@@ -53,6 +54,23 @@ def file_tools(root: Path) -> list[Tool]:
     ]
 
 
+def _run_command(
+    command: str, root: Path, variables: Mapping[str, str], timeout: int, output: Path
+) -> Exit:
+    """On a thread, so that no KeyboardInterrupt comes between its start and its clean-up."""
+    processes = Processes(new_tag(), output.with_name("roll"), Stop())
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            running = thread.submit(
+                processes.run, shell(command), root, variables, timeout=timeout, output=output
+            )
+            while not running.done():
+                wait([running], 0.5)  # a signal that comes just as a wait begins does not end it
+            return running.result()
+        finally:
+            processes.stop.request()
+
+
 def shell_tool(
     root: Path, variables: Mapping[str, str], allowed: Callable[[str], bool] = lambda _: True
 ) -> Tool:
@@ -63,8 +81,7 @@ def shell_tool(
             raise PlanwaveError("the user did not allow this command; do without it, or ask why")
         with tempfile.TemporaryDirectory(prefix="planwave-shell-") as folder:
             output = Path(folder, "output")
-            processes = Processes(new_tag(), Path(folder, "roll"), Stop())
-            ended = processes.run(shell(command), root, variables, timeout=timeout, output=output)
+            ended = _run_command(command, root, variables, timeout, output)
             text = tail(output, _MAX_REPLY) or "(no output)"
             if output.stat().st_size > _MAX_REPLY:
                 text = f"(only the end of the output is shown)\n{text}"
