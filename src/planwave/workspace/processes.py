@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +12,8 @@ from pathlib import Path
 
 import psutil
 from msgspec import Struct
+
+from planwave.workspace import census
 
 MAX_OUTPUT = 1 << 30
 _GRACE_SECONDS = 3.0
@@ -104,7 +105,7 @@ class Processes:
         """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
         with self.stop.waking() as wake, ExitStack() as files:
             sinks = [files.enter_context(open(path, "ab")) for path in (output, errors) if path]
-            older = _running_pids()
+            older = set(psutil.pids())
             child = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -114,8 +115,6 @@ class Processes:
                 stderr=sinks[-1],
                 start_new_session=True,
             )
-            from planwave.workspace import census  # slow to load, so not before the first start
-
             try:
                 census.enrol(self._roll, child.pid)
                 threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
@@ -130,16 +129,7 @@ class Processes:
 
 def end_leftovers(tag: str, roll: Path, grace: float = _GRACE_SECONDS) -> int:
     """End an attempt's processes from outside, and say how many there were."""
-    from planwave.workspace import census
-
     return census.end(tag, census.enrolled(roll), grace, sparing={os.getpid()})
-
-
-def _running_pids() -> set[int]:
-    if sys.platform == "linux":
-        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
-
-    return set(psutil.pids())
 
 
 def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
