@@ -27,6 +27,10 @@ class Index(NamedTuple):
     edges: Blockers
 
 
+def index_folder() -> Path:
+    return user_cache() / "indexes"
+
+
 def load(folder: int) -> Index | None:
     try:
         saved = memoryview(_file(folder).read_bytes())
@@ -51,4 +55,4 @@ def _checksum(data: bytes | memoryview) -> bytes:
 
 def _file(folder: int) -> Path:
     info = os.fstat(folder)
-    return user_cache() / "indexes" / f"{info.st_dev}-{info.st_ino}"
+    return index_folder() / f"{info.st_dev}-{info.st_ino}"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
-from planwave.places import user_cache
 from planwave.plans import disk
+from planwave.plans.index import index_folder
 from planwave.run.history import existing_journal
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout
@@ -134,7 +134,7 @@ class Cleaner:
 
     def _clean_indexes(self) -> None:
         """An index does not say whose it is, and its folder may be gone, so they all go."""
-        folder = user_cache() / "indexes"
+        folder = index_folder()
         if indexes := list(folder.glob("*")):
             with disk.writing(folder):
                 self._remove(f"the indexes of large task folders: {folder}", indexes)

@@ -22,9 +22,7 @@ from planwave.run.receipts import Receipts
 from planwave.run.settings import Settings, load_settings
 from planwave.run.standing import Standing, standings
 from planwave.run.tally import Tally
-from planwave.run.work import Attempt, State
-
-LANDED = (State.LANDED, State.COMPLETED)
+from planwave.run.work import Attempt
 
 
 class RunState(StrEnum):

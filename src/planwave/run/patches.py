@@ -9,9 +9,8 @@ from typing import BinaryIO
 
 from planwave.graph.errors import PlanwaveError
 from planwave.run.attempt import DIFF_FILE
-from planwave.run.history import LANDED
 from planwave.run.layout import Layout
-from planwave.run.work import Attempt
+from planwave.run.work import LANDED, Attempt
 from planwave.workspace.git import GitError
 from planwave.workspace.objects import Objects
 from planwave.workspace.project import Project

@@ -8,7 +8,7 @@ import msgspec
 from planwave.graph.task import Task
 from planwave.plans import disk
 from planwave.run.layout import Layout
-from planwave.run.work import Attempt, State, fingerprint
+from planwave.run.work import LANDED, Attempt, fingerprint
 
 
 class _Receipt(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ class Receipts:
         with suppress(OSError, msgspec.DecodeError):
             self._by_task = msgspec.json.decode(self._file.read_bytes(), type=dict[str, _Receipt])
         for each in attempts:
-            if each.state in (State.LANDED, State.COMPLETED):
+            if each.state in LANDED:
                 self._by_task[str(each.task)] = _Receipt(each.fingerprint, each.validation)
             else:
                 self._by_task.pop(str(each.task), None)

@@ -66,6 +66,9 @@ class State(StrEnum):
     """It ended through no fault of its own: an interrupt, a refused login, a removed task."""
 
 
+LANDED = (State.LANDED, State.COMPLETED)
+
+
 class Attempt(Struct):
     """The journal's record of one attempt."""
 

@@ -7,11 +7,11 @@ from planwave.graph.task import Task
 from planwave.graph.text import one_line
 from planwave.plans import disk
 from planwave.run.events import EventKind
-from planwave.run.history import LANDED, attempts_of, choose_attempt, existing_journal
+from planwave.run.history import attempts_of, choose_attempt, existing_journal
 from planwave.run.layout import Layout
 from planwave.run.logs import Line, LogReader
 from planwave.run.recovery import OPEN
-from planwave.run.work import Attempt, State
+from planwave.run.work import LANDED, Attempt, State
 from planwave.ui.output import Answer, Output
 from planwave.ui.wording import dollars, duration
 

@@ -5,9 +5,9 @@ from typing import BinaryIO
 import click
 
 from planwave.graph.errors import PlanwaveError
-from planwave.run.history import LANDED, attempts_of, choose_attempt, find_task
+from planwave.run.history import attempts_of, choose_attempt, find_task
 from planwave.run.patches import patches
-from planwave.run.work import State
+from planwave.run.work import LANDED, State
 from planwave.ui.output import Answer, Output
 from planwave.ui.wording import command_line
 
