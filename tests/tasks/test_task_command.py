@@ -100,3 +100,28 @@ def test_a_call_from_a_workspace_reaches_the_real_graph_or_says_why_not(box):
     box.run()
     assert [box.task(each).subject for each in ("T2", "T3")] == ["By default", "By name"]
     assert "attempt's workspace" in (box.side / "said").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tasks.json", '{"tasks": [{"id": 1, "title": "A"}]}\n'),
+        ("tasks.md", "# Tasks\n\n- [ ] T001 Lay the ground\n"),
+        ("main.py", "print(1)\n"),
+    ],
+)
+def test_a_file_that_is_no_plan_is_not_taken_for_an_empty_one(box, name, text):
+    box.write(name, text)
+    for call in (["list"], ["create", "New"]):
+        said = box.planwave("task", *call, "--plan", name, expect=2).stderr
+        assert name in said and "no task found" in said
+    assert box.read(name) == text
+
+
+@pytest.mark.parametrize(("name", "text"), [("plan.md", "# Plan\n"), ("auth.plan", "")])
+def test_a_plan_may_start_and_end_without_tasks(box, name, text):
+    box.write(name, text)
+    for expected in ("T1", "T2"):
+        assert box.json("task", "create", "New", "--plan", name)["id"] == expected
+        box.planwave("task", "delete", expected, "--plan", name)
+    assert box.planwave("task", "list", "--plan", name).stdout == "No tasks.\n"

@@ -28,6 +28,7 @@ _MAX_LINES = 2_000_000
 _MAX_OVERVIEW = 6000
 _TASK_LIKE = regex(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
 _OTHER_TOOL = regex(r"\A\s*+\{|^[-*] \[.\] \W{0,2}T\d", re.MULTILINE)
+_OTHER_SUFFIX = regex(r"(?i)\.(?!(?:md|markdown|mdx|txt)$)\w++$")
 _ITERATION = regex(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
 
 
@@ -59,6 +60,8 @@ class Document(Plan):
             self._check_indented_tasks(lines, shape)
         self._check_strays()
         self._check_reverse_edges()
+        if not self.positions and not self.problems and _is_no_plan(text, file):
+            self.problems.append(self.no_task_problem())
         self.overview = self._overview()
         iteration = _ITERATION.search(text)
         self.iteration = values.read_name(iteration[1]) if iteration else ""
@@ -250,3 +253,9 @@ def _refuse_oversize(text: str, file: str) -> None:
         raise unreadable(file, f"more than the limit of {_MAX_LINES:,} lines", "split the plan")
     if len(_TASK_LIKE.findall(text)) > MAX_TASKS:
         raise unreadable(file, _TOO_MANY, "split the plan")
+
+
+def _is_no_plan(text: str, file: str) -> bool:
+    """A plan may have no task yet. Adding one to another kind of file would spoil it."""
+    foreign = _OTHER_TOOL.search(text) or _OTHER_SUFFIX.search(file)
+    return bool(foreign and text.strip() and not NEXT_NUMBER.search(text))
