@@ -37,6 +37,8 @@ def read(body, heading="### T9: Last"):
         ("[T1] (needs the schema that T2 describes)", "T1"),
         ("[] (touches only docs, and the code is left to T2)", ""),
         ("T1\u2011T3", "T1 T2 T3"),
+        ("T1 - T3", "T1 T2 T3"),
+        ("T1 – T3 must be completed", "T1 T2 T3"),
         ("_none_", ""),
         ("*T1*, *T2*", "T1 T2"),
         ("after T1", "T1"),
@@ -58,6 +60,7 @@ def test_dependencies(value, expected):
         "- **depends_on**: T1 -> T4",
         "- **depends_on**: T1. T4.",
         "- **depends_on**: T1 — T4 can come later",
+        "- **depends_on**: T1 - T3 uses it too",
         "- **depends_on**: [T1]\n- **also depends on**: [T4]",
         "- **depends_on**: T1-T4 except T3",
         "- **depends_on**: none except T4",
@@ -96,6 +99,13 @@ def test_headings():
 def test_status():
     undone = ("Done when tests pass", "☐ Completed", "Completed → Reopened", "Done 3 of 5")
     assert {read_status(each) for each in (*undone, "完了していない")} == {(Status.PENDING, "")}
+    halfway = (
+        "Implemented, not verified",
+        "Implemented (awaiting review)",
+        "Implemented - untested",
+    )
+    assert {read_status(each) for each in halfway} == {(Status.PENDING, "")}
+    assert read_status("Implemented and tested") == (Status.COMPLETED, "")
     assert read_status("Closed (won't fix)") == (Status.PENDING, "won't fix")
     done = ("~~In Progress~~ Done", "✅ Unit tests pass", "Done (5 of 5)", "Completed 2/5/2026")
     assert {read_status(each) for each in done} == {(Status.COMPLETED, "")}

@@ -28,6 +28,10 @@ _DOUBT = regex(
     r"|^\s*+(?:❌|[→>] re(?:opened|verted))"
     r"|^(?:中|度|予定|前|待ち|していな|してな|しておら|せず)|^ ?(?:안|예정|전$)"
 )
+_STEP_LEFT = regex(
+    r"\W*+(?:but |and )?(?:not|un(?:tested|verified|reviewed)|pending|awaiting|needs)\b"
+)
+"""`Implemented` may name only the first of several steps."""
 _WORKING = regex(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
 _WAITING = regex(
     r"(?:not?|un(?!it\b)\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|"
@@ -65,6 +69,8 @@ def read_status(text: str) -> tuple[Status, str] | None:
     if done := _DONE.match(words):
         if done[0] in ("closed", "resolved") and (shelved := _SHELVED.search(words)):
             return Status.PENDING, shelved[0]
+        if done[0] == "implemented" and _STEP_LEFT.match(words, done.end()):
+            return Status.PENDING, ""
         doubted = _DOUBT.match(words[done.end() :]) or _UNDONE_MARK.search(marks)
         return (Status.PENDING if doubted else Status.COMPLETED), ""
     if _WORKING.match(words):

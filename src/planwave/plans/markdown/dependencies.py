@@ -28,6 +28,8 @@ _LINK = regex(r"\[([^\[\]]{1,100})\]\(#[^()\s]*+\)")
 _BULLET = regex(r"^[^\S\n]*+(?:[-*+]|\d{1,3}[.)])[^\S\n]++(?:\[[ xX]\]\s)?(?=\S)", re.M)
 _PARENTHESES = regex(r"[()（）]")
 _WORDS_FOLLOW = regex(r"[^\S\n]++(?!and\b)[^\W\d]")
+_SPACED_DASH = regex(r"\s[-–—]\s")
+_REMARKS = regex(r"[^\S\n]++(?!(?:and|inclusive|(?:must be |all )?(?:completed?|done))\b)[^\W\d]")
 _JOINS = regex(r"[&+]|and|then")
 _DISOWNS = regex(r"(?i)parallel|independent|\bnot (?:required|needed)")
 _INTRODUCES = regex(r"-++(?!>)|[–—:.#]")
@@ -135,7 +137,7 @@ class _Reader:
             if not (numbered or (sure and alone)):
                 return at
         elif match["link"] and (last := self._range_end(first, match[3])):
-            if " — " in match[0] and not listed and _WORDS_FOLLOW.match(text, match.end()):
+            if _SPACED_DASH.search(match[0]) and not listed and _REMARKS.match(text, match.end()):
                 raise UnclearError(f'"{match[0]}" may be a range, or the start of a remark')
             self._add_range(first, last)
             return match.end()
