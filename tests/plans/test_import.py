@@ -178,6 +178,15 @@ def test_a_task_folder(box):
     assert "worktree" in notes
 
 
+def test_touches_that_no_plan_may_hold_are_left_out(box):
+    for number, touches in enumerate((["../x", "a.py"], ["/etc/hosts"]), 1):
+        fields = {"id": number, "subject": "S", "touches": touches}
+        box.write(f".tasks/task_{number}.json", json.dumps(fields))
+    tasks, notes = imported(box, ".tasks")
+    assert [each.get("touches") for each in tasks.values()] == [["a.py"], None]
+    assert "1: ../x is left out" in notes and "2: /etc/hosts is left out" in notes
+
+
 def test_claude_codes_task_list(box):
     for item in (
         {"id": "1", "status": "completed", "blocks": ["2"], "blockedBy": []},

@@ -10,6 +10,8 @@ from planwave.plans.folder import FolderStore
 from planwave.plans.importers.draft import Draft
 from planwave.plans.markdown.headings import natural_key
 from planwave.plans.problems import ProblemError, errors
+from planwave.plans.root import project_root
+from planwave.plans.scope import Scope
 
 _READ_KEYS = (
     *Task._fields,
@@ -33,8 +35,10 @@ def read_task_folder(folder: Path) -> Draft:
         raise ProblemError(*problems)
     draft = Draft(disk.shown(folder), "a task folder")
     draft.notes += [f"{problem.place}: {problem.cause}" for problem in plan.problems]
+    scope = Scope(project_root(Path.cwd()))
     for task in plan.graph:
         draft.note_unused(plan.records[task.id].raw, _READ_KEYS)
+        task = _within(scope, task, draft.notes)
         draft.add(task._replace(id=str(task.id), depends_on=list(map(str, task.depends_on))))
     return _released(draft)
 
@@ -62,6 +66,14 @@ def read_claude_list(folder: Path, files: list[Path]) -> Draft:
             else:
                 draft.notes.append(f"{item.id} blocks {waiter}, which is not in the source")
     return _released(draft)
+
+
+def _within(scope: Scope, task: Task, notes: list[str]) -> Task:
+    """Without the `touches` that preflight would refuse in any plan."""
+    faults = {entry: fault for entry in task.touches or () if (fault := scope.fault(entry))}
+    notes += [f"{task.id}: {entry} is left out, as it {fault}" for entry, fault in faults.items()]
+    usable = tuple(entry for entry in task.touches or () if entry not in faults)
+    return task._replace(touches=usable or None) if faults else task
 
 
 def _released(draft: Draft) -> Draft:
