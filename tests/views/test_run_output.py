@@ -99,6 +99,12 @@ def test_a_dry_run_for_workers_needs_no_agent_here(box):
     assert "(each worker's own)" in box.planwave("run", "plan.md", "--dry-run", *workers).stdout
 
 
+def test_a_dry_run_says_once_that_no_agent_is_set(box):
+    box.plan(task("T1"), task("T2"))
+    shown = box.planwave("run", "plan.md", "--dry-run")
+    assert (shown.output.count("pass --agent NAME"), shown.stdout.count("agent  (none)")) == (1, 2)
+
+
 def test_a_dry_run_shows_the_prompt_that_the_agent_then_gets(box):
     box.plan(task("T1"), task("T2", run_command="`touch t2.txt`"))
     shown = box.run("--dry-run", "--prompt", "T1").stdout

@@ -74,7 +74,7 @@ class Crew:
             try:
                 if wanted and required:
                     self._prepare(name, self._models(name, tasks))
-                elif wanted and name:
+                elif wanted and (name or self._settings.dry_run):
                     self._find(name)
             except _UnavailableError as error:
                 task_id = tasks[0].id if len(tasks) == 1 else None

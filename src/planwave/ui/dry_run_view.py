@@ -71,8 +71,8 @@ def _agent_command(ready: Readiness, task: Task) -> str:
         return "(each worker's own)"
     try:
         agent = ready.crew.agent(task)
-    except PlanwaveError as error:
-        return f"({error})"
+    except PlanwaveError:
+        return "(none)"  # preflight has said why
     assert agent is not None
     if isinstance(agent, CommandAgent):
         return agent.program
