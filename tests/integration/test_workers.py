@@ -186,3 +186,6 @@ def test_what_cannot_be_reached_is_said_at_once(box, cluster):
     assert not box.exists(".planwave")
     worker = ("worker", *cluster.options, *box.agent, "--dir", box.side / "one")
     assert "cannot use Temporal" in box.planwave(*worker, expect=2).stderr
+    assert "has no name" in box.planwave(*worker, "--task-queue", "", expect=2).stderr
+    url = ("--temporal", f"http://{cluster.address}")
+    assert "give HOST:PORT" in box.planwave(*worker, *url, expect=2).stderr

@@ -82,6 +82,9 @@ def load_settings(root: Path, flags: Mapping[str, Any]) -> Settings:
     if settings.agent != given.get("agent", settings.agent) and settings.agent:
         # The file's model and arguments were meant for the file's agent.
         given = {"model": "", "retry_model": "", "agent_args": ()} | given
+    if not given.get("task_queue", settings.task_queue).strip():
+        place = "--task-queue" if "task_queue" in given else disk.shown(path)
+        raise unreadable(place, "the task queue has no name", "name one, or leave the option out")
     return msgspec.structs.replace(settings, **given)
 
 

@@ -64,6 +64,9 @@ class Sighting:
 
 async def connect(address: str) -> Client:
     """The namespace, TLS and API key come from the SDK's own variables and profile file."""
+    if "://" in address:
+        cause = "give HOST:PORT and no URL, and TEMPORAL_TLS=true for TLS"
+        raise TemporalError(f"cannot use Temporal at {address}: {cause}")
     try:
         config = ClientConfig.load_client_connect_config()
         config["target_host"] = address
