@@ -105,6 +105,9 @@ def test_a_task_stays_verified_until_it_asks_for_other_work(box):
     for _ in range(2):
         box.planwave("clean", "--all")
         assert validations(box) == ("verified", "verified", True)
+    box.planwave("clean", "--all")
+    box.planwave("report", "plan.md", "-o", "report.html")
+    assert "<b>1 verified</b>" in box.read("report.html")
     box.write("plan.md", box.read("plan.md").replace("`true`", "`false`"))
     assert validations(box) == ("reported", "", False)
 
