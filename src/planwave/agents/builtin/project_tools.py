@@ -1,9 +1,11 @@
 """The tools with which a model works on a project: three for files, and a shell."""
 
 import os
+import signal
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -54,21 +56,36 @@ def file_tools(root: Path) -> list[Tool]:
     ]
 
 
+@contextmanager
+def _interrupts_put_off() -> Iterator[list[int]]:
+    """Note the signals that would raise KeyboardInterrupt, and raise it only at the end."""
+    noted: list[int] = []
+    raising = signal.default_int_handler
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is raising]
+    try:
+        for number in numbers:
+            signal.signal(number, lambda number, _: noted.append(number))
+        yield noted
+    finally:
+        for number in numbers:
+            signal.signal(number, raising)
+    if noted:
+        raise KeyboardInterrupt
+
+
 def _run_command(
     command: str, root: Path, variables: Mapping[str, str], timeout: int, output: Path
 ) -> Exit:
-    """On a thread, so that no KeyboardInterrupt comes between its start and its clean-up."""
+    """No KeyboardInterrupt may come between the command's start and its clean-up."""
     processes = Processes(new_tag(), output.with_name("roll"), Stop())
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            running = thread.submit(
-                processes.run, shell(command), root, variables, timeout=timeout, output=output
-            )
-            while not running.done():
-                wait([running], 0.5)  # a signal that comes just as a wait begins does not end it
-            return running.result()
-        finally:
-            processes.stop.request()
+    with _interrupts_put_off() as interrupts, ThreadPoolExecutor(1) as thread:
+        running = thread.submit(
+            processes.run, shell(command), root, variables, timeout=timeout, output=output
+        )
+        while not wait([running], 0.05).done:
+            if interrupts:
+                processes.stop.request()
+    return running.result()
 
 
 def shell_tool(
