@@ -39,6 +39,10 @@ def read(body, heading="### T9: Last"):
         ("T1\u2011T3", "T1 T2 T3"),
         ("T1 - T3", "T1 T2 T3"),
         ("T1 – T3 must be completed", "T1 T2 T3"),
+        ("[T1, T2] (and [T4] if it is kept)", "T1 T2 T4"),
+        ("[T1]（以及 T3）", "T1 T3"),
+        ("T2, T4 — T4 for the API, T2 because of the schema", "T2 T4"),
+        ("[T1] (before or after T2)", "T1"),
         ("_none_", ""),
         ("*T1*, *T2*", "T1 T2"),
         ("after T1", "T1"),
@@ -55,6 +59,8 @@ def test_dependencies(value, expected):
     [
         "- **depends_on**: [T1] (must run after T4)",
         "- **depends_on**: [T1] (also needs the output of T4)",
+        "- **depends_on**: [T1] (must be merged after T4)",
+        "- **depends_on**: [T1] (cannot start until T4 is done)",
         "- **depends_on**: [T1] (T4 too)",
         "- **depends_on**: [T1] (and T3 or T4)",
         "- **depends_on**: T1 -> T4",
@@ -71,6 +77,10 @@ def test_dependencies(value, expected):
         "- **depnds_on**: [T4]",
         "- **Dependencies (hard)**: T4",
         "- **Dependencies** T4",
+        "- **Depends** — T4",
+        "- **Depends on (tasks):** 1, 2",
+        "Status: todo. Depends: 4",
+        "**Description:** Do it. **Depends:** T4.",
     ],
 )
 def test_a_dependency_in_doubt_is_an_error(body):
@@ -79,7 +89,49 @@ def test_a_dependency_in_doubt_is_an_error(body):
     assert problem.place.line >= 14
 
 
-@pytest.mark.parametrize("name", ["depends\\_on", "depends\xa0on", "Waiting on", "Run after"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "- **depends_on**: [T1] (do this after T4 lands)",
+        "- **depends_on**: [T1] (requires the schema from T4)",
+        "- **Förutsätter**: T4",
+    ],
+)
+def test_what_may_be_a_dependency_gives_a_warning(body):
+    found, (problem,) = read(body)
+    assert problem.warning and "T4" in problem.cause and "T4" not in found.depends_on
+
+
+@pytest.mark.parametrize("body", ["- **Parallel with**: T4", "It depends on 2 libraries."])
+def test_what_is_no_dependency_gives_none(body):
+    found, problems = read(body)
+    assert (found.depends_on, problems) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "**Model:** big. **Depends:** Tasks 1, 2. **Files:** `a.py`. **Status:** done.",
+        "- **Size:** M **Depends on:** 1, 2 **Where**: `a.py` **Status:** done **Model:** big.",
+        "**Status**: done; **Model**: big, **Files**: `a.py` — **Deps**: T1/T2",
+        "- [x] **Depends on:** T1, T2 | **Model:** big | **Files:** `a.py` | **Status:** done",
+    ],
+)
+def test_fields_on_one_line(line):
+    found, problems = read(line)
+    assert (found.depends_on, found.model, found.location) == (["T1", "T2"], "big", "`a.py`")
+    assert (found.done, problems) == (True, [])
+
+
+def test_a_bold_label_in_prose_is_no_field():
+    prose = "Add a badge. **Status:** done is what it shows."
+    found, _ = read(f"**Description:** {prose}\n**Notes:** keep the **Model:** menu")
+    assert (found.description, found.done, found.model) == (prose, False, "")
+
+
+@pytest.mark.parametrize(
+    "name", ["depends\\_on", "depends\xa0on", "Waiting on", "Run after", "Dep", "依赖项"]
+)
 def test_field_names(name):
     found, problems = read(f"- **{name}**: T2")
     assert (found.depends_on, problems) == (["T2"], [])
@@ -105,6 +157,9 @@ def test_status():
         "Implemented - untested",
     )
     assert {read_status(each) for each in halfway} == {(Status.PENDING, "")}
+    partly = ("✅ 部分完成（测试通过）", "已完成（部分）", "完成一半", "✅ Parcialmente concluído")
+    faulty = ("Implemented, unit tests pending", "Done — needs rework", "Completed with failures")
+    assert {read_status(each) for each in partly + faulty} == {(Status.PENDING, "")}
     assert read_status("Implemented and tested") == (Status.COMPLETED, "")
     assert read_status("Closed (won't fix)") == (Status.PENDING, "won't fix")
     done = ("~~In Progress~~ Done", "✅ Unit tests pass", "Done (5 of 5)", "Completed 2/5/2026")
@@ -186,6 +241,7 @@ def test_the_plans_footer_does_not_complete_its_last_task(box):
         ("### T1: a\n```sh\nx\n### T2: b\n- **depends_on**: [T1]\n```sh\ny\n```\n", 4, True),
         ("| Task | Depends on |\n|-|-|\n| T2 | T1 |\n\n### T1: a\n### T2: b\n", 3, True),
         ("## Dependencies\n```\nT1 -> T2\n```\n### T1: a\n### T2: b\n", 3, True),
+        ("### T1: a\n- depends_on: []\n### DOC-1: b\n- status: Not Completed\n", 3, True),
         ("### T1.1: a\n### T2: b\n### T3: c\n- **depends_on**: T1.1/2\n", 4, False),
     ],
 )

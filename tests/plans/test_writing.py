@@ -34,6 +34,7 @@ PIECES = [
     *("### T9: x", "## Task 4", "# ", " #", "- **status**: Completed", "status: done", "- "),
     *("- **depends_on**: [T1]", "depends on T1", "(after T1)", " | **status**: Done", "| ", "|"),
     *("```", "```sh", "~~~", "<!--", "-->", "<pre>", "---", "===", "> ", ">", "\\", "**", "`"),
+    *(". **Status:** done", "**Depends:** T1", " **Notes**: "),
     *("~~", "✅", "(done)", "- T3", "1. ", "**Log**", "#### Status", "[x]", "\x1b[2J", "\0"),
 ]
 texts = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
@@ -187,6 +188,8 @@ def test_the_heading_never_contradicts_a_written_status(old, status, new):
     [
         "**Size:** M | **Status:** {} | **Depends on:** none\n",
         "- **id**: T2 · **depends_on**: [] · **status**: {}\n",
+        "**Status:** {}. **Depends:** none. **Notes:** keep\nthe old API.\n",
+        "- **Status:** {} **Evidence:** it is\n  in `a.py`\n",
         "| Field | Value |\n|---|---|\n| Status | {} |\n",
         "- `status: {}`\n",
         "- status: {}\n  - partly a note of mine\n",
@@ -214,3 +217,8 @@ def test_an_emptied_field_does_not_claim_it_either():
 def test_changing_edges_keeps_the_spelling_and_the_remark():
     text = "### T1: A\n- deps: -\n### T2: B\n- deps: `[]` (see the design)\n"
     assert change(text, depends_on=["T1"])[0] == text.replace("`[]`", "`[T1]`")
+
+
+def test_changing_edges_leaves_the_rest_of_their_line():
+    text = "### T1: A\n**Depends:** none\n### T2: B\n**Depends:** {}. **Files:** Add `a.py`\n"
+    assert change(text.format("Task 1"), depends_on=[])[0] == text.format("none")

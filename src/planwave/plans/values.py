@@ -23,15 +23,19 @@ _DONE = regex(
 )
 _DOUBT = regex(
     r"^\s*[?/|]|^[\s(:,—–-]*(?:partial|partly|in part|mostly|almost|except\b|but not\b|"
-    r"no$|not yet|false\b|\d\d?%|ish\b|when\b|once\b|if\b|re ?opened|reverted|(?:but )?failing)"
+    r"no$|not yet|false\b|\d\d?%|ish\b|when\b|once\b|if\b|re ?opened|reverted|(?:but )?failing|"
+    r"needs rework|with (?:failures|errors))"
     r"|^\W*+(\d++)(?: of (?!\1\b)\d|/(?!\1\b)\d++ (?:steps|tasks|items))"
     r"|^\s*+(?:❌|[→>] re(?:opened|verted))"
     r"|^(?:中|度|予定|前|待ち|していな|してな|しておら|せず)|^ ?(?:안|예정|전$)"
 )
 _STEP_LEFT = regex(
-    r"\W*+(?:but |and )?(?:not|un(?:tested|verified|reviewed)|pending|awaiting|needs)\b"
+    r"\W*+(?:but |and )?(?:not|un(?:tested|verified|reviewed)|needs)\b|.*\b(?:pending|awaiting)\b"
 )
 """`Implemented` may name only the first of several steps."""
+_IN_PART = regex(
+    r".{0,4}(?:部分|一部|一半|途中|부분|일부)|(?:\w++\W++)?(?:parcial|partiel|teilweise|parzial|частичн)"
+)
 _WORKING = regex(r"(?:in ?progress|wip|doing|started|ongoing|running|active)\b|进行中|進行中")
 _WAITING = regex(
     r"(?:not?|un(?!it\b)\w+|incomplete|partial\w*|partly|mostly|almost|pending|to ?do|open|new|"
@@ -66,6 +70,8 @@ def read_status(text: str) -> tuple[Status, str] | None:
     words = re.sub(r"[\s_*`-]+", " ", text[len(marks) :][:200].lower().replace("’", "'")).strip()
     if shelved := _SHELVED.match(words):
         return Status.PENDING, shelved[0]
+    if _IN_PART.match(words):
+        return Status.PENDING, ""
     if done := _DONE.match(words):
         if done[0] in ("closed", "resolved") and (shelved := _SHELVED.search(words)):
             return Status.PENDING, shelved[0]

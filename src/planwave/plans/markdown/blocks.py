@@ -8,7 +8,7 @@ from typing import Any
 from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import one_line, printable
-from planwave.plans.markdown.fields import escaped_on_line, field_at
+from planwave.plans.markdown.fields import escaped_on_line, field_at, key_of
 from planwave.plans.markdown.headings import read_heading
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
@@ -53,14 +53,16 @@ def _spelled_path(path: str) -> str:
     return path if re.fullmatch(r"(?i)(?!none$)[\w./*?@+-]+", path) else as_code_span(path)
 
 
-def field_lines(label: str, text: str, margin: str = "  ", *, in_list: bool = True) -> list[str]:
+def field_lines(
+    key: str, label: str, text: str, margin: str = "  ", *, in_list: bool = True
+) -> list[str]:
     """A field's lines. Those after the first are indented, and escaped where they could mislead."""
     first, *rest = printable(text).strip().split("\n")
     if rest and re.match(r"```|~~~|[-*+] |\d+[.)] |[|>]-?\s*$", first):
         first, rest = "", [first, *rest]
     escaped = [_escaped(line.rstrip(), in_list=in_list) for line in rest]
     return [
-        f"{label} {escaped_on_line(first)}".rstrip(),
+        f"{label} {escaped_on_line(key, first)}".rstrip(),
         *(f"{margin}{line}".rstrip() for line in escaped),
     ]
 
@@ -82,7 +84,8 @@ def _escaped(line: str, *, in_list: bool) -> str:
 
 
 def _standard(key: str, text: str) -> list[str]:
-    return field_lines(f"- **{name_of(key)}**:", text)
+    name = name_of(key)
+    return field_lines(key_of(name), f"- **{name}**:", text)
 
 
 def new_block(task_id: TaskId, patch: Patch, heading: str = "### ") -> list[str]:

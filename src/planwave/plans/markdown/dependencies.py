@@ -136,6 +136,8 @@ class _Reader:
             numbered = re.search(r"\d" if sure else r"^[A-Z][A-Z_.-]{0,3}\d[\d.]*\w?$", word)
             if not (numbered or (sure and alone)):
                 return at
+        elif _SPACED_DASH.search(match[0]) and self.ids.find(match[3]) in (first, *self.found.ids):
+            pass  # `T2, T3 — T3 for the API` starts a remark.
         elif match["link"] and (last := self._range_end(first, match[3])):
             if _SPACED_DASH.search(match[0]) and not listed and _REMARKS.match(text, match.end()):
                 raise UnclearError(f'"{match[0]}" may be a range, or the start of a remark')

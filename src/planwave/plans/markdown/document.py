@@ -207,6 +207,10 @@ class Document(Plan):
                 cause = f"this calls {name} completed, but only the task's own status counts"
                 fix = f"if it is, set the status at line {self.place(name, 'status').line}"
                 self.problems.append(Problem(Kind.FIELD, place(0), cause, fix, True))
+            if self.positions and (name := strays.passed_over(section, self.ids)):
+                cause = f"{name} is not read as a task, as it is unlike the others"
+                fix = "to make it one, give it a `depends_on`"
+                self.problems.append(Problem(Kind.UNREADABLE, place(0), cause, fix, True))
             if unlinked and not section.task and (row := strays.drawn_edge(section, self.ids)):
                 cause = "this line links tasks, but no task has a `depends_on`, so none waits"
                 fix = f"in each task that waits, {LIST_THEM}"

@@ -5,15 +5,17 @@ from typing import Protocol
 
 from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
+from planwave.plans.markdown import remarks
 from planwave.plans.markdown.dependencies import read_dependencies
-from planwave.plans.markdown.fields import Field, field_at
+from planwave.plans.markdown.fields import Field, field_at, misspelled_key
+from planwave.plans.markdown.headings import LABEL
 from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.sections import Section, is_standard
 
 LIST_THEM = "list the IDs, as in `- **depends_on**: [T1, T2]`"
 _SAYS = (
     r"depends?[ _]on|blocked[ _]?by|"
-    r"(?:dependencies|deps)(?=\W{0,2}:|\*\*|\ ?\([^()]{1,30}\)\W{0,2}:)"
+    r"(?:dependencies|deps|depends)(?=\W{0,2}:|\*\*|\ ?\([^()]{1,30}\)\W{0,2}:)"
 )
 SPEAKS_OF_EDGES = regex(rf"(?i)\b(?:{_SAYS}|after|requires|needs)")
 _IN_PROSE = regex(rf"(?i)(?<!not )(?<!n't )(?<!no )\b(?:{_SAYS})(.{{1,40}})")
@@ -22,6 +24,14 @@ _IN_HEADING = regex(
     r"((?:\[[^\[\]]{0,500}+\]|[^()\[\]|`]){1,500}+)"
 )
 _NUMBERS = regex(r"\[?\d[\d., ]*+\]?")
+_NUMBER_AFTER_COLON = regex(r"(?: ?\([^()]*+\))?\W{0,2}:[\s*`\[#]*+(\d++(?:\.\d++)*+)(?! ?\w)")
+_ONLY_IDS = regex(
+    rf"\W*+(?:(?:{LABEL}s?\s*+)?[A-Za-z_-]{{0,12}}+\d[\w.-]*+\W*+(?:and\s)?){{1,50}}+"
+)
+_OTHER_RELATION = regex(
+    r"(?i)parallel|concurrent|relat|block|enabl|unlock|dependents|see|next|supersed|replac|cover|"
+    r"conflict|follow|parent|child|subtask| by|before|feeds|downstream|story|epic|并行|並列"
+)
 _BARE_ITEM = regex(r"\s*+[-*+]\s++\W*+([\w.-]++)\W*+")
 _FIRST_WORD = regex(r"\W*+(?:\d{1,3}[.)]\s\W*+)?((?i:task\s)?[\w.-]++)")
 
@@ -42,8 +52,8 @@ class EdgeReader:
         others = [(at, text) for at, text in self._other_lists() if self._names_tasks(text)]
         if field is None:
             found = [each for at, text in others for each in self._read(at, text) or ()]
-            if not others:
-                self._check_prose()
+            if not others and not self._check_prose():
+                self._check_unknown_fields()
             return list(dict.fromkeys(found))
         listed = self._read(field.start, field.text(self._section.lines))
         if listed is None:
@@ -60,10 +70,15 @@ class EdgeReader:
 
     def _read(self, at: int, text: str) -> list[str] | None:
         try:
-            return read_dependencies(text, self._id, self._ids).ids
+            found = read_dependencies(text, self._id, self._ids)
         except UnclearError as error:
             self._complain(at, f"in its dependencies, {error}", LIST_THEM)
             return None
+        for remark in found.remarks:
+            if named := self._unlisted(remarks.comes_after(remark), found.ids):
+                cause = f'"{remark[:80]}" is only a remark, so it does not wait for {named[0]}'
+                self._complain(at, cause, "if it should, add that to the list", warning=True)
+        return found.ids
 
     def _other_lists(self) -> Iterator[tuple[int, str]]:
         """Where plans without the field put it: the heading, `Requires`, or a YAML block."""
@@ -108,16 +123,28 @@ class EdgeReader:
             cause = f"{named[0]} stands below its dependencies, but is not indented as one of them"
             self._complain(at, cause, LIST_THEM)
 
-    def _check_prose(self) -> None:
+    def _check_prose(self) -> bool:
         section = self._section
         reports = (*section.all("log"), *section.all("files"))
         skipped = section.quoted.union(*(range(field.start, field.stop) for field in reports))
         for at, line in enumerate(section.lines):
             said = None if at in skipped else _IN_PROSE.search(line)
-            if said and (named := self._unlisted(said[1], [])):
+            number = _NUMBER_AFTER_COLON.match(said[1]) if said else None
+            if said and (named := self._unlisted(f"#{number[1]}" if number else said[1], [])):
                 cause = f"this line makes it wait for {named[0]}, but it has no `depends_on` field"
                 self._complain(at, cause, LIST_THEM)
-                return
+                return True
+        return False
+
+    def _check_unknown_fields(self) -> None:
+        """A list of nothing but tasks may be its dependencies, by a name in any language."""
+        for field in self._section.all(""):
+            text = field.text(self._section.lines)
+            if misspelled_key(field.name) or _OTHER_RELATION.search(field.name):
+                continue
+            if _ONLY_IDS.fullmatch(text[:500]) and (named := self._unlisted(text, [])):
+                cause = f"`{field.name}` names {named[0]}, but is not read as a dependency"
+                self._complain(field.start, cause, f"if it is one, {LIST_THEM}", warning=True)
 
 
 def _until(start: int, ends: Callable[[int], bool]) -> range:

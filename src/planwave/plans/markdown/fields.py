@@ -13,21 +13,23 @@ from planwave.plans.markdown.outline import atx_heading
 
 _SPELLINGS = {
     "depends_on": "depends on, depend on, dependson, depends upon, depends, dependencies, "
-    "dependency, deps, blocked by, blockedby, depends on tasks, task dependencies, depende de, "
-    "also depends on, additional dependencies, "
+    "dependency, deps, dep, blocked by, blockedby, depends on tasks, task dependencies, "
+    "also depends on, additional dependencies, depende de, 의존, 의존성, "
     "dependências, dependencias, dépend de, dépendances, abhängigkeiten, зависит от, зависимости, "
-    "依赖, 依赖任务, 前置任务, 依賴, 依存, 依存関係, 依存タスク, 의존, 의존성",
+    "依赖, 依赖项, 依赖任务, 依赖关系, 前置任务, 前置依赖, 依賴, 依存, 依存関係, 依存タスク",
     "after": "after, requires, needs, prerequisites, prerequisite, prereqs, prereq, waits for, "
     "wait for, predecessors, dependent on, builds on, blockers, blocker, waits on, waiting on, "
     "waiting for, run after, runs after, start after, follows, upstream, pre requisites, "
-    "prerequisite tasks, hard dependencies, hard deps, upstream dependencies",
+    "prerequisite tasks, hard dependencies, hard deps, upstream dependencies, "
+    "前置, 前置条件, 前提, 前提条件, 前提タスク, 선행 작업",
     "id": "id, task id",
     "title": "title",
     "blocks": "blocks",
-    "location": "location, locations",
+    "location": "location, locations, where",
     "file_list": "files, file, files to modify, files to create, files to change, target files, "
     "files to edit, files to touch, files to create/modify, files to modify/create, file(s), "
-    "affected files, files affected, ownership, owns, owned files, files owned, write scope",
+    "affected files, files affected, ownership, owns, owned files, files owned, write scope, "
+    "write files, target file, key files, files/modules, 文件, 涉及文件, 対象ファイル",
     "description": "description, what",
     "touches": "touches",
     "scope_ok": "scope ok, scopeok",
@@ -74,8 +76,10 @@ _TABLE_ROW = regex(
 _LIST_ITEM = regex(rf"\s*+{_BULLET}")
 _BREAK = regex(r" {0,3}(?:#{1,6}\s|([-*_])(?: ?\1){2,}\s*$|</?details|</?summary|<!--|\|)")
 _ESCAPED = regex(r"^([^\S\n]*+)\\(?=\\*+[^\s\\])", re.MULTILINE)
-_NEXT_ON_LINE = regex(r" [|·•] (?=\*\*)")
-_ESCAPED_ON_LINE = regex(r"(?:(?<= [|·•] )|(?<=^[|·•] ))\\(?=\\*+\*\*)")
+_CHECKBOX = regex(rf"(?P<indent>\s*+)(?P<bullet>{_BULLET})\[[ xX]\] (?=\*\*)")
+_NEXT_ON_LINE = regex(r"(?:(?P<bar> [|·•])|(?P<stop>[.;,]| [-–—])|(?<!\s))[ \t]++(?=\*\*)")
+_AFTER_BAR = r"(?:(?<= [|·•] )|(?<=^[|·•] ))"
+_AFTER_SPACE = r"(?<![^ \t])(?=\\*+\*\*[^:：]{1,50}+[:：])"
 _FREE_TEXT = ("description", "validation", "acceptance", "log", "check_command", "run_command")
 TAKES_FENCE = {*_FREE_TEXT, "location", "file_list", "touches"} - {"log"}
 """The fields to which a code fence below them belongs, even if it is not indented."""
@@ -119,7 +123,7 @@ class Field:
     def text(self, lines: list[str]) -> str:
         first = lines[self.start][self.value_column : self.value_end].strip()
         if "\\" in first:
-            first = _ESCAPED_ON_LINE.sub("", first)
+            first = re.sub(rf"{_before_label(self.key)}\\(?=\\*+\*\*)", "", first)
         if self.stop == self.start + 1:
             return first
         below = [line.rstrip() for line in lines[self.start + 1 : self.stop]]
@@ -135,9 +139,16 @@ class Field:
         return "\n".join((first, _ESCAPED.sub(r"\1", rest))).strip("\n")
 
 
-def escaped_on_line(text: str) -> str:
+def escaped_on_line(key: str, text: str) -> str:
     """Keeps a value from being taken for several fields."""
-    return re.sub(r"(?:(?<= [|·•] )|(?<=^[|·•] ))(?=\\*+\*\*)", r"\\", text)
+    if "**" not in text:
+        return text
+    return re.sub(rf"{_before_label(key)}(?=\\*+\*\*)", r"\\", text)
+
+
+def _before_label(key: str) -> str:
+    """Where a further field can start within this one's line."""
+    return _AFTER_BAR if key in _FREE_TEXT else _AFTER_SPACE
 
 
 def field_at(at: int, line: str, column: int = 0) -> Field | None:
@@ -146,7 +157,7 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
     if match is None and column == 0:
         match = _LABEL_ALONE.match(line) or _TABLE_ROW.match(line)
     if match is None:
-        return None
+        return None if column else _behind_checkbox(at, line)
     indent, bullet, opening, name, closing = match.group(
         "indent", "bullet", "open", "name", "close"
     )
@@ -156,12 +167,30 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
     elif opening == "`" and closing == ":" and line.count("`") == 2:  # `status: done`
         value_end = line.rindex("`")
     return Field(
-        _key(name), name, at, at + 1, indent, bullet or "", opening, closing, match.end(), value_end
+        key_of(name),
+        name,
+        at,
+        at + 1,
+        indent,
+        bullet or "",
+        opening,
+        closing,
+        match.end(),
+        value_end,
     )
 
 
+def _behind_checkbox(at: int, line: str) -> Field | None:
+    """Any other name there is more likely a step of the task."""
+    box = _CHECKBOX.match(line) if "] **" in line else None
+    if box and (found := field_at(at, line, box.end())) and found.key == "depends_on":
+        found.indent, found.bullet = box.group("indent", "bullet")
+        return found
+    return None
+
+
 @lru_cache(maxsize=1024)
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     return _KEYS.get(plain_name(name), "")
 
 
@@ -176,15 +205,23 @@ def misspelled_key(name: str) -> str | None:
 
 
 def _on_one_line(first: Field, line: str) -> list[Field]:
-    """The fields of a line like `**Size:** M | **Status:** done`."""
+    """The fields of a line like `**Size:** M | **Status:** done. **Depends on:** T1`."""
     fields = [first]
     for separator in _NEXT_ON_LINE.finditer(line, first.value_column - 1):
         found = field_at(first.start, line, separator.end())
-        if found and (found.key or fields[-1].key not in _FREE_TEXT):
+        if found and _ends_value(fields[-1], separator, found):
             found.indent, found.bullet = first.indent, first.bullet
             fields[-1].value_end = separator.start()
             fields.append(found)
     return fields
+
+
+def _ends_value(field: Field, separator: re.Match[str], following: Field) -> bool:
+    """Prose may hold a bold label, so it takes more to end it than to end a short value."""
+    if field.key in _FREE_TEXT:
+        return bool(separator["bar"] and following.key)
+    marked = separator["bar"] or separator["stop"]
+    return bool(marked or field.key or following.key == "depends_on")
 
 
 def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[Field]:

@@ -7,10 +7,10 @@ from planwave.graph.regex import regex
 from planwave.plans.markdown.ids import Ids
 
 _HEDGE = r"optionally|possibly|maybe|perhaps|ideally|probably|preferably|likely"
-_JOINER = r"(?:(?:and|also|plus|as\s++well\s++as)\b|[+&])"
+_JOINER = r"(?:(?:and|also|plus|as\s++well\s++as)\b|[+&]|以及|および)"
 _ADDS = regex(
     rf"(?i)(?:^|,)\s*+{_JOINER}(?:,\s*+if\b[^,;]{{1,80}}+,)?"
-    rf"(?:[\s,]++(?:also|needs|requires|depends|after|on|{_HEDGE})\b)*+[\s,]*+"
+    rf"(?:[\s,]++(?:also|needs|requires|depends|after|on|{_HEDGE})\b)*+[\s,\[]*+"
 )
 _DISOWNS = regex(
     r"(?i)parallel|independent|alongside|beside|concurrent|unrelated|transitive|implie[sd]|"
@@ -23,7 +23,11 @@ _HINTS = regex(
     rf"(?i)(?:^|,)\s*+(?:(?:but|must|should|only|runs?|starts?|{_HEDGE})\s++)*+"
     r"(?:or|needs|requires|after|depends\s++on|blocked\s++by|waits?\s++(?:for|on))\s++(\S++)"
     r"|^\s*+(\S++)\s++(?:(?:is\s++)?(?:needed|required)\s++)?(?:too|as\s++well)\W*+$"
+    r"|\b(?:must\s++(?:be\s++)?(?!not\b)\w++\s++after|can(?:not|['’]t)\s++\w++\s++until)\s++(\S++)"
     r"|^\s*+(\S++)\s++must\s++(?:\w++\s++){1,2}first\b"
+)
+_AFTER = regex(
+    r"(?i)(?<!or )\b(?:after|until|once|(?:requires|needs) (?!no)(?:\S++ ){1,4}from) (?:task )?\S++"
 )
 _CLAUSE_END = regex(r";|\.\s")
 _EXCEPTS = regex(r"(?i)^\W*+(?:except(?:\s++for)?|excluding|but|other\s++than)\s++(\S++)(.*)")
@@ -53,6 +57,11 @@ def in_doubt(remark: str, ids: Ids, known: set[str]) -> str | None:
         if unlisted := [each for each in ids.mentioned(" ".join(hinted)) if each not in known]:
             return unlisted[0]
     return None
+
+
+def comes_after(remark: str) -> str:
+    """Words such as `after T3`, which may state a dependency or only a preference."""
+    return " ".join(_AFTER.findall(remark))
 
 
 def _clauses(remark: str) -> Iterator[tuple[str, int]]:

@@ -14,6 +14,7 @@ from planwave.plans.values import read_status
 
 _BOLD_LINE = regex(r"\*\*([^*]{3,200}+)\*\*\s*+")
 _FENCE = regex(r"\s*+(`{3,}+)\s*+(\w*+)")
+_TO_DO = regex(r"(?i)\W*+(?:not (?:completed|started)|pending|to ?do)\b")
 _ABOUT_EDGES = regex(r"(?i)depend|blocked by")
 
 
@@ -61,6 +62,16 @@ def reported_done(section: Section, ids: Ids) -> str | None:
     if named is None or named.id not in ids:
         return None
     return named.id if read_status(status) == (Status.COMPLETED, "") else None
+
+
+def passed_over(section: Section, ids: Ids) -> str | None:
+    """The ID in a heading that has too few fields for a task, though its work is still to do."""
+    if section.task or section.holds_tasks or not _TO_DO.match(section.text("status")):
+        return None
+    named = read_heading(section.title)
+    if named and named.numbered and named.separated and named.family and named.id not in ids:
+        return named.id
+    return None
 
 
 def drawn_edge(section: Section, ids: Ids) -> int | None:

@@ -84,13 +84,13 @@ class SectionWriter:
         line = self.section.lines[field.start].rstrip("\r\n")
         label = line[: field.value_column].rstrip()
         if field.value_end is not None:
-            value, after = escaped_on_line(one_line(text)), line[field.value_end :]
+            value, after = escaped_on_line(field.key, one_line(text)), line[field.value_end :]
             if field.in_table:
                 value = f"{value.replace('|', '¦')} "
             elif after.startswith("`"):
                 value = value.replace("`", "")
             return [f"{label} {value}{after}"]
-        lines = _field_lines(field, label, text)
+        lines = _field_lines(field.key, field, label, text)
         if field.label_alone:
             first = lines[0][len(label) :].strip()
             return [label, *([f"{_margin(field)}{first}"] if first else []), *lines[1:]]
@@ -117,7 +117,7 @@ class SectionWriter:
         if like.name[:1].isupper():
             name = name.upper() if like.name.isupper() else name.capitalize()
         lines = _field_lines(
-            like, f"{like.indent}{like.bullet}{like.opening}{name}{like.closing}", text
+            key, like, f"{like.indent}{like.bullet}{like.opening}{name}{like.closing}", text
         )
         if anchor is None:
             at = _heading_height(self.section)
@@ -189,7 +189,7 @@ class SectionWriter:
             self._set("log", f"{old.partition(f'; {RUN_NOTE}')[0]}; {entry}")
         elif entry not in one_line(old):
             replaced = self.section.lines[field.stop - 1].lstrip().startswith(f"- {RUN_NOTE}")
-            line = blocks.field_lines("", f"x\n- {entry}", _margin(field) or "  ")[1]
+            line = blocks.field_lines("log", "", f"x\n- {entry}", _margin(field) or "  ")[1]
             self._splice(field.stop - replaced, field.stop, [line])
 
     def _dependency_list(self, wanted: list[TaskId]) -> str:
@@ -232,8 +232,8 @@ def _margin(field: Field) -> str:
     return field.indent.replace(">", " ") + " " * max(2, len(field.bullet.expandtabs(4)))
 
 
-def _field_lines(like: Field, label: str, text: str) -> list[str]:
-    return blocks.field_lines(label, text, _margin(like) or "  ", in_list=bool(like.bullet))
+def _field_lines(key: str, like: Field, label: str, text: str) -> list[str]:
+    return blocks.field_lines(key, label, text, _margin(like) or "  ", in_list=bool(like.bullet))
 
 
 def _ending(line: str) -> str:
