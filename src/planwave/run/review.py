@@ -1,5 +1,7 @@
 """A second agent's judgement of work whose validation holds no command."""
 
+import re
+
 from planwave.agents.base import Agent, Launch
 from planwave.agents.prompt import review_prompt
 from planwave.graph.regex import regex
@@ -11,6 +13,8 @@ _MAX_DIFF = 200_000
 _VERDICT = regex(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
 _BARE_FAIL = regex(r"(?im)^\W*fail(?:ed)?\b")
 _BARE_PASS = regex(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
+_SUPPOSED = regex(r"(?i)(?:not|n['’]t|\b(?:never|unable|would|if|until))\b[^.,;:!—–]*+$")
+_TAKEN_BACK = regex(r"(?i)\b(?:actually|however|unless|only (?:if|when|once))\b")
 
 
 def needs_review(order: Order) -> bool:
@@ -39,9 +43,18 @@ def review(bench: Bench, order: Order, reviewer: Agent, model: str, work: Work) 
 
 def _verdict(answer: str) -> str:
     """A bare `pass` counts only as the first or last line: elsewhere it may be quoted code."""
-    stated = {"" if hedged else word.lower() for word, hedged in _VERDICT.findall(answer)}
+    stated = {_stated(found) for found in _VERDICT.finditer(answer)}
     if "fail" in stated or (not stated and _BARE_FAIL.search(answer)):
         return "fail"
     lines = answer.strip("\n").split("\n")
-    bare = not stated and any(_BARE_PASS.match(line) for line in (lines[0], lines[-1]))
-    return "pass" if bare or stated == {"pass"} else ""
+    bare = any(_BARE_PASS.match(x) and not _TAKEN_BACK.search(x) for x in (lines[0], lines[-1]))
+    return "pass" if stated == {"pass"} or (bare and not stated) else ""
+
+
+def _stated(found: re.Match[str]) -> str:
+    """Nothing for a pass that is only spoken of, as in "I cannot give VERDICT: pass"."""
+    word = "" if found[2] else found[1].lower()
+    before = found.string[: found.start()].rpartition("\n")[2][-200:]
+    after = found.string[found.end() :].partition("\n")[0]
+    meant = not (_SUPPOSED.search(before) or _TAKEN_BACK.search(after))
+    return word if meant or word == "fail" else ""
