@@ -177,6 +177,7 @@ def test_autolab_reaches_the_prompt_the_summary_and_the_log(box):
         ("planwave.toml", "jobs = 2\nagent = claude\n", "planwave.toml:2: not valid TOML"),
         ("planwave.toml", "\ninfer_touch = true\n", "did you mean `infer_touches`"),
         ("planwave.toml", "agent = “claude”\n", "curly quotes"),
+        ("planwave.toml", 'setup = "tr \\u0000 x"\n', "planwave.toml:1: `setup` holds a NUL"),
         ("planwave.toml", "jobs = 0\n", "planwave.toml:1: `jobs`"),
         ("planwave.toml", "timeout = nan\n", "`timeout`"),
         ("planwave.toml", 'schedule = "fast"\n', "eager, waves"),

@@ -101,6 +101,9 @@ def _read(path: Path) -> Settings:
         if line and re.search("[\xa0“”‘’]", text.split("\n")[int(line[1]) - 1]):
             fix = "this line has curly quotes or a no-break space, so type it again"
         raise unreadable(disk.shown(path), cause, fix, int(line[1]) if line else None) from None
+    if nul := next((key for key, value in raw.items() if _holds_nul(value)), None):
+        cause, fix = f"`{nul}` holds a NUL character", "put a backslash in 'single quotes'"
+        raise unreadable(disk.shown(path), cause, fix, _line_of(nul, text))
     names = [{"j": "jobs"}.get(key, key.replace("-", "_")) for key in raw]
     raw = dict(zip(names, raw.values(), strict=True))
     if len(raw) < len(names):
@@ -116,6 +119,12 @@ def _read(path: Path) -> Settings:
             cause = f"both `{first}` and `{second}` are set"
             raise unreadable(disk.shown(path), cause, "keep one", _line_of(second, text))
     return settings
+
+
+def _holds_nul(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_nul, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and "\0" in value
 
 
 def _as_meant(table: dict[str, Any]) -> dict[str, Any]:
