@@ -167,3 +167,11 @@ def test_a_run_goes_on_once_the_plan_is_mended(box, damage):
     box.signal("mended")
     box.finish(run)
     assert sorted(box.calls()) == ["T1", "T2", "T3"]
+
+
+def test_a_failed_task_that_someone_completes_is_pointed_out(box):
+    box.plan(task("T1", check_command="false"), task("T2"))
+    failed = 'wait_for grep -q Blocked "$PLANWAVE_PLAN"'
+    box.script("T2", f"{failed}; planwave task update T1 --status completed; work; report")
+    assert "by someone else, after it failed" in box.run("--retries", "0").stdout
+    assert box.rows()["T1"]["validation"] != "verified"

@@ -20,7 +20,7 @@ from planwave.run.context import Context
 from planwave.run.layout import OWN_SUMMARY_FILE, SUMMARY_FILE
 from planwave.run.readiness import Readiness
 from planwave.run.receipts import Receipts
-from planwave.run.work import Attempt
+from planwave.run.work import Attempt, State
 
 Row = dict[str, Any]
 
@@ -113,6 +113,9 @@ def _row(agenda: Agenda, task: Task, receipts: Receipts) -> Row:
     row["subject"] = task.subject
     if last is not None:
         row |= _details(last, sum((each.work.usage for each in attempts), Usage()), landed=landed)
+        if row["status"] == "Completed" and last.state is State.FAILED:
+            marked = f"marked completed by someone else, after it failed: {last.error}"
+            row["notes"] = [*last.work.notes, marked]
     return row
 
 
