@@ -191,3 +191,31 @@ def test_the_user_may_prune_objects_during_a_run(box):
     box.script("T1", f"work; report; {prune}")
     box.script("T2", "grep -q staged file; work; report")
     box.run("--retries", "0")
+
+
+def test_an_edit_in_a_tracked_cache_passes_no_check_and_is_kept(box):
+    box.write("dist/node_modules/p.js", "old\n")
+    box.commit()
+    box.plan(task("T1", "dist/**", check_command="grep -q new dist/node_modules/p.js"))
+    box.script("T1", "echo new | tee dist/a.js > dist/node_modules/p.js; report")
+    box.run("--retries", "0", expect=1)
+    row = box.rows()["T1"]
+    assert "dist/node_modules/p.js" in row["notes"][0]
+    assert box.read(f"{row['logs']}/ignored/dist/node_modules/p.js") == "new\n"
+
+
+def test_a_file_that_git_refuses_does_not_lose_the_rest_of_the_diff(box):
+    box.write(".gitattributes", "*.rc working-tree-encoding=UTF-16\n")
+    box.plan(task("T1", "src/**"))
+    box.script("T1", "mkdir src; echo odd! | tee src/a.txt src/b.rc > src/c.txt; report")
+    box.run("--retries", "0", expect=1)
+    assert box.rows()["T1"]["error"].startswith("git cannot record src/b.rc")
+    assert box.planwave("diff", "plan.md", "T1").stdout.count("+odd!") == 2
+
+
+def test_a_new_script_can_be_run_where_git_ignores_modes(box):
+    box.git("config", "core.filemode", "false")
+    box.plan(task("T1", "go"), task("T2", after="T1", check_command="./go"))
+    box.script("T1", "echo true > go; chmod +x go; report")
+    box.run("--retries", "0")
+    assert box.tree()["go"] == (b"true\n", True)

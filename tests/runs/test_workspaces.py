@@ -199,3 +199,26 @@ class TestInPlace:
         box.plan(inferred("T1"), task("T2"), task("T3"))
         box.run("--in-place", "--infer-touches")
         assert [row["wave"] for row in box.rows().values()] == [1, 2, 2]
+
+
+def test_what_an_earlier_task_left_behind_is_not_the_next_ones_work(box):
+    box.plan(
+        task("T1"),
+        task("T2", after="T1", check_command="test ! -e empty"),
+        task("T3", after="T2"),
+        task("T4", ".next/**", after="T3"),
+    )
+    box.script("T1", "mkdir empty; work; report")
+    box.script("T3", "mkdir .next; touch .next/left; work; report")
+    box.script("T4", "report")
+    box.run("--retries", "0", expect=1)
+    assert box.rows()["T4"]["error"] == "no file was changed"
+
+
+def test_a_retry_is_set_up_for_the_packages_that_its_first_attempt_added(box):
+    box.write(".gitignore", "installed\n")
+    box.write("requirements.txt", "")
+    box.plan(task("T1", "requirements.txt", check_command="grep -q new installed"))
+    box.script("T1", "echo new > requirements.txt; report")
+    box.run("--setup", "cp requirements.txt installed")
+    assert box.rows()["T1"]["attempts"] == 2

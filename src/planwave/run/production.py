@@ -11,6 +11,7 @@ from planwave.plans.markdown.report import read_report
 from planwave.run.bench import Bench, quoted
 from planwave.run.sites import Isolated
 from planwave.run.work import AttemptError, Order, Report, Work
+from planwave.workspace.lockfiles import declares_dependencies
 
 _MAX_LOG = 4000
 _MAX_SUMMARY = 8000
@@ -28,6 +29,9 @@ def produce(
     site.open()
     after_setup = bench.setup()
     fits = site.begin(order.earlier, after_setup=after_setup)
+    restored = order.earlier if fits and isinstance(site, Isolated) else ()
+    if any(declares_dependencies(change.path) for change in restored):
+        bench.setup()  # the earlier attempt added packages, perhaps in another workspace
     site.task_file.parent.mkdir(exist_ok=True)
     site.task_file.write_text(order.block, encoding="utf-8", errors="replace")
     begun()

@@ -76,7 +76,7 @@ class Site(ABC):
         return Report()
 
     def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:  # noqa: B027
-        """Save the ignored files that the agent reported, if they would otherwise be lost."""
+        """Save what the agent made on purpose but will not land, so that it is not lost."""
 
     def catch_up(self, work: Work) -> list[str]:
         """Merge in what has landed since `open`, and say which paths that changed."""
@@ -105,6 +105,7 @@ class Isolated(Site):
         self._touches = declared(self._declared)
         self._by_setup: dict[str, Change] = {}
         self._ignored: list[str] = []
+        self._tracked_caches: list[Change] = []
         self.origin = Snapshot("")
 
     def open(self) -> None:
@@ -149,18 +150,26 @@ class Isolated(Site):
     def measure(self, work: Work, report: Report) -> None:
         if not self.workspace.exists:
             raise AttemptError("the workspace was deleted during the attempt")
-        found, self._ignored = self.workspace.changes(self._touches)
+        found, survey = self.workspace.changes(self._touches)
+        self._ignored = survey.ignored
         found = [c for c in found if not self._host.layout.is_bookkeeping(c.path)]
         reported = self._reported(report)
-        own = [
-            self._without_setup(c) for c in found if self._counts(c, self.origin.forced, reported)
+        counted = {c.path: c for c in found if self._counts(c, self.origin.forced, reported)}
+        self._tracked_caches = [
+            change
+            for change in found
+            if change.old and change.path not in counted and change.path not in self.origin.forced
         ]
+        own = map(self._without_setup, counted.values())
         work.changes = [change for change in own if change.old != change.new]
         work.files = [change.path for change in work.changes]
         if lost := sorted(reported.intersection(self._by_setup).difference(work.files)):
             work.notes.append(
                 f"written by setup and not by the task, so not landed: {listed(lost)}"
             )
+        if survey.refused:
+            paths, (first, *_) = listed(survey.refused), survey.refused.values()
+            raise AttemptError(f"git cannot record {paths}: {first}")
 
     def _without_setup(self, change: Change) -> Change:
         """The user's tree never had what setup did, so the change must apply without it."""
@@ -189,12 +198,23 @@ class Isolated(Site):
                 kept += islice(
                     (p for p in found if p not in work.files and not is_cache(p)), _MAX_KEPT
                 )
-        for path in (kept := list(dict.fromkeys(kept))):
+        if kept := list(dict.fromkeys(kept)):
+            where = self._keep(kept, folder)
+            work.notes.append(f"ignored by git, so not landed, and kept in {where}: {listed(kept)}")
+        if edits := [c for c in self._tracked_caches if not c.path.endswith(".pyc")]:
+            where = self._keep([c.path for c in edits[:_MAX_KEPT] if c.new], folder)
+            # No check may pass thanks to an edit that does not land.
+            self.workspace.apply([Change(c.path, c.new, c.old) for c in edits])
+            work.notes.append(
+                f"in a cache that `touches` does not name, so not landed, and kept in {where}: "
+                f"{listed([change.path for change in edits])}"
+            )
+
+    def _keep(self, paths: Sequence[str], folder: Path) -> str:
+        for path in paths:
             (folder / "ignored" / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.path / path, folder / "ignored" / path, follow_symlinks=False)
-        if kept:
-            where = os.path.relpath(folder / "ignored", self._host.layout.root)
-            work.notes.append(f"ignored by git, so not landed, and kept in {where}: {listed(kept)}")
+        return os.path.relpath(folder / "ignored", self._host.layout.root)
 
     def catch_up(self, work: Work) -> list[str]:
         now = self._host.snapshot()

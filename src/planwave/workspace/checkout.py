@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -18,6 +18,7 @@ PRIVATE_INDEX = (
     "core.ignoreStat=false",
     "core.safecrlf=false",
 )
+_ADD = ("--add", "--remove", "--replace")
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"),
@@ -40,11 +41,14 @@ class Survey(Struct):
     deleted: list[str] = field(default_factory=list)
     untracked: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    """The files that git could not add, with its reasons."""
 
 
 class Checkout:
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, *, trust_modes: bool = True) -> None:
         self.git = git
+        self._trust_modes = trust_modes
         self.tree: str | None = None
         """The tree that the index holds, if that is known."""
         self.rules_changed = False
@@ -86,28 +90,44 @@ class Checkout:
             self.tree = plain.line("write-tree", "--missing-ok")
         return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
 
-    def refresh(self, touches: TouchIndex) -> Survey:
-        """Make the index hold what the folder does."""
+    def refresh(self, touches: TouchIndex, *, salvage: bool = False) -> Survey:
+        """Make the index hold what the folder does. With `salvage`, all of it that git takes."""
         try:
-            return self._refresh(touches)
+            return self._refresh(touches, salvage=False)
         except GitError:
-            return self._refresh(touches)  # a file may have been saved while git read it
+            return self._refresh(touches, salvage)  # a file may have been saved while git read it
 
-    def _refresh(self, touches: TouchIndex) -> Survey:
+    def _refresh(self, touches: TouchIndex, salvage: bool) -> Survey:
         survey = self.survey()
         forced = set(named_files(self.git, survey.ignored, touches))
-        added = [path for item in survey.untracked + survey.modified for path in self._files(item)]
-        for options, paths in (
-            (["--force-remove"], survey.deleted),
-            (["--add", "--remove", "--replace"], [*added, *forced]),
-        ):
-            if paths:
-                self.tree = None
-                self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
+        new = [path for item in survey.untracked for path in self._files(item)]
+        added = new + [path for item in survey.modified for path in self._files(item)]
+        self._update(self.git, ["--force-remove"], survey.deleted)
+        if salvage:
+            survey.refused = self._salvage([*added, *forced])
+        else:
+            if not self._trust_modes:  # or a script that has just landed could not be run
+                self._update(self.git.configured("core.filemode=true"), _ADD, new)
+            self._update(self.git, _ADD, [*added, *forced])
         self.rules_changed = any(path.endswith(".gitignore") for path in added)
         if forced:
             self._forced |= forced
         return survey
+
+    def _update(self, git: Git, options: Sequence[str], paths: Sequence[str]) -> None:
+        if paths:
+            self.tree = None
+            git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
+
+    def _salvage(self, paths: Sequence[str]) -> dict[str, str]:
+        """Git adds all of a list or none, so halve it until the files at fault are alone."""
+        try:
+            self._update(self.git, _ADD, paths)
+        except GitError as error:
+            if not (half := len(paths) // 2):
+                return {paths[0]: str(error)}
+            return self._salvage(paths[:half]) | self._salvage(paths[half:])
+        return {}
 
     def _files(self, item: str) -> Iterator[str]:
         """A submodule or a nested repository counts as a plain folder of its files."""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from planwave.graph.touches import TouchIndex
 from planwave.places import STATE_FOLDER, user_cache
-from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
+from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot, Survey
 from planwave.workspace.files import (
     forget_bytecode,
     real_parent,
@@ -23,7 +23,7 @@ from planwave.workspace.files import (
     renew,
 )
 from planwave.workspace.git import Git, GitError, nul_joined
-from planwave.workspace.ignored import is_cache, named_files
+from planwave.workspace.ignored import named_files
 from planwave.workspace.objects import Change, parse_raw_diff
 from planwave.workspace.project import Project
 from planwave.workspace.repository import make_git_dir
@@ -74,13 +74,14 @@ class Workspace:
             self._reset(snapshot, touches)
 
     def _reset(self, snapshot: Snapshot, touches: TouchIndex) -> None:
-        if not self.exists:
+        if new := not self.exists:
             remove_tree(self.slot)
             self.path.mkdir(parents=True)
             self._prepared, self.tidy, self._ignored = False, True, []
         tidy, self.tidy = self.tidy, False
         self.prepare()
-        if not tidy or set(self._ignored) - {f"{STATE_FOLDER}/"}:
+        may_hold_ignored = not tidy or set(self._ignored) - {f"{STATE_FOLDER}/"}
+        if may_hold_ignored:
             self._differences(snapshot.tree)
         # A merge trusts the index, where a reset looks at every file.
         if not tidy or self._git.attempt("read-tree", "-m", "-u", snapshot.tree).returncode != 0:
@@ -88,12 +89,10 @@ class Workspace:
         self._checkout.tree = snapshot.tree
         self.set_head(snapshot.tree, snapshot.head)
         remove_tree(self.path / STATE_FOLDER)
-        ignored = [item for item in self._ignored if not is_cache(item)]
-        if tidy and not ignored:
-            return
-        self._git.run("clean", "-ffdq")
+        if not new:
+            self._git.run("clean", "-ffdq")  # even if tidy, as no status shows an empty folder
         # Left in place, an old build would hide that the agent produced the same file.
-        if tops := touches.tops():
+        if may_hold_ignored and (tops := touches.tops()):
             ignored = self._checkout.survey(*tops).ignored
             for path in list(named_files(self._git, ignored, touches)):
                 (self.path / path).unlink(missing_ok=True)
@@ -124,14 +123,12 @@ class Workspace:
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         return self._checkout.snapshot(touches)
 
-    def changes(self, touches: TouchIndex) -> tuple[list[Change], list[str]]:
-        """What has changed since `set_head`, and what is there but ignored."""
-        survey = self._checkout.refresh(touches)
+    def changes(self, touches: TouchIndex) -> tuple[list[Change], Survey]:
+        """What has changed since `set_head`, as far as git can record it."""
+        survey = self._checkout.refresh(touches, salvage=True)
         self._ignored = survey.ignored
-        self.tidy = not any(item.endswith("/") for item in survey.untracked)
-        if self._checkout.tree is not None:
-            return [], survey.ignored
-        return self._differences("HEAD"), survey.ignored
+        self.tidy = not (survey.refused or any(item.endswith("/") for item in survey.untracked))
+        return ([] if self._checkout.tree else self._differences("HEAD")), survey
 
     def _differences(self, tree: str) -> list[Change]:
         """From a tree to the index. What Python compiled from those files is dropped."""

@@ -46,6 +46,7 @@ class Project:
         )
         self.objects = Objects(git, store, repository.object_format, scratch)
         self._checkout: Checkout | None = None
+        self._trust_modes = repository.enabled("core.filemode", default=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -65,7 +66,7 @@ class Project:
                 return snapshot
         # From the start again, or files that have just become ignored would stay in the index.
         self._seed_index()
-        self._checkout = Checkout(self.objects.git)
+        self._checkout = Checkout(self.objects.git, trust_modes=self._trust_modes)
         return self._checkout.snapshot(self.touches)
 
     def forget_snapshots(self) -> None:
@@ -77,7 +78,6 @@ class Project:
         """What the changed paths hold right now, ignored or not."""
         entries: dict[str, Entry | None] = {}
         files: list[tuple[Change, str]] = []
-        trust_modes = self.repository.enabled("core.filemode", default=True)
         for change in changes:
             entries[change.path] = None
             mode = self._mode_on_disk(change.path)
@@ -86,7 +86,8 @@ class Project:
                 entries[change.path] = Entry(SYMLINK, self.objects.write("blob", target))
             elif stat.S_ISREG(mode):
                 seen = EXECUTABLE if mode & stat.S_IXUSR else FILE
-                files.append((change, change.old.mode if change.old and not trust_modes else seen))
+                recorded = change.old.mode if change.old else seen
+                files.append((change, seen if self._trust_modes else recorded))
         oids = self._hash([change.path for change, _ in files])
         for (change, file_mode), oid in zip(files, oids, strict=True):
             # Git leaves a file that was committed with CRLF as it is, and `hash-object` does not.
