@@ -136,6 +136,21 @@ def test_task_master_tags(box):
     assert list(imported(box, "tasks.json", "--tag", "fix")[0]) == ["7"]
 
 
+def test_a_task_master_task_that_was_expanded_twice(box):
+    subtasks = [{"id": 1, "title": "A"}, {"id": 2, "title": "B", "dependencies": [1]}] * 2
+    parent = {"id": 1, "title": "All", "acceptanceCriteria": ["It works"], "subtasks": subtasks}
+    box.write("tasks.json", json.dumps({"tasks": [parent]}))
+    tasks, notes = imported(box, "tasks.json")
+    assert edges(tasks) == {
+        "1.1": "",
+        "1.2": "1.1",
+        "1.1_3": "",
+        "1.2_4": "1.1_3",
+        "1": "1.1 1.1_3 1.2 1.2_4",
+    }
+    assert "1.1 is used again" in notes and "It works" in tasks["1"]["validation"]
+
+
 def issue(name, status="open", **links):
     found = [
         {"issue_id": name, "depends_on_id": other, "type": kind.replace("_", "-")}
@@ -147,12 +162,13 @@ def issue(name, status="open", **links):
 def test_beads(box):
     box.write(
         ".beads/issues.jsonl",
-        issue("bd-base", "closed")
+        '{"_type": "memory", "key": "style", "value": "Use tabs."}\n'
+        + issue("bd-base", "closed")
         + issue("bd-epic", blocks="bd-base")
         + issue("bd-epic.1", parent_child="bd-epic", related="bd-base")
         + issue("bd-epic.2", parent_child="bd-epic", blocks="bd-epic.1")
         + issue("bd-gone", "tombstone")
-        + issue("my app-9z", blocks="bd-epic"),
+        + issue("my app-9z", blocked_by="bd-epic"),
     )
     tasks, notes = imported(box, ".beads")
     assert edges(tasks) == {
@@ -162,7 +178,7 @@ def test_beads(box):
         "bd-epic.2": "bd-base bd-epic.1",
         "my_app_9z_5": "bd-epic",
     }
-    assert all(each in notes for each in ("1 related", "bd-gone", "my app-9z"))
+    assert all(each in notes for each in ("1 related", "1 memory", "bd-gone", "my app-9z"))
     box.run("--infer-touches")
     assert box.calls() == ["bd-epic.1", "bd-epic.2", "my_app_9z_5"]
 

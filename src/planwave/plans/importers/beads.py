@@ -11,6 +11,9 @@ from planwave.graph.text import listed
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 from planwave.plans.problems import unreadable
 
+_WAITS = ("blocks", "blocked-by")
+"""Either way, the issue that holds the link is the one that waits."""
+
 
 class _Link(Struct):
     depends_on_id: str
@@ -29,19 +32,25 @@ class _Issue(Struct):
     dependencies: list[_Link] = []
 
 
-def is_issue(data: Any) -> bool:
-    return isinstance(data, dict) and "id" in data and "title" in data
+def is_record(data: Any) -> bool:
+    return isinstance(data, dict) and ("_type" in data or ("id" in data and "title" in data))
 
 
 def read(file: str, text: str) -> Draft:
     draft = Draft(file, "Beads")
     children: dict[TaskId, list[TaskId]] = {}
     other_links: Counter[str] = Counter()
+    other_records: Counter[str] = Counter()
     deleted = []
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
-        issue = _decode(draft, line, number)
+        raw = _parse(file, line, number)
+        if isinstance(raw, dict) and (kind := raw.pop("_type", "issue")) != "issue":
+            other_records[str(kind)] += 1
+            continue
+        issue = draft.decode(raw, _Issue, line=number)
+        draft.note_unused(raw, _Issue.__struct_fields__)
         if issue.status == "tombstone":
             deleted.append(issue.id)
             continue
@@ -49,26 +58,27 @@ def read(file: str, text: str) -> Draft:
         for link in issue.dependencies:
             if link.type == "parent-child":
                 children.setdefault(link.depends_on_id, []).append(issue.id)
-            elif link.type != "blocks":
+            elif link.type not in _WAITS:
                 other_links[link.type] += 1
     _nest(draft, children)
     if deleted:
         draft.notes.append(f"deleted issues are left out: {listed(deleted)}")
-    if other_links:
-        kinds = listed(f"{count} {kind}" for kind, count in other_links.items())
-        draft.notes.append(f"links other than blocks and parent-child are left out: {kinds}")
+    for what, counts in (
+        ("links other than blocks and parent-child", other_links),
+        ("records other than issues", other_records),
+    ):
+        if counts:
+            kinds = listed(f"{count} {kind}" for kind, count in counts.items())
+            draft.notes.append(f"{what} are left out: {kinds}")
     return draft
 
 
-def _decode(draft: Draft, line: str, number: int) -> _Issue:
+def _parse(file: str, line: str, number: int) -> Any:
     try:
-        raw = json.loads(line)
+        return json.loads(line)
     except (ValueError, RecursionError):
         fix = "mend the line, or export the issues again"
-        raise unreadable(draft.file, "not valid JSON", fix, number) from None
-    issue = draft.decode(raw, _Issue, line=number)
-    draft.note_unused(raw, _Issue.__struct_fields__)
-    return issue
+        raise unreadable(file, "not valid JSON", fix, number) from None
 
 
 def _task(issue: _Issue) -> Task:
@@ -78,7 +88,7 @@ def _task(issue: _Issue) -> Task:
         paragraphs(
             issue.description, labelled("Design", issue.design), labelled("Notes", issue.notes)
         ),
-        depends_on=[link.depends_on_id for link in issue.dependencies if link.type == "blocks"],
+        depends_on=[link.depends_on_id for link in issue.dependencies if link.type in _WAITS],
         validation=issue.acceptance_criteria,
         log=issue.close_reason,
     )

@@ -96,7 +96,7 @@ def _read_file(path: Path, tag: str | None) -> Draft:
         first_line: Any = None
         with suppress(ValueError, RecursionError):
             first_line = json.loads(text.lstrip().partition("\n")[0])
-        if beads.is_issue(first_line):
+        if beads.is_record(first_line):
             return beads.read(file, text)
         if tags := taskmaster.task_lists(disk.read_json(path)):
             return taskmaster.read(file, tags, tag or "master")

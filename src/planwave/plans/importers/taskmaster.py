@@ -18,7 +18,7 @@ class _Item(Struct, rename="camel"):
     description: str = ""
     details: str = ""
     test_strategy: str = ""
-    acceptance_criteria: str = ""
+    acceptance_criteria: str | list[str] = ""
     status: str = ""
     dependencies: list[int | float | str] = []
     subtasks: list[Any] = []
@@ -55,7 +55,10 @@ def _decode(draft: Draft, raw: Any, where: str) -> _Item:
 
 def _task(draft: Draft, item: _Item, task_id: str, depends_on: list[TaskId], note: str) -> Task:
     description = paragraphs(item.description, labelled("Details", item.details), note)
-    validation = paragraphs(item.test_strategy, item.acceptance_criteria)
+    criteria = item.acceptance_criteria
+    if isinstance(criteria, list):
+        criteria = "\n".join(f"- {each}" for each in criteria)
+    validation = paragraphs(item.test_strategy, criteria)
     task = Task(task_id, item.title, description, depends_on=depends_on, validation=validation)
     return draft.with_status(task, item.status)
 
@@ -66,13 +69,19 @@ def _add_with_subtasks(draft: Draft, item: _Item) -> None:
     subtasks = [_decode(draft, raw, f"a subtask of {item.id}") for raw in item.subtasks]
     ids = {str(each.id): f"{item.id}.{str(each.id).rpartition('.')[2]}" for each in subtasks}
     part_of = f"This is one part of task {item.id}: {item.title}\n{item.description}"
+    latest = dict(ids)
+    added: list[TaskId] = []
     left_behind = []
-    for subtask in subtasks:
+    for position, subtask in enumerate(subtasks, 1):
+        task_id = ids[str(subtask.id)]
+        if task_id in draft.tasks:  # expanding a task again numbers its new subtasks from 1
+            draft.notes.append(f"{task_id} is used again, and is {task_id}_{position} there")
+            task_id = f"{task_id}_{position}"
         if subtask.subtasks:
-            draft.notes.append(f"{ids[str(subtask.id)]}: its own subtasks are left out")
-        # A bare number means a sibling if there is one, and otherwise a task.
-        stated: list[TaskId] = [ids.get(str(each), str(each)) for each in subtask.dependencies]
-        task = _task(draft, subtask, ids[str(subtask.id)], stated, part_of)
+            draft.notes.append(f"{task_id}: its own subtasks are left out")
+        # A bare number means the latest sibling that has it, and otherwise a task.
+        stated: list[TaskId] = [latest.get(str(each), str(each)) for each in subtask.dependencies]
+        task = _task(draft, subtask, task_id, stated, part_of)
         if parent.id in stated or task.id in stated:
             stated[:] = [each for each in stated if each not in (parent.id, task.id)]
             draft.notes.append(f"{task.id}: its dependency on itself or its parent is left out")
@@ -81,8 +90,10 @@ def _add_with_subtasks(draft: Draft, item: _Item) -> None:
             left_behind.append(task.id)
         draft.add(task)
         draft.imply(task.id, blockers)
+        added.append(task.id)
+        latest[str(subtask.id)] = task_id
     draft.add(parent)
-    draft.imply(parent.id, (each for each in ids.values() if _counts(draft.tasks[each], parent)))
+    draft.imply(parent.id, (each for each in added if _counts(draft.tasks[each], parent)))
     if left_behind:
         state = parent.shelved or "done"
         draft.notes.append(f"{parent.id} is {state}, so {listed(left_behind)} run only if named")
