@@ -45,6 +45,8 @@ def test_reopening_a_task_blocks_its_dependents_again(tasks, chain):
         (lambda t: t.update(2, "in_progress"), "blocked by T?1"),
         (lambda t: t.claim(2, owner="me"), "blocked by T?1"),
         (lambda t: t.claim(1, owner=" "), "needs an owner"),
+        (lambda t: t.claim(1, owner="n/a"), "needs an owner"),
+        (lambda t: t.create(None), "needs a subject"),
         (lambda t: t.delete(2), "wait for it: T?3"),
         (lambda t: t.insert("New", after=3, before=1), "cycle"),
         (lambda t: t.create(" \n"), "needs a subject"),

@@ -125,3 +125,12 @@ def test_a_plan_may_start_and_end_without_tasks(box, name, text):
         assert box.json("task", "create", "New", "--plan", name)["id"] == expected
         box.planwave("task", "delete", expected, "--plan", name)
     assert box.planwave("task", "list", "--plan", name).stdout == "No tasks.\n"
+
+
+def test_no_blockers_are_spelled_as_an_empty_list(box):
+    assert box.json("task", "create", "First", "--blocked-by", "[]")["dependsOn"] == []
+    assert "empty ID" in box.json("task", "create", "Next", "--blocked-by", "", expect=2)["error"]
+
+
+def test_bad_usage_is_json_too(box):
+    assert "--owner" in box.json("task", "claim", expect=2)["error"]

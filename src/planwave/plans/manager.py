@@ -17,6 +17,7 @@ from planwave.plans.folder_plan import FolderPlan
 from planwave.plans.problems import ProblemError, errors
 from planwave.plans.root import TASK_FILE, project_root
 from planwave.plans.store import Plan, Store, open_store
+from planwave.plans.values import read_name
 
 DEFAULT_FOLDER = ".tasks"
 NOTHING_READY = "No task is ready."
@@ -81,7 +82,7 @@ class TaskManager:
         blocked_by: Iterable[TaskId] = (),
         **details: Unpack[Details],
     ) -> Task:
-        patch = patch_of(self._root, subject, description, None, details)
+        patch = patch_of(self._root, subject or "", description, None, details)
         blockers = _references(blocked_by)
         return self._edit(
             lambda plan: edits.create(plan.next_id(), patch, [_known(plan, b) for b in blockers]),
@@ -121,7 +122,7 @@ class TaskManager:
         **details: Unpack[Details],
     ) -> Task:
         """Put a new task between two others: `after -> before` becomes `after -> new -> before`."""
-        patch = patch_of(self._root, subject, description, None, details)
+        patch = patch_of(self._root, subject or "", description, None, details)
         return self._edit(
             lambda plan: edits.insert(
                 plan.graph, plan.next_id(), patch, _known(plan, after), _known(plan, before)
@@ -130,7 +131,7 @@ class TaskManager:
 
     def claim(self, task_id: TaskId | None = None, *, owner: str) -> Task | None:
         """Take that task, or the best ready one. None means that no task is ready."""
-        if not (owner := one_line(owner)):
+        if not read_name(owner := one_line(owner)):  # a plan reads `none` and `n/a` as nobody
             raise RefusedError("a claim needs an owner; give a name")
 
         def decide(plan: Plan) -> Edit:
@@ -245,7 +246,8 @@ def _sound(plan: Plan) -> Plan:
 def _known(plan: Plan, reference: TaskId) -> TaskId:
     if (found := plan.find(reference)) is None:
         choices = f"choose from {listed(plan.graph.tasks)}" if plan.graph else "create one first"
-        raise RefusedError(f"there is no task {reference}; {choices}")
+        name = str(reference).strip() or "with an empty ID"
+        raise RefusedError(f"there is no task {name}; {choices}")
     return found
 
 

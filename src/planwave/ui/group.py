@@ -8,6 +8,7 @@ import click
 
 from planwave import __version__
 from planwave.ui import commands
+from planwave.ui.output import Output
 
 
 class _LazyGroup(click.Group):
@@ -44,6 +45,8 @@ def invoke(words: list[str]) -> int:
         return planwave.main(words, prog_name="planwave", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
+        if "--json" in words:
+            Output().json({"ok": False, "error": error.format_message()})
         return 2
     except click.Abort:
         raise KeyboardInterrupt from None

@@ -54,7 +54,9 @@ def _paths(given: Sequence[str]) -> tuple[str, ...] | None:
 
 
 def _ids(given: Sequence[str]) -> list[str]:
-    return [each.strip() for text in given for each in text.strip("[]").split(",")]
+    """An empty word stays, and is refused: it is more likely an unset variable than no task."""
+    lists = (text.strip("[], ") for text in given if text != "[]")
+    return [each.strip() for text in lists for each in text.split(",")]
 
 
 _TOUCHES = "A file, folder or glob that it may change. Repeatable; '' declares none."
