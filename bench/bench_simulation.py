@@ -16,8 +16,8 @@ from planwave.graph.paths import finish_times
 from planwave.graph.scheduler import Job, Schedule, Scheduler
 from planwave.graph.task import TaskId
 from planwave.plans.importers.convert import convert
+from planwave.plans.open import open_store
 from planwave.plans.problems import errors
-from planwave.plans.store import open_store
 
 from harness import Row
 

@@ -8,10 +8,10 @@ import pytest
 
 from planwave.plans.importers.convert import convert
 from planwave.plans.markdown.document import Document
+from planwave.plans.open import open_store
 from planwave.plans.preflight import preflight
 from planwave.plans.problems import errors
 from planwave.plans.scope import Scope
-from planwave.plans.store import open_store
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"
 LABELS = {

@@ -4,7 +4,7 @@ import pytest
 
 from planwave.graph.task import Status
 from planwave.plans.markdown.document import Document
-from planwave.plans.store import open_store
+from planwave.plans.open import open_store
 
 EARLIER = "".join(
     f"### {each}: Earlier\n- **depends_on**: []\n\n" for each in ("T1", "T2", "T3", "T3a", "T4")

@@ -12,8 +12,8 @@ from planwave.graph.errors import RefusedError
 from planwave.graph.task import Edit, Patch, Status
 from planwave.graph.text import one_line, printable
 from planwave.plans.markdown.report import read_report
+from planwave.plans.open import open_store
 from planwave.plans.problems import errors
-from planwave.plans.store import open_store
 
 LABELS = [
     "- **{}**: {}",

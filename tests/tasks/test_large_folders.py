@@ -9,10 +9,10 @@ from contextlib import suppress
 import pytest
 
 from planwave import PlanwaveError, RefusedError, TaskManager
-from planwave.plans.excerpt import MIN_TASKS
+from planwave.plans.folder.index import MIN_TASKS
+from planwave.plans.folder.stamps import stamps_of
 from planwave.plans.manager import problems_last_seen
-from planwave.plans.stamps import stamps_of
-from planwave.plans.store import open_store
+from planwave.plans.open import open_store
 
 from support.sandbox import wait_until
 
@@ -31,7 +31,7 @@ def fresh(folder):
 
 
 def tasks_read(folder):
-    return len(open_store(folder).about([5]).read().graph)
+    return len(open_store(folder).for_tasks([5]).read().graph)
 
 
 def uses_index(folder):

@@ -1,6 +1,6 @@
 import json
 
-from planwave.plans.excerpt import MIN_TASKS
+from planwave.plans.folder.index import MIN_TASKS
 
 from support import plan_of, task
 from support.scenes import HOLD, kill_during

@@ -12,11 +12,12 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.places import STATE_FOLDER
+from planwave.plans.base import Plan, Store
 from planwave.plans.details import Details, patch_of
-from planwave.plans.folder_plan import FolderPlan
+from planwave.plans.folder.plan import FolderPlan
+from planwave.plans.open import open_store
 from planwave.plans.problems import ProblemError, errors
 from planwave.plans.root import TASK_FILE, project_root
-from planwave.plans.store import Plan, Store, open_store
 from planwave.plans.values import read_name
 
 DEFAULT_FOLDER = ".tasks"
@@ -53,7 +54,7 @@ class TaskManager:
         return self._root
 
     def get(self, task_id: TaskId) -> Task:
-        with self._reading(self._store.about([task_id])) as plan:
+        with self._reading(self._store.for_tasks([task_id])) as plan:
             return plan.graph.view(_known(plan, task_id))
 
     def tasks(self) -> list[Task]:
@@ -86,7 +87,7 @@ class TaskManager:
         blockers = _references(blocked_by)
         return self._edit(
             lambda plan: edits.create(plan.next_id(), patch, [_known(plan, b) for b in blockers]),
-            self._store.about(blockers),
+            self._store.for_tasks(blockers),
             create=True,
         )
 
@@ -109,7 +110,7 @@ class TaskManager:
             removed = [_blocker(plan, known, each) for each in remove]
             return edits.update(plan.graph, known, patch, [_known(plan, e) for e in add], removed)
 
-        store = self._store.about([task_id, *add, *remove], [(task_id, each) for each in add])
+        store = self._store.for_tasks([task_id, *add, *remove], [(task_id, each) for each in add])
         return self._edit(decide, store, about=task_id)
 
     def insert(

@@ -9,10 +9,10 @@ from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import disk, values
+from planwave.plans.base import Plan, Store
 from planwave.plans.inference import infer_paths
 from planwave.plans.problems import Kind, Place, Problem, errors
 from planwave.plans.scope import Scope
-from planwave.plans.store import Plan, Store
 
 
 class Footprint(NamedTuple):

@@ -6,8 +6,8 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.scheduler import Job, Scheduler
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
+from planwave.plans.base import Plan
 from planwave.plans.problems import errors
-from planwave.plans.store import Plan
 from planwave.run.context import Context
 from planwave.run.progress import Progress
 from planwave.run.sites import declared

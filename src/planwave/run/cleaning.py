@@ -9,7 +9,7 @@ from pathlib import Path
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
 from planwave.plans import disk
-from planwave.plans.index import index_folder
+from planwave.plans.folder.index_file import index_folder
 from planwave.run.history import existing_journal
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout

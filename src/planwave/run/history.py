@@ -10,11 +10,12 @@ from pathlib import Path
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
+from planwave.plans.base import Plan
+from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.problems import ProblemError, errors
 from planwave.plans.root import project_root
 from planwave.plans.scope import Scope
-from planwave.plans.store import Plan, open_store
 from planwave.run.crew import Crew
 from planwave.run.journal import Journal, Run
 from planwave.run.layout import Layout

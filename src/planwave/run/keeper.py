@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
+from planwave.plans.base import Plan, Store
 from planwave.plans.problems import errors
-from planwave.plans.store import Plan, Store
 from planwave.run.work import Report
 from planwave.workspace.repository import Repository
 

@@ -9,10 +9,10 @@ from planwave.agents.prompt import Brief, Setback, task_prompt
 from planwave.graph.scheduler import Claim
 from planwave.graph.task import Task
 from planwave.graph.touches import covers
+from planwave.plans.base import Plan
 from planwave.plans.checks import checks_of
 from planwave.plans.preflight import Preflight
 from planwave.plans.root import TASK_FILE
-from planwave.plans.store import Plan
 from planwave.run.context import Context
 from planwave.run.layout import Layout
 from planwave.run.readiness import Readiness

@@ -12,11 +12,12 @@ from msgspec import Struct, field
 from planwave.graph.task import TaskId
 from planwave.plans import disk
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
+from planwave.plans.base import Plan, Store
 from planwave.plans.checks import checks_of
+from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.problems import Kind, Place, Problem, ProblemError, errors
 from planwave.plans.scope import Scope
-from planwave.plans.store import Plan, Store, open_store
 from planwave.run.crew import Crew
 from planwave.run.layout import Layout
 from planwave.run.settings import SETTINGS_FILE, Settings, load_settings

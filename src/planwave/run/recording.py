@@ -3,7 +3,7 @@
 from planwave.graph.task import Patch, Status
 from planwave.graph.text import counted, one_line
 from planwave.plans.autolab import without_placeholders
-from planwave.plans.store import RUN_NOTE
+from planwave.plans.base import RUN_NOTE
 from planwave.run.context import Context
 from planwave.run.work import Attempt, State
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.plans.store import Plan
+from planwave.plans.base import Plan
 from planwave.run import recording
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE, Outcome, Workers, make_attempt, save_diff

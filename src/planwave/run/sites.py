@@ -15,9 +15,9 @@ from planwave.graph.text import listed
 from planwave.graph.touches import TouchIndex, covers, patterns
 from planwave.places import STATE_FOLDER
 from planwave.plans.inference import mentioned_paths
+from planwave.plans.open import open_store
 from planwave.plans.preflight import Footprint
 from planwave.plans.root import TASK_FILE
-from planwave.plans.store import open_store
 from planwave.run.host import Host
 from planwave.run.keeper import report_since
 from planwave.run.work import AttemptError, Report, Work

@@ -7,9 +7,9 @@ from enum import StrEnum
 from planwave.graph.scheduler import Job
 from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.waiting import Cause, Wait, stuck_behind, why_waiting
+from planwave.plans.base import RUN_NOTE
 from planwave.plans.preflight import Preflight
 from planwave.plans.problems import errors
-from planwave.plans.store import RUN_NOTE
 from planwave.run.crew import Crew
 from planwave.run.events import Event, EventKind
 from planwave.run.tally import Activity, Tally

@@ -18,8 +18,8 @@ import psutil
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans import disk
+from planwave.plans.open import open_store
 from planwave.plans.root import project_root
-from planwave.plans.store import open_store
 from planwave.run.events import Event
 from planwave.run.history import existing_journal
 from planwave.run.journal import Journal, Run

@@ -13,9 +13,9 @@ from rich.text import Text
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import printable
+from planwave.plans.open import open_store
 from planwave.plans.preflight import preflight
 from planwave.plans.problems import errors
-from planwave.plans.store import open_store
 from planwave.run.events import Event, EventKind
 from planwave.run.logs import latest_action
 from planwave.run.readiness import Readiness

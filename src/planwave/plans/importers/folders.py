@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from planwave.graph.task import Task, TaskId
 from planwave.plans import disk
-from planwave.plans.folder import FolderStore
+from planwave.plans.folder.store import FolderStore
 from planwave.plans.importers.draft import Draft
 from planwave.plans.markdown.headings import natural_key
 from planwave.plans.problems import ProblemError, errors

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from planwave.graph.regex import regex
-from planwave.plans.markdown import remarks
+from planwave.plans.markdown import dependency_notes
 from planwave.plans.markdown.headings import HYPHENS, LABEL, WORD
 from planwave.plans.markdown.ids import Ids, UnclearError
 
@@ -98,11 +98,11 @@ class _Reader:
 
     def read_remark(self, remark: str) -> None:
         at = 0
-        for start in remarks.additions(remark):
+        for start in dependency_notes.additions(remark):
             at = max(at, start)
             while (end := self._item(remark, at, sure=False, listed=False)) > at:
                 at = _end(_GAP, remark, end)
-        if named := remarks.in_doubt(remark, self.ids, {self.owner, *self.found.ids}):
+        if named := dependency_notes.in_doubt(remark, self.ids, {self.owner, *self.found.ids}):
             raise UnclearError(f'"{remark[:80]}" leaves it unclear whether it waits for {named}')
 
     def _starts_remark(self, text: str, at: int, gap: str) -> bool:

@@ -10,7 +10,8 @@ from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
-from planwave.plans.markdown import blocks, strays
+from planwave.plans.base import MAX_EDGES, MAX_TASKS, Plan
+from planwave.plans.markdown import blocks, lint
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.edges import LIST_THEM
 from planwave.plans.markdown.headings import names_several
@@ -19,7 +20,6 @@ from planwave.plans.markdown.outline import Outline, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
 from planwave.plans.markdown.tasks import TaskReader
 from planwave.plans.problems import Kind, Place, Problem, unreadable
-from planwave.plans.store import MAX_EDGES, MAX_TASKS, Plan
 
 NEXT_NUMBER = regex(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
 _TASK_FIELDS = ("location", "description", "touches", "validation", "log")
@@ -58,7 +58,7 @@ class Document(Plan):
         self._check_hidden_tasks(lines, shape)
         if " #" in text or "\t#" in text or ">#" in text:
             self._check_indented_tasks(lines, shape)
-        self._check_strays()
+        self._lint()
         self._check_reverse_edges()
         if not self.positions and not self.problems and _is_no_plan(text, file):
             self.problems.append(self.no_task_problem())
@@ -170,12 +170,12 @@ class Document(Plan):
     def _check_hidden_tasks(self, lines: list[str], shape: Outline) -> None:
         """A task must not vanish because of a stray indent or a fence that was left open."""
         for heading in shape.nested_headings:
-            if strays.starts_task(lines, heading.line) and strays.has_field(lines, heading.line):
+            if lint.starts_task(lines, heading.line) and lint.has_field(lines, heading.line):
                 cause = f'the heading "{one_line(heading.text, 60)}" is indented into a list'
                 place = Place(self.file, heading.line + 1)
                 self.problems.append(Problem(Kind.UNREADABLE, place, cause, "remove the indent"))
         hidden = range(len(lines) if shape.unclosed is None else shape.unclosed, len(lines))
-        if any(strays.starts_task(lines, at) for at in hidden):
+        if any(lint.starts_task(lines, at) for at in hidden):
             cause = "this code fence or comment is never closed, and hides the tasks below it"
             place = Place(self.file, hidden[0] + 1)
             self.problems.append(Problem(Kind.UNREADABLE, place, cause, "close it"))
@@ -183,35 +183,35 @@ class Document(Plan):
     def _check_indented_tasks(self, lines: list[str], shape: Outline) -> None:
         """Only a warning, since plans also show examples in this way."""
         reported = {(problem.place.line or 0) - 1 for problem in self.problems}
-        for at in strays.indented_headings(lines, shape.quoted | reported, self.ids):
+        for at in lint.indented_headings(lines, shape.quoted | reported, self.ids):
             cause = "this looks like a task, but is indented or quoted, so it is left out"
             fix = "to make it one, start its heading and its fields at the margin"
             self.problems.append(
                 Problem(Kind.UNREADABLE, Place(self.file, at + 1), cause, fix, True)
             )
 
-    def _check_strays(self) -> None:
+    def _lint(self) -> None:
         unlinked = not any(each.task and each.first("depends_on") for each in self.sections)
         unlinked = unlinked and not any(task.depends_on for task in self.graph)
         for position, section in enumerate(self.sections):
             place = partial(self._place, position)
-            for at in strays.bold_headings(section, self.ids):
+            for at in lint.bold_headings(section, self.ids):
                 cause = "this looks like a task, but is bold text and no heading"
                 fix = "write it like `### T2: name`"
                 self.problems.append(Problem(Kind.UNREADABLE, place(at), cause, fix))
-            for at in strays.swallowed_headings(section):
+            for at in lint.swallowed_headings(section):
                 cause = "this is no task, as it stands in a code fence that seems to be left open"
                 fix = "close the fence above it"
                 self.problems.append(Problem(Kind.UNREADABLE, place(at), cause, fix, True))
-            if (name := strays.reported_done(section, self.ids)) and not self.graph[name].done:
+            if (name := lint.reported_done(section, self.ids)) and not self.graph[name].done:
                 cause = f"this calls {name} completed, but only the task's own status counts"
                 fix = f"if it is, set the status at line {self.place(name, 'status').line}"
                 self.problems.append(Problem(Kind.FIELD, place(0), cause, fix, True))
-            if self.positions and (name := strays.passed_over(section, self.ids)):
+            if self.positions and (name := lint.passed_over(section, self.ids)):
                 cause = f"{name} is not read as a task, as it is unlike the others"
                 fix = "to make it one, give it a `depends_on`"
                 self.problems.append(Problem(Kind.UNREADABLE, place(0), cause, fix, True))
-            if unlinked and not section.task and (row := strays.drawn_edge(section, self.ids)):
+            if unlinked and not section.task and (row := lint.drawn_edge(section, self.ids)):
                 cause = "this line links tasks, but no task has a `depends_on`, so none waits"
                 fix = f"in each task that waits, {LIST_THEM}"
                 self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place(row), cause, fix, True))

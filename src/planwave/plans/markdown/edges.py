@@ -5,7 +5,7 @@ from typing import Protocol
 
 from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
-from planwave.plans.markdown import remarks
+from planwave.plans.markdown import dependency_notes
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import Field, field_at, misspelled_key
 from planwave.plans.markdown.headings import LABEL
@@ -75,7 +75,7 @@ class EdgeReader:
             self._complain(at, f"in its dependencies, {error}", LIST_THEM)
             return None
         for remark in found.remarks:
-            if named := self._unlisted(remarks.comes_after(remark), found.ids):
+            if named := self._unlisted(dependency_notes.comes_after(remark), found.ids):
                 cause = f'"{remark[:80]}" is only a remark, so it does not wait for {named[0]}'
                 self._complain(at, cause, "if it should, add that to the list", warning=True)
         return found.ids

@@ -52,10 +52,10 @@ class Section:
         for each in self.fields:
             self._by_key.setdefault(each.key, []).append(each)
         statuses = self.all("status") + self.all("done")
-        if statuses and not self._heads_log(statuses) and (asides := self.asides()):
-            self._by_key[OTHER_STATUS] = [each for each in statuses if each.start in asides]
+        if statuses and not self._heads_log(statuses) and (unrelated := self.unrelated_fields()):
+            self._by_key[OTHER_STATUS] = [each for each in statuses if each.start in unrelated]
             for key in ("status", "done"):
-                self._by_key[key] = [each for each in self.all(key) if each.start not in asides]
+                self._by_key[key] = [each for each in self.all(key) if each.start not in unrelated]
 
     def _heads_log(self, statuses: list[Field]) -> bool:
         """The usual layout, which leaves no doubt whose status it is."""
@@ -63,13 +63,14 @@ class Section:
         beside = bool(logs) and (logs[0].start, logs[0].indent) == (status.stop, status.indent)
         return beside and len(statuses) == 1
 
-    def asides(self) -> set[int]:
+    def unrelated_fields(self) -> set[int]:
         """Where fields start that speak of something other than the task, such as a step."""
         if _is_one_list(self.fields):
             return set()
-        from planwave.plans.markdown.asides import asides  # most plans never need it
+        # Most plans never need this module.
+        from planwave.plans.markdown.unrelated_fields import unrelated_fields
 
-        return {each.start for each in asides(self.lines, self.fields, self.quoted)}
+        return {each.start for each in unrelated_fields(self.lines, self.fields, self.quoted)}
 
     @property
     def data(self) -> bytes:

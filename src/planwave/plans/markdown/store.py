@@ -8,13 +8,13 @@ from pathlib import Path
 from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Patch, TaskId
 from planwave.plans import disk
+from planwave.plans.base import Plan, Store
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import Section
 from planwave.plans.markdown.writer import SectionWriter
-from planwave.plans.store import Plan, Store
 
 
 class MarkdownStore(Store):
@@ -134,7 +134,7 @@ def _insert(
 
 def _remove(document: Document, parts: list[bytes], task_id: TaskId) -> None:
     """The plan itself remembers its highest number, so that no clone gives it out again."""
-    from planwave.plans.markdown.asides import footer
+    from planwave.plans.markdown.unrelated_fields import footer
 
     position = document.positions[task_id]
     section, is_last = document.sections[position], position == len(parts) - 1

@@ -6,13 +6,13 @@ from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, TaskId
 from planwave.graph.text import one_line, printable
 from planwave.plans import values
+from planwave.plans.base import RUN_NOTE
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import TAKES_FENCE, Field, escaped_on_line
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.sections import Section, task_section
-from planwave.plans.store import RUN_NOTE
 
 _STANDARD = Field("", "", 0, 0, "", "- ", "**", "**:", 0)
 
@@ -103,8 +103,10 @@ class SectionWriter:
         return lines
 
     def _add(self, key: str, text: str) -> None:
-        asides = self.section.asides()
-        known = [field for field in self.section.fields if field.key and field.start not in asides]
+        unrelated = self.section.unrelated_fields()
+        known = [
+            field for field in self.section.fields if field.key and field.start not in unrelated
+        ]
         earlier = blocks.ORDER[: blocks.ORDER.index(key)]
         anchors = (
             known if key in ("status", "log", "files") else [f for f in known if f.key in earlier]

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
+from planwave.plans.open import open_store
 from planwave.plans.root import project_root
-from planwave.plans.store import open_store
 from planwave.run.cleaning import Cleaner, Verdict
 from planwave.ui.output import Output
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from planwave.graph.graph import shortest_path
 from planwave.graph.task import Task, TaskId
-from planwave.plans import disk, index, intent
-from planwave.plans.folder import TASK_NAME, Content, FolderStore
-from planwave.plans.folder_plan import FolderPlan, number_in
-from planwave.plans.index import Blockers, Index
+from planwave.plans import disk
+from planwave.plans.base import MAX_TASKS, Edge
+from planwave.plans.folder import index_file
+from planwave.plans.folder.index_file import Blockers, Index
+from planwave.plans.folder.plan import FolderPlan, number_in
+from planwave.plans.folder.stamps import Stamp, stamps_of, unlike
+from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
 from planwave.plans.problems import Problem, ProblemError
-from planwave.plans.records import Record
-from planwave.plans.stamps import stamps_of, unlike
-from planwave.plans.store import MAX_TASKS, Edge
 
 MIN_TASKS = 1000
 _MAX_BEHIND = 20
@@ -26,7 +26,9 @@ _MAX_BEHIND = 20
 _MAX_SEARCHES = 20
 
 
-class _Excerpt(FolderPlan):
+class PartialPlan(FolderPlan):
+    """Some tasks of a folder whose whole graph is known to be sound."""
+
     def graph_problems(self) -> list[Problem]:
         return []
 
@@ -35,27 +37,32 @@ class _DoubtError(Exception):
     pass
 
 
-class ExcerptStore(FolderStore):
+class Lookup:
+    """Reads the tasks that one call names, and their direct blockers."""
+
     def __init__(self, path: Path, references: Sequence[TaskId], adding: Sequence[Edge]) -> None:
-        super().__init__(path)
+        self._path = path
         self._numbers = [number_in(each) or 0 for each in references]
         self._adding = [(number_in(waiter) or 0, number_in(each) or 0) for waiter, each in adding]
+        self._stamps: dict[str, Stamp] = {}
 
-    def _load(self, folder: int) -> FolderPlan:
+    def read(self, folder: int) -> dict[str, Record] | None:
+        """Return those tasks by file name, or None if the whole folder must be read."""
         names = os.listdir(folder)
-        if not MIN_TASKS <= len(names) < MAX_TASKS or intent.unfinished(self.path):
-            return super()._load(folder)
-        if known := index.load(folder):
+        if not MIN_TASKS <= len(names) < MAX_TASKS:
+            return None
+        if known := index_file.load(folder):
             with suppress(_DoubtError, ProblemError, OSError):
-                self._contents, self._plan_type = self._excerpt(folder, names, known), _Excerpt
-                return self._plan_of(self._contents)
-        stamps = stamps_of(folder, filter(TASK_NAME.fullmatch, names))
-        plan = super()._load(folder)
-        if _faultless(plan) and stamps.keys() == set(plan.names.values()):
-            index.save(folder, Index(stamps, _edges(plan.graph)))
-        return plan
+                return self._read_wanted(folder, names, known)
+        self._stamps = stamps_of(folder, filter(TASK_NAME.fullmatch, names))
+        return None
 
-    def _excerpt(self, folder: int, names: list[str], known: Index) -> dict[str, Content]:
+    def remember(self, folder: int, plan: FolderPlan) -> None:
+        """Save the index of a large folder that has just been read whole, if it is faultless."""
+        if self._stamps.keys() == set(plan.names.values()) and _faultless(plan):
+            index_file.save(folder, Index(self._stamps, _edges(plan.graph)))
+
+    def _read_wanted(self, folder: int, names: list[str], known: Index) -> dict[str, Record]:
         new = list(filterfalse(known.stamps.__contains__, names))
         if len(names) - len(new) < len(known.stamps):
             raise _DoubtError  # others may wait for a task that is gone
@@ -66,7 +73,7 @@ class ExcerptStore(FolderStore):
         changed = self._read(behind)
         searched = _take_in(known.edges, changed.values())
         if searched or len(behind) > _MAX_BEHIND:
-            index.save(folder, Index(known.stamps | stamps, known.edges))
+            index_file.save(folder, Index(known.stamps | stamps, known.edges))
         _refuse_cycles(known.edges, self._adding)
         blockers = [each for number in self._numbers for each in known.edges.get(number, ())]
         wanted = [*self._numbers, *blockers, max(known.edges)]  # the next ID follows the highest
@@ -76,7 +83,9 @@ class ExcerptStore(FolderStore):
         return {**changed, **named}
 
     def _read(self, names: Iterable[str]) -> dict[str, Record]:
-        found = {name: self._record(name, disk.read_json(self.path / name)) for name in names}
+        found = {
+            name: read_record(disk.read_json(self._path / name), self._path, name) for name in names
+        }
         if any(each.outdated or name != _name(each.task.id) for name, each in found.items()):
             raise _DoubtError
         return found

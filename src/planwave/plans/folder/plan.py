@@ -6,10 +6,11 @@ from pathlib import Path
 
 from planwave.graph.graph import Graph
 from planwave.graph.task import TaskId
-from planwave.plans import disk, records
+from planwave.plans import disk
+from planwave.plans.base import Plan
+from planwave.plans.folder import task_file
+from planwave.plans.folder.task_file import Record
 from planwave.plans.problems import Kind, Place, Problem, unreadable
-from planwave.plans.records import Record
-from planwave.plans.store import Plan
 
 LAST_ID = ".last_id"
 """The highest ID given out, written when a task is deleted."""
@@ -84,4 +85,4 @@ class FolderPlan(Plan):
                     place = self.place(task_id)
                     self.problems.append(Problem(Kind.UNKNOWN_DEPENDENCY, place, cause, fix, True))
                 elif task_id not in self.graph[waiter].depends_on:
-                    self.graph.tasks[waiter] = records.waiting_for(self.graph[waiter], task_id)
+                    self.graph.tasks[waiter] = task_file.waiting_for(self.graph[waiter], task_id)

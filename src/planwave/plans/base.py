@@ -1,6 +1,5 @@
 """What every kind of plan offers, whether it is a Markdown file or a task folder."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -89,8 +88,8 @@ class Store(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def about(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> "Store":
-        """A store for one call that looks no further than these tasks and their direct blockers.
+    def for_tasks(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> "Store":
+        """Return a store for one call that needs only these tasks and their direct blockers.
 
         Its plan may leave out other tasks, though only if nothing is wrong with any of them, and
         none of the edges that the call is `adding` would close a cycle.
@@ -108,16 +107,3 @@ class Store(ABC):
         `decide` may be asked again if an editor saves meanwhile. With `create`, a plan that does
         not exist yet counts as empty.
         """
-
-
-def open_store(path: str | Path) -> Store:
-    """A symbolic link is followed, so that writing replaces the plan and not the link."""
-
-    real = Path(os.path.realpath(path))
-    if real.is_dir() or (not real.exists() and real.suffix.lower() not in (".md", ".markdown")):
-        from planwave.plans.folder import FolderStore
-
-        return FolderStore(real)
-    from planwave.plans.markdown.store import MarkdownStore
-
-    return MarkdownStore(real)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from planwave import __version__
 from planwave.graph.task import TaskId
 from planwave.places import user_cache
-from planwave.plans.stamps import Stamp
+from planwave.plans.folder.stamps import Stamp
 
 # Another version may find fault with a file that this one accepts.
 _SEED = zlib.crc32(f"{__version__} {marshal.version}".encode())

@@ -16,7 +16,9 @@ _LABEL = regex(r"\s*+(?:\#{1,6}\s.*|\*\*[^*]++\*\*:?)\s*+")
 _RULE = regex(r" {0,3}([-*_])(?: ?\1){2,}\s*+")
 
 
-def asides(lines: list[str], fields: list[Field], quoted: Container[int]) -> Iterator[Field]:
+def unrelated_fields(
+    lines: list[str], fields: list[Field], quoted: Container[int]
+) -> Iterator[Field]:
     """The first field is always the task's own, so that a new one has a place to go."""
     known = [each for each in fields if each.key]
     groups = [(False, known[:1])]
@@ -34,7 +36,7 @@ def asides(lines: list[str], fields: list[Field], quoted: Container[int]) -> Ite
 
 def footer(lines: list[str], fields: list[Field], quoted: Container[int]) -> list[str]:
     """What a rule sets off from the plan's last task, and so belongs to the plan."""
-    others = {each.start for each in asides(lines, fields, quoted)}
+    others = {each.start for each in unrelated_fields(lines, fields, quoted)}
     end = max((each.stop for each in fields if each.key and each.start not in others), default=1)
     rules = (at for at in range(end, len(lines)) if at not in quoted and _RULE.fullmatch(lines[at]))
     rest = lines[next(rules, len(lines)) :]

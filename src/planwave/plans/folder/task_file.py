@@ -5,13 +5,15 @@ from itertools import filterfalse, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from planwave.graph.regex import regex
 from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import one_line
 from planwave.plans import disk, values
+from planwave.plans.base import RUN_NOTE
 from planwave.plans.checks import read_command
 from planwave.plans.problems import unreadable
-from planwave.plans.store import RUN_NOTE
 
+TASK_NAME = regex(r"task_(\d{1,18})\.json")
 _EDGE_KEYS = ("blockedBy", "blocked_by", "depends_on", "dependsOn")
 _OLD_KEYS = frozenset(("blocks", *_EDGE_KEYS[1:]))
 _FILES_KEY = "files edited/created"
@@ -38,7 +40,8 @@ class _BadValueError(Exception):
         super().__init__(f"`{key}` must be {wanted}")
 
 
-def read_record(raw: object, task_id: int, folder: Path, name: str) -> Record:
+def read_record(raw: object, folder: Path, name: str) -> Record:
+    task_id = int(name[5:-5])
     try:
         if not isinstance(raw, dict):
             raise _BadValueError("the file", "one JSON object")

@@ -4,37 +4,38 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from planwave.graph.regex import regex
 from planwave.graph.task import Edit, TaskId
-from planwave.plans import disk, intent, records
-from planwave.plans.folder_plan import LAST_ID, FolderPlan
-from planwave.plans.intent import Files
+from planwave.plans import disk
+from planwave.plans.base import MAX_TASKS, Edge, Plan, Store
+from planwave.plans.folder import task_file, write_ahead
+from planwave.plans.folder.index import Lookup, PartialPlan
+from planwave.plans.folder.plan import LAST_ID, FolderPlan
+from planwave.plans.folder.stamps import Stamp, stamps_of
+from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
+from planwave.plans.folder.write_ahead import Files
 from planwave.plans.problems import Problem, ProblemError, unreadable
-from planwave.plans.records import Record
-from planwave.plans.stamps import Stamp, stamps_of
-from planwave.plans.store import MAX_TASKS, Edge, Plan, Store
 
-TASK_NAME = regex(r"task_(\d{1,18})\.json")
 Content = Record | tuple[Problem, ...]
 
 
 class FolderStore(Store):
     always_infers = True
-    _plan_type = FolderPlan
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lookup: Lookup | None = None) -> None:
         super().__init__(path)
+        self._lookup = lookup
+        self._plan_type = FolderPlan
         self._contents: dict[str, Content] = {}
         self._stamps: dict[str, Stamp] = {}
         self._plan: FolderPlan | None = None
         self._asked = False
 
-    def about(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> Store:
-        """A process that asks again is better served by what this store keeps in memory."""
-        from planwave.plans.excerpt import ExcerptStore
-
-        asked_before, self._asked = self._asked, True
-        return self if asked_before else ExcerptStore(self.path, references, adding)
+    def for_tasks(self, references: Sequence[TaskId], adding: Sequence[Edge] = ()) -> Store:
+        """Return a store that reads only these tasks. Later calls get the whole folder, cached."""
+        if self._asked:
+            return self
+        self._asked = True
+        return FolderStore(self.path, Lookup(self.path, references, adding))
 
     def read(self) -> FolderPlan:
         with disk.locked(self.path, shared=True) as folder:
@@ -46,7 +47,7 @@ class FolderStore(Store):
             with disk.writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
         with disk.locked(self.path) as folder:
-            intent.finish(self.path)
+            write_ahead.finish(self.path)
             plan = self._load(folder)
             edit = decide(plan)
             if not edit:
@@ -54,11 +55,15 @@ class FolderStore(Store):
             files = _files_for(plan, edit)
             if len(plan.graph) + len(edit.created) > MAX_TASKS:
                 raise self._too_many()
-            intent.write(self.path, files)
+            write_ahead.write(self.path, files)
             return self._adopt(plan, edit, files)
 
     def _load(self, folder: int) -> FolderPlan:
-        unfinished = intent.unfinished(self.path)
+        unfinished = write_ahead.unfinished(self.path)
+        lookup = None if unfinished else self._lookup
+        if lookup and (wanted := lookup.read(folder)) is not None:
+            self._contents, self._plan_type = {**wanted}, PartialPlan
+            return self._plan_of(self._contents)
         contents, self._stamps = self._scan(folder)
         if contents != self._contents:
             self._plan = None
@@ -68,6 +73,8 @@ class FolderStore(Store):
             self._plan = None
             return self._plan_of(self._after(unfinished))
         self._plan = self._plan or self._plan_of(contents)
+        if lookup:
+            lookup.remember(folder, self._plan)
         return self._plan
 
     def _scan(self, folder: int) -> tuple[dict[str, Content], dict[str, Stamp]]:
@@ -83,7 +90,9 @@ class FolderStore(Store):
                 contents[name] = (
                     self._contents[name]
                     if name in same
-                    else self._record(name, disk.read_listed_json(entry, self.path, folder))
+                    else read_record(
+                        disk.read_listed_json(entry, self.path, folder), self.path, name
+                    )
                 )
             except ProblemError as error:
                 contents[name] = error.problems
@@ -100,9 +109,6 @@ class FolderStore(Store):
         cause = f"more than the limit of {MAX_TASKS:,} tasks"
         return unreadable(disk.shown(self.path), cause, "split the folder")
 
-    def _record(self, name: str, raw: object) -> Record:
-        return records.read_record(raw, int(name[5:-5]), self.path, name)
-
     def _after(self, files: Files) -> dict[str, Content]:
         """What the folder holds once these files are written."""
         contents = dict(self._contents)
@@ -110,7 +116,7 @@ class FolderStore(Store):
             contents.pop(name, None)
             try:
                 if files[name] is not None:
-                    contents[name] = self._record(name, files[name])
+                    contents[name] = read_record(files[name], self.path, name)
             except ProblemError as error:
                 contents[name] = error.problems
         return contents
@@ -141,7 +147,7 @@ def _files_for(plan: FolderPlan, edit: Edit) -> Files:
     if edit.deleted:
         files[LAST_ID] = plan.next_id() - 1
     for task_id, patch in edit.created.items():
-        files[f"task_{task_id}.json"] = records.patched(records.blank(task_id), patch)
+        files[f"task_{task_id}.json"] = task_file.patched(task_file.blank(task_id), patch)
     dropping: Files = {}
     # While a file is damaged, its edges are unknown, so `blocks` must stay where it is.
     migrate = all(problem.warning for problem in plan.problems)
@@ -151,8 +157,8 @@ def _files_for(plan: FolderPlan, edit: Edit) -> Files:
         if task_id in edit.deleted:
             dropping[plan.names[task_id]] = None
         elif outdated or task_id in edit.changed:
-            raw = records.modernised(record.raw, depends_on) if migrate else record.raw
+            raw = task_file.modernised(record.raw, depends_on) if migrate else record.raw
             if task_id in edit.changed:
-                raw = records.patched(raw, edit.changed[task_id])
+                raw = task_file.patched(raw, edit.changed[task_id])
             (dropping if record.blocks else files)[plan.names[task_id]] = raw
     return files | dropping

@@ -1,0 +1,1 @@
+"""Reads and writes a task folder, which holds one JSON file for each task."""
