@@ -71,7 +71,7 @@ def test_spec_kit(box, newline):
         "T006": "T004 T005",
         "T007": "T001 T004 T005 T006",
         "T008": "T004 T005 T006",
-        "T009": "T006 T007 T008",
+        "T009": "T007 T008",
         "T010": "T009",
     }
     assert done(tasks) == ["T001", "T002"]
@@ -87,7 +87,7 @@ def test_spec_kit(box, newline):
 def test_a_stated_dependency_beats_the_order(box):
     box.write("tasks.md", "- [ ] T001 A (depends on T002)\n- [ ] T002 B\n- [ ] T003 C\n")
     tasks, notes = imported(box, "tasks.md")
-    assert edges(tasks) == {"T001": "T002", "T002": "", "T003": "T001 T002"}
+    assert edges(tasks) == {"T001": "T002", "T002": "", "T003": "T001"}
     assert "T002 does not wait for T001" in notes
 
 

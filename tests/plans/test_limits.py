@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from planwave.graph.errors import PlanwaveError
 from planwave.plans import disk
 from planwave.plans.checks import checks_of
-from planwave.plans.importers import speckit
+from planwave.plans.importers.convert import convert
 from planwave.plans.inference import infer_paths
 from planwave.plans.markdown.document import Document
 from planwave.plans.markdown.report import read_report
@@ -42,7 +42,8 @@ def digest(text, folder):
 def test_any_text_is_read_and_kept_byte_for_byte(tmp_path, text):
     assert b"".join(each.data for each in digest(text, tmp_path).sections) == text.encode()
     try:
-        assert speckit.read("tasks.md", text).settle().cycles() == []
+        (tmp_path / "tasks.md").write_text(text)
+        assert convert(tmp_path / "tasks.md").graph.cycles() == []
     except PlanwaveError as error:
         assert "tasks.md" in str(error)
 

@@ -24,7 +24,7 @@ _INSTRUCTIONS = """\
    `$PLANWAVE_TASK_FILE` names). Set its status to `Completed`, say in its log what you did, and
    list the files that you edited or created, or write `none`. The task fails without all three.
    If you cannot finish, set the status to `Blocked` and give the reason in the log.
-5. Do not stage or commit, and do not edit the plan itself.
+5. Do not stage or commit, even where the task says to, and do not edit the plan itself.
 6. End with a concise summary: the files changed, the validation run, and a last line that starts
    with `Residual risks:`."""
 
@@ -59,6 +59,8 @@ class Brief(Struct, frozen=True):
     dependencies: list[Task]
     task_file: str
     setback: Setback | None = None
+    phase: str = ""
+    documents: tuple[str, ...] = ()
 
 
 def task_prompt(brief: Brief) -> str:
@@ -70,6 +72,8 @@ def task_prompt(brief: Brief) -> str:
         opening,
         {
             "The plan's overview": brief.overview,
+            "Documents to read first": "\n".join(f"- {path}" for path in brief.documents),
+            "The part of the plan that your task is in": brief.phase,
             "Your task": brief.section,
             "What you may change": _limits(brief),
             "Validation": _validation(brief),
@@ -131,7 +135,8 @@ def _validation(brief: Brief) -> str:
         parts.append("When you have finished, planwave runs these commands, and each must exit 0:")
         parts += map(_fenced, brief.checks.commands)
     unnamed = "The plan names none. Check your work in the way that this project usually does."
-    return "\n\n".join(parts) or unnamed
+    by_hand = ["A person does the task's manual steps later, so leave those."]
+    return "\n\n".join((parts or [unnamed]) + by_hand * bool(brief.task.manual_steps))
 
 
 def _dependencies(tasks: list[Task]) -> str:

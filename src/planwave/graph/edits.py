@@ -44,6 +44,8 @@ def claim(graph: Graph, task_id: TaskId, owner: str) -> Edit:
     if task.status is not Status.PENDING:
         state = f"claimed by {task.claimant}" if task.claimant else task.status.replace("_", " ")
         raise RefusedError(f"task {task_id} is already {state}; claim one of the ready tasks")
+    if task.manual:
+        raise RefusedError(f"task {task_id} is a person's item; claim one of the ready tasks")
     _refuse_blocked(graph, task_id, task.depends_on, "be claimed")
     return Edit(changed={task_id: Patch(status=Status.IN_PROGRESS, owner=owner)})
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
 
 from planwave.graph.task import Status, Task, TaskId
 
@@ -28,9 +29,35 @@ class Graph:
     def edges(self) -> Edges:
         return {task.id: task.depends_on for task in self}
 
-    def unfinished(self, ids: Iterable[TaskId]) -> list[TaskId]:
-        """A missing task counts as unfinished: nobody can tell that its work was done."""
-        return [each for each in ids if each not in self.tasks or not self.tasks[each].done]
+    def unfinished(
+        self, ids: Iterable[TaskId], left_out: Callable[[Task], bool] = attrgetter("optional")
+    ) -> list[TaskId]:
+        """Those of these tasks that hold up whatever waits for them.
+
+        A missing task counts, since nobody can tell that its work was done. A task that is
+        `left_out` does not, but what it waits for does.
+        """
+        found, queue = [], list(ids)
+        seen: set[TaskId] = set()
+        for each in queue:
+            if (task := self.tasks.get(each)) is None or not (task.done or left_out(task)):
+                found.append(each)
+            elif not task.done:
+                seen = seen or set(queue)
+                queue += [blocker for blocker in task.depends_on if blocker not in seen]
+                seen.update(task.depends_on)
+        return found
+
+    def finished_behind(self, task_id: TaskId) -> list[Task]:
+        """The tasks that this one builds on. An optional or a person's task stands for its own."""
+        found, queue = [], [*self.tasks[task_id].depends_on] if task_id in self.tasks else []
+        seen = set(queue)
+        for task in (self.tasks[each] for each in queue if each in self.tasks):
+            passed = task.optional or task.manual
+            found += [task] * (task.done or not passed)
+            queue += [each for each in task.depends_on if passed and each not in seen]
+            seen.update(task.depends_on if passed else ())
+        return found
 
     def view(self, task_id: TaskId) -> Task:
         task = self.tasks[task_id]
@@ -41,11 +68,12 @@ class Graph:
         return [task.id for task in self if task_id in task.depends_on]
 
     def ready(self) -> list[Task]:
+        """The pending tasks that an agent could start now."""
         return [
             task
             for task in self
             if task.status is Status.PENDING
-            and not task.shelved
+            and not (task.shelved or task.manual or task.optional or task.paused)
             and not self.unfinished(task.depends_on)
         ]
 

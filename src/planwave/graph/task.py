@@ -46,6 +46,14 @@ class Task(NamedTuple):
     """The Temporal task queue for its attempts, when the run has workers."""
     log: str = ""
     files: str = ""
+    manual: bool = False
+    """Whether it is a person's item, which goes to no agent."""
+    optional: bool = False
+    """Whether a run leaves it out by default. It then blocks nothing."""
+    manual_steps: tuple[str, ...] = ()
+    """What the plan asks a person to check once the task is done, and nobody has ticked yet."""
+    paused: str = ""
+    """The finished task whose `manual_steps` the plan says to wait for before this one starts."""
 
     @property
     def done(self) -> bool:
@@ -72,6 +80,10 @@ class Task(NamedTuple):
             "shelved": self.shelved,
             "log": self.log,
             "files": self.files,
+            "manual": self.manual or None,
+            "optional": self.optional or None,
+            "manual_steps": list(self.manual_steps) or None,
+            "paused": self.paused,
         }
         return {
             "id": self.id,

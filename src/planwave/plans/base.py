@@ -6,7 +6,7 @@ from pathlib import Path
 
 from planwave.graph.graph import Graph
 from planwave.graph.task import Edit, TaskId
-from planwave.graph.text import arrows, nearest
+from planwave.graph.text import arrows, nearest, one_line
 from planwave.plans.problems import Kind, Place, Problem
 
 MAX_TASKS = 100_000
@@ -18,6 +18,21 @@ Edge = tuple[TaskId, TaskId]
 RUN_NOTE = "planwave: "
 """Starts a log entry that tells why a run gave up. The next entry replaces it."""
 
+OWN_FORMAT = "planwave"
+FORMATS = (
+    *("kiro", "speckit", "openspec", "superpowers", "conductor", "ralph", "gsd", "cursor"),
+    *("humanlayer", "checklist", "headings", OWN_FORMAT),
+)
+
+
+def with_log_entry(log: str, entry: str) -> str:
+    """Return the log with one more line, and without an earlier run's note on why it gave up."""
+    entry = one_line(entry)
+    if one_line(log) in entry:
+        return entry
+    kept = [line for line in log.split("\n") if not line.startswith(RUN_NOTE)]
+    return "\n".join(kept if entry in one_line(" ".join(kept)) else [*kept, entry])
+
 
 class Plan(ABC):
     """A plan as it was read at one moment."""
@@ -27,6 +42,30 @@ class Plan(ABC):
     """What the reader could not make out. Faults of the graph are in `graph_problems`."""
     overview = ""
     iteration = ""
+    format = OWN_FORMAT
+    """The name that `--plan-format` takes."""
+    format_title = "planwave"
+    implies_order = False
+    """Whether edges follow from where tasks stand, so that completing a task can change them."""
+    always_infers = False
+    """Whether its tasks are admitted without `touches`."""
+    marks_failure = True
+    """Whether `Task.failed` is stored."""
+    companions: Sequence[str] = ()
+    """Globs for the documents that go with it, from its own folder (`./`) or the project root."""
+    has_text = False
+    """Whether it is a file with words in it, which would be odd for a plan without tasks."""
+    record = ""
+    """The name of a file beside the plan that is part of its progress."""
+
+    @property
+    def stated(self) -> Graph:
+        """The graph that edits start from: without the edges that an edit would end."""
+        return self.graph
+
+    def context(self, task_id: TaskId) -> str:
+        """What the plan says about the phase that a task belongs to, as Markdown."""
+        return ""
 
     @abstractmethod
     def find(self, reference: TaskId) -> TaskId | None:
@@ -83,7 +122,7 @@ class Plan(ABC):
 
 
 class Store(ABC):
-    always_infers = False
+    is_folder = False
 
     def __init__(self, path: Path) -> None:
         self.path = path

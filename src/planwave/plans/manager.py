@@ -31,7 +31,7 @@ class TaskManager:
 
     An edit that would break the graph raises `RefusedError`, and a plan that cannot be read or
     written raises `PlanwaveError`. `touches` are relative to `root`, by default the project that
-    holds the current folder.
+    holds the current folder. `plan_format` names a file's format, as `--plan-format` does.
     """
 
     def __init__(
@@ -39,8 +39,9 @@ class TaskManager:
         path: str | os.PathLike[str] = DEFAULT_FOLDER,
         *,
         root: str | os.PathLike[str] | None = None,
+        plan_format: str = "",
     ) -> None:
-        self._store = open_store(Path(path))
+        self._store = open_store(Path(path), plan_format)
         self._root = project_root(Path.cwd()) if root is None else Path(root).resolve()
         self._lock = threading.Lock()
         self._last_seen: Plan | None = None
@@ -108,7 +109,7 @@ class TaskManager:
         def decide(plan: Plan) -> Edit:
             known = _known(plan, task_id)
             removed = [_blocker(plan, known, each) for each in remove]
-            return edits.update(plan.graph, known, patch, [_known(plan, e) for e in add], removed)
+            return edits.update(plan.stated, known, patch, [_known(plan, e) for e in add], removed)
 
         store = self._store.for_tasks([task_id, *add, *remove], [(task_id, each) for each in add])
         return self._edit(decide, store, about=task_id)
@@ -126,7 +127,7 @@ class TaskManager:
         patch = patch_of(self._root, subject or "", description, None, details)
         return self._edit(
             lambda plan: edits.insert(
-                plan.graph, plan.next_id(), patch, _known(plan, after), _known(plan, before)
+                plan.stated, plan.next_id(), patch, _known(plan, after), _known(plan, before)
             )
         )
 
@@ -139,7 +140,7 @@ class TaskManager:
             chosen = edits.best_ready(plan.graph) if task_id is None else _known(plan, task_id)
             if chosen is None:
                 raise _NothingReadyError
-            return edits.claim(plan.graph, chosen, owner)
+            return edits.claim(plan.stated, chosen, owner)
 
         try:
             return self._edit(decide)
@@ -148,13 +149,13 @@ class TaskManager:
 
     def delete(self, task_id: TaskId) -> Task:
         """Returns the task as it was. Its ID is never given out again."""
-        return self._edit(lambda plan: edits.delete(plan.graph, _known(plan, task_id)))
+        return self._edit(lambda plan: edits.delete(plan.stated, _known(plan, task_id)))
 
     @contextmanager
     def _reading(self, store: Store | None = None) -> Iterator[Plan]:
         """A task folder that does not exist yet is empty. A missing file is more likely a typo."""
         with self._lock:
-            if self._store.always_infers and not self.path.exists():
+            if self._store.is_folder and not self.path.exists():
                 yield FolderPlan(self.path, {}, [])
             else:
                 self._last_seen = _sound((store or self._store).read())
@@ -181,13 +182,13 @@ class TaskManager:
 
         with self._lock:
             store = store or self._store
-            plan = store.change(checked, create=create or store.always_infers)
+            plan = store.change(checked, create=create or store.is_folder)
             self._last_seen = plan
             task_id, deleted = before.popitem()
             return deleted or plan.graph.view(task_id)
 
 
-def default_manager(path: str | None = None) -> TaskManager:
+def default_manager(path: str | None = None, plan_format: str = "") -> TaskManager:
     """Inside an attempt, the run's own plan and root. Elsewhere, `.tasks` at the project root."""
     if "PLANWAVE_WORKER" in os.environ:
         raise PlanwaveError(
@@ -204,12 +205,13 @@ def default_manager(path: str | None = None) -> TaskManager:
             f"pass PLANWAVE_ROOT, PLANWAVE_PLAN and PLANWAVE_TASK_FILE on to this command"
         )
     if path is None:
-        return TaskManager(os.environ.get("PLANWAVE_PLAN") or root / DEFAULT_FOLDER, root=root)
+        usual = os.environ.get("PLANWAVE_PLAN") or root / DEFAULT_FOLDER
+        return TaskManager(usual, root=root, plan_format=plan_format)
     plan = Path(os.path.abspath(path))
     task_file = Path(os.environ.get("PLANWAVE_TASK_FILE", "/"))
     if given_root and task_file.is_relative_to(here) and plan.is_relative_to(here):
         plan = root / plan.relative_to(here)  # the workspace's copy of a plan never lands
-    return TaskManager(plan, root=root)
+    return TaskManager(plan, root=root, plan_format=plan_format)
 
 
 def problems_last_seen(tasks: TaskManager) -> list[str]:
@@ -226,7 +228,10 @@ def _task_line(task: Task) -> str:
     if not task.shelved or task.subject.lower().endswith(shelved):
         shelved = ""
     blocked = f" (blocked by: [{', '.join(map(str, task.blocked_by))}])" if task.blocked_by else ""
-    return f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject + shelved)}{blocked}"
+    kinds = " (optional)" * task.optional + " (for a person)" * task.manual
+    if task.paused:
+        blocked += f" (after the manual steps of #{task.paused})"
+    return f"{_MARKS[task.status]} #{task.id}: {one_line(task.subject + shelved)}{kinds}{blocked}"
 
 
 class _NothingReadyError(Exception):
@@ -234,7 +239,10 @@ class _NothingReadyError(Exception):
 
 
 def _problems(plan: Plan) -> list[str]:
-    return [str(problem) for problem in (plan.graph_problems() + plan.problems)[:_MAX_PROBLEMS]]
+    problems = plan.graph_problems() + plan.problems
+    if not plan.graph and plan.has_text:
+        problems.append(plan.no_task_problem())
+    return [str(problem) for problem in problems[:_MAX_PROBLEMS]]
 
 
 def _sound(plan: Plan) -> Plan:

@@ -3,16 +3,23 @@
 import os
 from pathlib import Path
 
-from planwave.plans.base import Store
+from planwave.graph.errors import RefusedError
+from planwave.graph.text import listed
+from planwave.plans.base import FORMATS, Store
 
 
-def open_store(path: str | Path) -> Store:
-    """A symbolic link is followed, so that writing replaces the plan and not the link."""
+def open_store(path: str | Path, plan_format: str = "") -> Store:
+    """A symbolic link is followed, so that writing replaces the plan and not the link.
+
+    Without `plan_format`, a file's format is recognised from its content.
+    """
+    if plan_format and plan_format not in FORMATS:
+        raise RefusedError(f"there is no plan format {plan_format}; choose from {listed(FORMATS)}")
     real = Path(os.path.realpath(path))
     if real.is_dir() or (not real.exists() and real.suffix.lower() not in (".md", ".markdown")):
         from planwave.plans.folder.store import FolderStore
 
         return FolderStore(real)
-    from planwave.plans.markdown.store import MarkdownStore
+    from planwave.plans.file_store import FileStore
 
-    return MarkdownStore(real)
+    return FileStore(real, plan_format)

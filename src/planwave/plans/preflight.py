@@ -9,7 +9,7 @@ from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import disk, values
-from planwave.plans.base import Plan, Store
+from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.inference import infer_paths
 from planwave.plans.problems import Kind, Place, Problem, errors
 from planwave.plans.scope import Scope
@@ -21,6 +21,13 @@ class Footprint(NamedTuple):
     """Inferred paths steer scheduling. Declared ones also bind the task."""
 
 
+class Choices(NamedTuple):
+    """What a run does with the tasks that are not simply an agent's to do."""
+
+    skip_manual: bool = False
+    with_optional: bool = False
+
+
 @dataclass(slots=True)
 class Preflight:
     plan: Plan
@@ -28,12 +35,34 @@ class Preflight:
     selected: list[TaskId] = field(default_factory=list)
     named: set[TaskId] = field(default_factory=set)
     footprints: dict[TaskId, Footprint] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
+
+    def is_left_out(self, task: Task) -> bool:
+        """Whether this is an unfinished optional task that nobody has asked for."""
+        wanted = self.choices.with_optional or task.id in self.named
+        return task.optional and not (task.done or wanted)
+
+    def holds_nothing_up(self, task: Task) -> bool:
+        return self.is_left_out(task) or (task.manual and self.choices.skip_manual)
+
+    def waits_for(self, task: Task) -> list[TaskId]:
+        return self.plan.graph.unfinished(task.depends_on, self.holds_nothing_up)
+
+    def needs_person(self, task: Task) -> str:
+        """What a person must do before the run can pass this unfinished task, or ""."""
+        if task.manual and not self.is_left_out(task):
+            return "it needs you: it is a person's item"
+        if task.paused and not self.choices.skip_manual:
+            return f"it needs you: the plan says to check {task.paused} by hand first"
+        return ""
 
     def held(self, task: Task) -> str:
         """Why a run leaves this unfinished task alone, or ""."""
         if task.shelved and task.id not in self.named:
             return f"the plan calls it {task.shelved}"
-        return f"claimed by {task.claimant}" if task.claimant else ""
+        if self.is_left_out(task):
+            return "it is optional"
+        return f"claimed by {task.claimant}" if task.claimant else self.needs_person(task)
 
     def job(self, task: Task, *, in_place: bool, waits_for: Sequence[TaskId]) -> Job:
         footprint = self.footprints[task.id]
@@ -50,30 +79,45 @@ class Preflight:
 
     def jobs(self, *, in_place: bool) -> list[Job]:
         """What a run would do, if it started now."""
-        graph = self.plan.graph
         return [
-            self.job(task, in_place=in_place, waits_for=graph.unfinished(task.depends_on))
-            for task in map(graph.__getitem__, self.selected)
+            self.job(task, in_place=in_place, waits_for=self.waits_for(task))
+            for task in map(self.plan.graph.__getitem__, self.selected)
             if not task.done and not self.held(task)
         ]
 
 
 def preflight(
-    store: Store, plan: Plan, scope: Scope, ids: Sequence[TaskId] = (), *, infer: bool = False
+    store: Store,
+    plan: Plan,
+    scope: Scope,
+    ids: Sequence[TaskId] = (),
+    *,
+    infer: bool = False,
+    choices: Choices | None = None,
 ) -> Preflight:
-    result = Preflight(plan, list(plan.problems))
+    result = Preflight(plan, list(plan.problems), choices=choices or Choices())
     if not plan.graph:
         if not errors(plan.problems):
             result.problems.append(plan.no_task_problem())
         return result
     result.problems += plan.graph_problems()
-    _select(result, ids, Place(disk.shown(store.path)))
+    place = Place(disk.shown(store.path))
+    _select(result, ids, place)
+    infer = infer or plan.always_infers
+    if not infer and plan.format != OWN_FORMAT:
+        cause = "this plan does not declare which files its tasks may change"
+        fix = "pass --infer-touches, to take the paths from each task's text"
+        result.problems.append(Problem(Kind.UNDECLARED, place, cause, fix))
+        infer = True
     own_path = os.path.relpath(store.path, scope.root)
     for task in plan.graph:
-        _admit(result, task, scope, own_path, infer=infer or store.always_infers)
+        _admit(result, task, scope, own_path, infer=infer)
     for task in map(plan.graph.__getitem__, result.selected):
-        if not task.done and (reason := result.held(task)):
-            cause = f"{task.id} will not run, nor will tasks that wait for it: {reason}"
+        if not task.done and (task.claimant or (task.shelved and task.id not in result.named)):
+            others = (
+                "" if plan.implies_order and task.shelved else ", nor will tasks that wait for it"
+            )
+            cause = f"{task.id} will not run{others}: {result.held(task)}"
             fix = (
                 "set its status to pending to release it" if task.claimant else "name it to run it"
             )
@@ -102,7 +146,7 @@ def _admit(result: Preflight, task: Task, scope: Scope, own_path: str, *, infer:
     if task.scope_ok is False:
         fix = "check that its `touches` is within scope, then set `scope_ok` to true"
         note(Kind.UNCONFIRMED, "scope_ok", "has a `scope_ok` other than true", fix)
-    if not infer and (lack := _lack(task)):
+    if not (infer or task.manual) and (lack := _lack(task)):
         fix = "declare `touches: [paths]` and `scope_ok: true`, or pass --infer-touches"
         note(Kind.UNDECLARED, "touches", lack, fix)
     # Without brackets or the author's word for it, `Touches: App.tsx` is a hint and no more.

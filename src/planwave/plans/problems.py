@@ -22,6 +22,7 @@ class Kind(StrEnum):
     UNCONFIRMED = "scope_ok is not true"
     OUT_OF_SCOPE = "Path out of scope"
     FIELD = "Field value"
+    MARKS = "Worth a look"
     INFERENCE = "Left out of the inferred paths"
     HELD = "Will not run"
     AGENT = "Agent"

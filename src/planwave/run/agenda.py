@@ -58,6 +58,8 @@ class Agenda:
         ended = context.keeper.unwritten
         if self._stale or self.invalid or not ended or self._paused or context.pauses.active():
             return False
+        if self.checked.plan.implies_order:
+            return False
         completed = all(self.progress[each].completed for each in ended)
         return completed and context.keeper.still_holds(self.checked.plan)
 
@@ -75,12 +77,11 @@ class Agenda:
 
     def may_go_on(self, as_ordered: Task) -> bool:
         """Whether a retry may keep the slot: nothing about the task has changed meanwhile."""
-        graph = self.checked.plan.graph
-        task = graph.tasks.get(as_ordered.id)
+        task = self.checked.plan.graph.tasks.get(as_ordered.id)
         if self.invalid or task is None or task.shelved or task.id in self._faults:
             return False
         unchanged = without_progress(task) == without_progress(as_ordered)
-        return unchanged and not graph.unfinished(task.depends_on)
+        return unchanged and not self.checked.waits_for(task)
 
     def _set_invalid(self, reason: str) -> None:
         if reason and reason != self.invalid:
@@ -127,7 +128,7 @@ class Agenda:
             task, failed = plan.graph.tasks.get(task_id), progress.gave_up_on
             if task is None or task.done or task_id in self._context.keeper.unwritten:
                 continue
-            unblocked = failed and not task.failed and not self._context.ready.store.always_infers
+            unblocked = failed and not task.failed and plan.marks_failure
             edited = failed and without_progress(task) != without_progress(failed)
             if progress.completed or unblocked or edited:
                 self._context.note(f"{task_id} was reopened")
@@ -143,9 +144,8 @@ class Agenda:
             )
             if waiting and task.id not in running:
                 continue
-            job = self.checked.job(
-                task, in_place=ready.in_place, waits_for=graph.unfinished(task.depends_on)
-            )
+            waits_for = self.checked.waits_for(task)
+            job = self.checked.job(task, in_place=ready.in_place, waits_for=waits_for)
             if (progress := self.progress.get(task.id)) and progress.apart_from:
                 job = job._replace(claims=job.claims + progress.apart_from)
             jobs.append(job)

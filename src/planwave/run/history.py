@@ -84,9 +84,9 @@ def existing_journal(layout: Layout) -> Iterator[Journal | None]:
         yield journal
 
 
-def read_history(plan_path: str) -> History:
+def read_history(plan_path: str, plan_format: str | None = None) -> History:
     """The plan must be a sound graph. It need not declare `touches`."""
-    root, store = project_root(Path.cwd()), open_store(plan_path)
+    root, store = project_root(Path.cwd()), open_store(plan_path, plan_format or "")
     layout = Layout(root, store.path)
     pid = layout.running_pid()
     runs, attempts, events = [], [], []
@@ -103,6 +103,9 @@ def read_history(plan_path: str) -> History:
         history.attempts[attempt.task].append(attempt)
     for event in events:
         history.tally.add(event)
+    if history.pid:
+        checked.choices = history.tally.choices
+        checked.named = {each for each in history.tally.named if each in checked.plan.graph}
     return history
 
 

@@ -29,6 +29,8 @@ class Layout(Struct, frozen=True, dict=True):
     """Files in the project that receive this run's own output."""
     printing: bool = False
     """Whether this process is the run, so that wherever its output is saved is a log too."""
+    record: str = ""
+    """As in `Plan.record`."""
 
     def with_logs(self, paths: Iterable[Path]) -> "Layout":
         return replace(self, logs=self.logs | {os.path.relpath(path, self.root) for path in paths})
@@ -73,6 +75,7 @@ class Layout(Struct, frozen=True, dict=True):
         """The plan, the summary and the logs change throughout a run, and are no task's work."""
         plan = self.plan_file
         summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
+        summary = summary or os.path.basename(path) == self.record
         beside = os.path.dirname(path) == os.path.dirname(plan)
         in_plan = path == plan or path.startswith(f"{plan}/")
         return in_plan or (summary and beside) or path in self._all_logs

@@ -7,6 +7,7 @@ from planwave.agents.base import Agent, Launch
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
 from planwave.plans import disk
+from planwave.plans.base import OWN_FORMAT
 from planwave.plans.markdown.report import read_report
 from planwave.run.bench import Bench, quoted
 from planwave.run.sites import Isolated
@@ -27,6 +28,8 @@ def produce(
     """Fill in `work`, also when the attempt fails, so that its diff can be kept."""
     site = bench.site
     site.open()
+    if order.plan_format != OWN_FORMAT:
+        site.provide([bench.host.layout.plan_file, *order.documents])
     after_setup = bench.setup()
     fits = site.begin(order.earlier, after_setup=after_setup)
     restored = order.earlier if fits and isinstance(site, Isolated) else ()
@@ -49,10 +52,12 @@ def produce(
         with suppress(AttemptError, PlanwaveError, OSError):
             site.measure(work, Report())
         raise
-    report = _report(bench, order) if agent else Report()
+    report, ticked = _report(bench, order) if agent else (Report(), False)
     site.measure(work, report)
     if agent is None:
         report = Report("Completed", f"Ran {quoted(order.task.run_command)}", "none")
+    elif ticked:
+        report = report.or_else(_as_ticked(order, work))
     work.log = one_line(report.log, _MAX_LOG)
     site.keep_ignored(work, report, bench.folder)
     try:
@@ -76,14 +81,26 @@ def run_checks(bench: Bench, order: Order) -> None:
         bench.command("check", command, mendable=True)
 
 
-def _report(bench: Bench, order: Order) -> Report:
-    """The task file first. What it lacks may have been said in the plan, or in a copy of it."""
+def _as_ticked(order: Order, work: Work) -> Report:
+    """The rest of the report of an agent that ticked its task, as the plan's own tool has it do."""
+    # A tick alone is no reason to pass a task that changed nothing.
+    only_checks = order.checks.commands and not order.footprint.paths
+    files = listed(work.files) or ("none" if only_checks else "not given")
+    return Report("Completed", work.summary or "The agent ticked the task.", files)
+
+
+def _report(bench: Bench, order: Order) -> tuple[Report, bool]:
+    """Return what the agent reported, and whether it ticked its task in another tool's plan.
+
+    The task file goes first. What it lacks may have been said in the plan, or in a copy of it.
+    """
     report = Report()
     with suppress(PlanwaveError):
         text = disk.read_bytes(bench.site.task_file)
         (bench.folder / "report.md").write_bytes(text)
         report = Report(*read_report(text.decode("utf-8-sig", errors="replace")))
-    if not (report.status and report.log and report.files):
-        report = report.or_else(bench.site.report(order.task))
-        report = report.or_else(bench.host.reported_in_plan(order.task.id))
-    return report
+    if report.status and report.log and report.files:
+        return report, False
+    in_plan = bench.site.report(order).or_else(bench.host.reported_in_plan(order.task.id))
+    ticked = order.plan_format != OWN_FORMAT and in_plan.status == "Completed"
+    return report.or_else(in_plan), ticked

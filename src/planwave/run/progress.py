@@ -11,6 +11,7 @@ from planwave.graph.task import Task
 from planwave.graph.touches import covers
 from planwave.plans.base import Plan
 from planwave.plans.checks import checks_of
+from planwave.plans.companions import companion_documents
 from planwave.plans.preflight import Preflight
 from planwave.plans.root import TASK_FILE
 from planwave.run.context import Context
@@ -92,6 +93,8 @@ def write_order(ready: Readiness, checked: Preflight, task: Task, progress: Prog
         checks=checks_of(task),
         timeout=task.timeout or ready.settings.timeout,
         earlier=progress.earlier,
+        plan_format=checked.plan.format,
+        documents=companion_documents(checked.plan, ready.layout.plan, ready.layout.root),
     )
 
 
@@ -113,9 +116,11 @@ def write_prompt(
         autolab=ready.autolab,
         footprint=order.footprint,
         checks=order.checks,
-        dependencies=[plan.graph[each] for each in task.depends_on if each in plan.graph],
+        dependencies=plan.graph.finished_behind(task.id),
         task_file=task_file,
         setback=setback,
+        phase=plan.context(task.id),
+        documents=order.documents,
     )
     return task_prompt(brief)
 

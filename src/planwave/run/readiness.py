@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from planwave.graph.task import TaskId
 from planwave.plans import disk
@@ -15,7 +16,7 @@ from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
 from planwave.plans.base import Plan, Store
 from planwave.plans.checks import checks_of
 from planwave.plans.open import open_store
-from planwave.plans.preflight import Preflight, preflight
+from planwave.plans.preflight import Choices, Preflight, preflight
 from planwave.plans.problems import Kind, Place, Problem, ProblemError, errors
 from planwave.plans.scope import Scope
 from planwave.run.crew import Crew
@@ -59,8 +60,14 @@ class Readiness(Struct):
         """In place, the gate can vouch for a tree only if no other agent is editing it."""
         return 1 if self.in_place and self.settings.verify else self.settings.jobs
 
+    def preflight(self, plan: Plan, ids: Sequence[TaskId]) -> Preflight:
+        """Check the plan alone, with this run's settings."""
+        infer = self.settings.infer_touches
+        choices = Choices(self.settings.skip_manual, self.settings.with_optional)
+        return preflight(self.store, plan, self.scope, ids, infer=infer, choices=choices)
+
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
-        checked = preflight(self.store, plan, self.scope, ids, infer=self.settings.infer_touches)
+        checked = self.preflight(plan, ids)
         place = Place(disk.shown(self.store.path))
         local = Preflight(plan, []) if self.settings.temporal else checked
         checked.problems += self.crew.problems(local, place, required=to_run)
@@ -82,9 +89,9 @@ def assess(
             problems.append(Problem(Kind.PROJECT, Place(str(root)), str(error), "then try again"))
         return None
 
-    store = open_store(plan)
     loaded = tried(lambda: load_settings(root, flags))
     settings = loaded or Settings(infer_touches=True)
+    store = open_store(plan, settings.plan_format or flags.get("plan_format") or "")
     to_run = to_run and loaded is not None and not settings.dry_run
     autolab = tried(lambda: read_autolab(root))
     scope = Scope(root, autolab.allowed if autolab else None)
@@ -94,6 +101,7 @@ def assess(
     )
     ready.repository = tried(lambda: Repository.open(root))
     if (read := tried(store.read)) is not None:
+        ready.layout = replace(ready.layout, record=read.record)
         ready.checked = ready.check_plan(read, ids, to_run=to_run)
         problems += ready.checked.problems
         problems += _write_problems(ready, to_run=to_run)

@@ -87,7 +87,8 @@ def run_plan(ready: Readiness, listener: Callable[[Event], None]) -> Ending:
 def _announce(context: Context) -> None:
     ready, settings = context.ready, context.settings
     assert ready.checked is not None
-    tasks = [ready.checked.plan.graph[each] for each in ready.checked.selected]
+    selected = [ready.checked.plan.graph[each] for each in ready.checked.selected]
+    tasks = [task for task in selected if not ready.checked.is_left_out(task)]
     left = [
         task
         for task in tasks
@@ -102,10 +103,13 @@ def _announce(context: Context) -> None:
         "jobs": ready.slots,
         "schedule": settings.schedule.value,
         "in_place": ready.in_place,
+        **ready.checked.choices._asdict(),
     }
     context.tell(
         Event(EventKind.RUN_STARTED, f"{message}, up to {ready.slots} at a time", details=details)
     )
+    if optional := [task.id for task in selected if ready.checked.is_left_out(task)]:
+        context.note(f"left out as optional: {listed(optional)}; --with-optional runs those too")
     if ready.autolab:
         context.note(str(ready.autolab))
     if ready.in_place:

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 from planwave.graph.scheduler import Schedule
 from planwave.graph.text import listed, nearest
 from planwave.plans import disk, values
+from planwave.plans.base import FORMATS
 from planwave.plans.problems import ProblemError, unreadable
 
 SETTINGS_FILE = "planwave.toml"
@@ -53,6 +54,9 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     max_wait: Annotated[float, Meta(ge=0)] = 6 * 3600
     budget_usd: Annotated[float, Meta(ge=0)] | None = None
     infer_touches: bool = False
+    plan_format: str = ""
+    skip_manual: bool = False
+    with_optional: bool = False
     in_place: bool = False
     setup: str = ""
     setup_when: str = ""
@@ -114,6 +118,12 @@ def _read(path: Path) -> Settings:
         settings = msgspec.convert(_as_meant(raw), Settings, strict=False)
     except ValueError as error:
         raise _explained(path, text, str(error), raw) from None
+    if settings.plan_format not in ("", *FORMATS):
+        cause, fix = (
+            f"there is no plan format {settings.plan_format}",
+            f"choose from {listed(FORMATS)}",
+        )
+        raise unreadable(disk.shown(path), cause, fix, _line_of("plan_format", text))
     for first, second in _ALTERNATIVES:
         if getattr(settings, first) and getattr(settings, second):
             cause = f"both `{first}` and `{second}` are set"

@@ -10,22 +10,22 @@ from itertools import islice
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.task import Task
 from planwave.graph.text import listed
 from planwave.graph.touches import TouchIndex, covers, patterns
 from planwave.places import STATE_FOLDER
+from planwave.plans.base import OWN_FORMAT
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Footprint
 from planwave.plans.root import TASK_FILE
 from planwave.run.host import Host
 from planwave.run.keeper import report_since
-from planwave.run.work import AttemptError, Report, Work
+from planwave.run.work import AttemptError, Order, Report, Work
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import real_parent
 from planwave.workspace.git import GitError
 from planwave.workspace.ignored import files_at, is_cache, is_under, names
-from planwave.workspace.includes import INCLUDE_FILE, copy_included
+from planwave.workspace.includes import INCLUDE_FILE, copy_ignored, copy_included
 from planwave.workspace.merge import ConflictError, merge, rebase
 from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
@@ -71,7 +71,10 @@ class Site(ABC):
     def measure(self, work: Work, report: Report) -> None:
         """Fill in what has changed since `begin`."""
 
-    def report(self, task: Task) -> Report:
+    def provide(self, paths: Sequence[str]) -> None:  # noqa: B027
+        """Make sure that the agent can read these files of the project."""
+
+    def report(self, order: Order) -> Report:
         """A report made somewhere other than the task file or the real plan."""
         return Report()
 
@@ -178,12 +181,23 @@ class Isolated(Site):
         alone = merge(self._host.project.objects, change.old, by_setup.old, change.new)
         return Change(change.path, by_setup.old, alone or change.new)
 
-    def report(self, task: Task) -> Report:
-        copy = self.path / self._host.layout.plan_file
+    def provide(self, paths: Sequence[str]) -> None:
+        copy_ignored(self._host.layout.root, self.origin, self.path, paths)
+
+    def report(self, order: Order) -> Report:
+        copy, task = self.path / self._host.layout.plan_file, order.task
+        layout = self._host.layout
+        if layout.record and layout.plan.with_name(layout.record).exists():
+            return Report()  # then the copy called every task done before the agent began
         if copy.exists() and copy.resolve().is_relative_to(self.path):
             with suppress(PlanwaveError, KeyError):
-                now = open_store(copy).read().graph[task.id]
-                return report_since(task, now, completed=now.done)
+                graph = open_store(copy, order.plan_format).read().graph
+                if order.plan_format == OWN_FORMAT:
+                    return report_since(task, graph[task.id], completed=graph[task.id].done)
+                # An ID that is only a position may belong to another task in the copy.
+                alike = [each for each in graph if each.subject == task.subject]
+                own = [each for each in alike if each.id == task.id] or alike
+                return Report("Completed" if own and all(each.done for each in own) else "")
         return Report()
 
     def keep_ignored(self, work: Work, report: Report, folder: Path) -> None:

@@ -42,9 +42,12 @@ def standings(checked: Preflight, tally: Tally, crew: Crew, *, live: bool) -> li
     read = _in_live_run if live else _at_rest
     known = {task.id: found for task in tasks if (found := read(task, tally))}
     done = {each for each, standing in known.items() if standing.stage is Stage.COMPLETED}
+    active = known.keys() - done
 
     def job(task: Task) -> Job:
-        blockers = [each for each in task.depends_on if each not in done]
+        # During a run, `done` knows more than the plan does.
+        open_ones = checked.waits_for(task) + [e for e in task.depends_on if e in active]
+        blockers = [each for each in dict.fromkeys(open_ones) if each not in done]
         return checked.job(task, in_place=tally.in_place, waits_for=blockers)
 
     idle = [task for task in tasks if task.id not in known]
@@ -58,6 +61,7 @@ def standings(checked: Preflight, tally: Tally, crew: Crew, *, live: bool) -> li
         limited={t.id: wait for t in idle if limits and (wait := limits.get(crew.agent_name(t)))},
     )
     held = {each for each, wait in waits.items() if wait.cause is Cause.HELD}
+    held -= {task.id for task in idle if checked.is_left_out(task)}
     failed = {each for each, standing in known.items() if standing.stage is Stage.FAILED}
     blocked = held | stuck_behind(held | failed, waits)
     for task in idle:
@@ -126,6 +130,8 @@ def _held(checked: Preflight, idle: list[Task], named: list[TaskId]) -> dict[Tas
             held[task.id] = Wait(Cause.CLAIM, checked.held(task))
         elif named and task.id not in chosen:
             held[task.id] = Wait(Cause.HELD, "not part of this run")
-        elif reason := faults.get(task.id) or (task.id not in named and checked.held(task)):
+        elif reason := faults.get(task.id) or (
+            checked.needs_person(task) if task.id in named else checked.held(task)
+        ):
             held[task.id] = Wait(Cause.HELD, reason)
     return held

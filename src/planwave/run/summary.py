@@ -14,6 +14,7 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import disk, values
 from planwave.plans.checks import Validation
+from planwave.plans.preflight import Preflight
 from planwave.run.agenda import Agenda
 from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
@@ -41,9 +42,10 @@ def summarise(context: Context, agenda: Agenda, cut_short: str) -> dict[str, Any
     with suppress(PlanwaveError):
         attempts = context.journal.attempts()
     receipts = Receipts(layout, attempts)
-    tasks = [checked.plan.graph[each] for each in checked.selected]
+    selected = map(checked.plan.graph.__getitem__, checked.selected)
+    tasks = [task for task in selected if not checked.is_left_out(task)]
     rows = {task.id: _row(agenda, task, receipts) for task in tasks}
-    _mark_blocked(tasks, rows)
+    _mark_blocked({task.id: _blockers(checked, task) for task in tasks}, rows)
     for row in rows.values():
         if row["status"] == "Pending" and cut_short:
             row.setdefault("error", cut_short)
@@ -89,7 +91,7 @@ def residual_risks(summary: str) -> str:
 
 
 def _row(agenda: Agenda, task: Task, receipts: Receipts) -> Row:
-    progress = agenda.progress.get(task.id)
+    checked, progress = agenda.checked, agenda.progress.get(task.id)
     attempts = progress.attempts if progress else []
     row: Row = {"id": task.id, "status": "Pending"}
     if attempts:
@@ -111,6 +113,12 @@ def _row(agenda: Agenda, task: Task, receipts: Receipts) -> Row:
     elif task.shelved:
         row |= {"status": "Blocked", "error": f"the plan calls it {task.shelved}"}
     row["subject"] = task.subject
+    if row["status"] == "Blocked" and checked.needs_person(task) and not checked.waits_for(task):
+        paused = task.paused and not checked.choices.skip_manual
+        row["needs_you"] = task.paused if paused else task.id
+        row["manual_steps"] = list(checked.plan.graph[task.paused].manual_steps) if paused else []
+    if row["status"] == "Completed" and task.manual_steps:
+        row["manual_steps"] = list(task.manual_steps)
     if last is not None:
         row |= _details(last, sum((each.work.usage for each in attempts), Usage()), landed=landed)
         if row["status"] == "Completed" and last.state is State.FAILED:
@@ -135,16 +143,20 @@ def _details(last: Attempt, usage: Usage, *, landed: bool) -> Row:
     return given | {"usage": asdict(usage)} if last.agent else given
 
 
-def _mark_blocked(tasks: list[Task], rows: dict[TaskId, Row]) -> None:
+def _blockers(checked: Preflight, task: Task) -> list[TaskId]:
+    return [] if task.done else checked.waits_for(task)
+
+
+def _mark_blocked(blockers: dict[TaskId, list[TaskId]], rows: dict[TaskId, Row]) -> None:
     """A task is blocked if anything that it waits for, however indirectly, failed or is held."""
-    dependents: dict[TaskId, list[Task]] = {}
-    for task in tasks:
-        for blocker in task.depends_on:
-            dependents.setdefault(blocker, []).append(task)
+    dependents: dict[TaskId, list[TaskId]] = {}
+    for task_id, waits_for in blockers.items():
+        for blocker in waits_for:
+            dependents.setdefault(blocker, []).append(task_id)
     stack = [each for each, row in rows.items() if row["status"] in ("Failed", "Blocked")]
     while stack:
-        for task in dependents.get(stack.pop(), ()):
-            if rows[task.id]["status"] == "Pending":
-                open_ones = [e for e in task.depends_on if rows[e]["status"] != "Completed"]
-                rows[task.id] |= {"status": "Blocked", "error": f"waits for {listed(open_ones)}"}
-                stack.append(task.id)
+        for task_id in dependents.get(stack.pop(), ()):
+            if rows[task_id]["status"] == "Pending":
+                open_ones = [e for e in blockers[task_id] if rows[e]["status"] != "Completed"]
+                rows[task_id] |= {"status": "Blocked", "error": f"waits for {listed(open_ones)}"}
+                stack.append(task_id)

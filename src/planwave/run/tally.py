@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from planwave.graph.scheduler import Schedule
 from planwave.graph.task import TaskId
+from planwave.plans.preflight import Choices
 from planwave.run.events import Event, EventKind
 
 _ATTEMPT_ENDINGS = (
@@ -33,6 +34,7 @@ class Tally:
     in_place: bool = False
     named: list[TaskId] = field(default_factory=list)
     """The IDs that the run was given. Empty means the whole plan."""
+    choices: Choices = field(default_factory=Choices)
     active: dict[TaskId, Activity] = field(default_factory=dict)
     endings: dict[TaskId, Event] = field(default_factory=dict)
     """How the latest attempt ended, for each task that is not active."""
@@ -54,6 +56,7 @@ class Tally:
             self.slots, self.in_place = details["jobs"], details["in_place"]
             self.schedule = Schedule(details["schedule"])
             self.named = details.get("named", self.named)
+            self.choices = Choices(*(details.get(each, False) for each in Choices._fields))
         elif kind is EventKind.RUN_ENDED:
             self.end, self.gate = event, ""
         elif kind is EventKind.PAUSED:

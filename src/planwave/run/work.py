@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from planwave.agents.base import Usage
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Status, Task, TaskId
+from planwave.plans.base import OWN_FORMAT
 from planwave.plans.checks import Checks
 from planwave.plans.preflight import Footprint
 from planwave.workspace.objects import Change
@@ -38,6 +39,9 @@ class Order(Struct, frozen=True):
     timeout: float
     earlier: tuple[Change, ...] = ()
     """An earlier attempt's changes, from which this one goes on."""
+    plan_format: str = OWN_FORMAT
+    documents: tuple[str, ...] = ()
+    """The plan's companion documents, relative to the project root."""
 
 
 class Work(Struct):

@@ -14,7 +14,6 @@ from rich.text import Text
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import printable
 from planwave.plans.open import open_store
-from planwave.plans.preflight import preflight
 from planwave.plans.problems import errors
 from planwave.run.events import Event, EventKind
 from planwave.run.logs import latest_action
@@ -62,7 +61,7 @@ class _View:
         self._ready = ready
         self._console = console
         self._checked = ready.checked
-        self._store = open_store(ready.layout.plan)  # the runner's own is not for sharing
+        self._store = open_store(ready.layout.plan, ready.settings.plan_format)  # not the runner's
         self._tally = Tally()
         self._board = Board([])
         self._stale = True
@@ -114,16 +113,15 @@ class _View:
         self._stale |= bool(self._tally.limits)  # a rate limit ends without an event
         with suppress(PlanwaveError, OSError):
             if (plan := self._store.read()) is not self._checked.plan:
-                ready = self._ready
-                infer = ready.settings.infer_touches
-                checked = preflight(self._store, plan, ready.scope, ready.ids, infer=infer)
+                checked = self._ready.preflight(plan, self._ready.ids)
                 if all(problem.task is not None for problem in errors(checked.problems)):
                     self._checked, self._stale = checked, True
 
     def _sort_tasks(self) -> None:
         if not self._stale:
             return
-        board = Board(standings(self._checked, self._tally, self._ready.crew, live=True))
+        every = standings(self._checked, self._tally, self._ready.crew, live=True)
+        board = Board([each for each in every if not self._checked.is_left_out(each.task)])
         # From one task's end to the next one's start, many are ready. That would only flicker.
         self._between_tasks = bool(board.counts[Stage.READY]) and not self._between_tasks
         if not (self._between_tasks and self._board.total):

@@ -11,6 +11,7 @@ from msgspec import Meta
 from planwave.agents.builtin.tools import Argument, Tool
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
+from planwave.plans.base import FORMATS
 from planwave.plans.manager import TaskManager
 from planwave.run.readiness import assess
 from planwave.ui.background import PLANWAVE
@@ -20,13 +21,16 @@ _LONGEST_WAIT = 50
 """Hosts commonly give up on a tool call after a minute."""
 _PLAN = {
     "plan": Argument(
-        str, "A Markdown plan or a task folder in the project. The default is the task tools' plan."
+        str, "A plan file or a task folder in the project. The default is the task tools' plan."
     )
 }
 _SELECTION = {
     **_PLAN,
     "ids": Argument(list[TaskId], "Only these tasks, and all that they wait for."),
     "infer_touches": Argument(bool, "Admit tasks without touches, taking paths from location."),
+    "plan_format": Argument(str, f"Read the plan in this format: {', '.join(FORMATS)}."),
+    "skip_manual": Argument(bool, "Go on past the items that need a person."),
+    "with_optional": Argument(bool, "Also run the tasks that the plan marks as optional."),
 }
 
 

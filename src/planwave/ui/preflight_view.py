@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from planwave.graph.graph import chain_lengths
 from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import counted, listed, one_line
 from planwave.plans.checks import Validation, checks_of
+from planwave.plans.preflight import Preflight
 from planwave.plans.problems import Kind, Problem, errors
 from planwave.run.readiness import Readiness
 from planwave.ui.output import Output
@@ -40,10 +42,48 @@ def preflight_json(ready: Readiness) -> dict[str, Any]:
             tasks.append(task.to_json() | further)
     return {
         "ok": ready.ok,
+        "format": checked.plan.format if checked else None,
         "tasks": tasks,
         "waves": waves_of(ready),
         "problems": [problem.to_json() for problem in _in_order(ready.problems)],
     }
+
+
+def show_format(ready: Readiness, out: Output) -> None:
+    """Say how the file was read, unless it is planwave's own and states its order."""
+    if ready.checked is None or not (plan := ready.checked.plan).implies_order or not plan.graph:
+        return
+    tasks = list(plan.graph)
+    kinds = {
+        "optional": sum(task.optional for task in tasks),
+        "for a person": sum(task.manual for task in tasks),
+    }
+    edges = {task.id: task.depends_on for task in tasks if not task.shelved}
+    in_sequence = max(chain_lengths(edges).values(), default=0) == len(edges)
+    parts = [
+        counted(len(tasks), "task"),
+        f"{sum(task.done for task in tasks)} done",
+        *(f"{count} {kind}" for kind, count in kinds.items() if count),
+        "in sequence" if in_sequence else "some side by side",
+    ]
+    out.line(", ".join(parts), lead=f"{plan.format_title}: ")
+
+
+def show_not_for_agents(checked: Preflight, out: Output) -> None:
+    """The unfinished tasks and steps that no wave holds because of what they are."""
+    tasks = [checked.plan.graph[each] for each in checked.selected]
+    people = [f"{t.id}  {one_line(t.subject)}" for t in tasks if t.manual and not t.done]
+    people += [f"{t.id}  after it is done: {step}" for t in tasks for step in t.manual_steps]
+    if people:
+        out.line(lead="For a person")
+        out.line("\n".join(f"  {each}" for each in people))
+    if stops := [task.id for task in tasks if not task.done and checked.needs_person(task)]:
+        how = "leaves open" if checked.choices.skip_manual else "stops at"
+        out.line(f"  A run {how} {listed(stops)}.")
+    if optional := [task.id for task in tasks if checked.is_left_out(task)]:
+        out.line(
+            f"{listed(optional)}; --with-optional runs those too", lead="Left out as optional: "
+        )
 
 
 def show_problems(problems: Iterable[Problem], out: Output) -> None:

@@ -1,5 +1,6 @@
 """A run as plain lines: one for each event, and the closing summary."""
 
+import shlex
 import time
 from collections import Counter
 from pathlib import Path
@@ -112,6 +113,7 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
         why = command_line("logs", layout, failed[0])
         out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
+    _show_needs(rows, layout, out)
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
@@ -126,12 +128,26 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
         out.line(again, lead=f"Interrupted: {done}" if ending.interrupted else done, colour="red")
 
 
+def _show_needs(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
+    """What a person must do before the next run can get further, and how to say that it is done."""
+    for row in rows:
+        if (needed := row.get("needs_you")) is not None:
+            settle = ["planwave", "task", "update", str(needed), "--status", "completed"]
+            what = one_line(row["subject"]) if needed == row["id"] else "its manual steps"
+            out.line(f"{needed}: {what}", lead="Needs you: ", colour="yellow")
+            out.line(
+                f"  when it is done: {shlex.join([*settle, '--plan', disk.shown(layout.plan)])}"
+            )
+
+
 def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
     """Many tasks that an early end left undone would push all else off the screen."""
     pending: dict[str, list[object]] = {}
-    for row in rows:
+    for at, row in enumerate(rows):
         if row["status"] == "Pending" and len(rows) > _MAX_PENDING_ROWS:
             pending.setdefault(row.get("error", "not started"), []).append(row["id"])
+        elif row.get("error", "").startswith("waits for") and at >= _MAX_PENDING_ROWS:
+            pending.setdefault("wait for the tasks above", []).append(row["id"])
         else:
             _show_row(row, layout, out)
     for reason, ids in pending.items():
@@ -146,6 +162,8 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
         out.line(f"      {one_line(row['error'])}")
     if "risks" in row:
         out.line(f"      residual risks: {row['risks']}")
+    for step in row.get("manual_steps", ()):
+        out.line(f"      check by hand: {step}")
     for note in row.get("notes", ()):
         out.line(f"      note: {one_line(note)}")
     if row["status"] == "Failed":

@@ -134,10 +134,11 @@ class Call(NamedTuple):
     options: dict[str, Any]
     plan: str | None
     as_json: bool
+    plan_format: str = ""
 
     def perform(self) -> int:
         gc.disable()  # the process is brief, and a plan is many objects with no garbage among them
-        tasks = default_manager(self.plan or None)
+        tasks = default_manager(self.plan or None, self.plan_format)
         arguments = [] if self.argument is None else [self.argument]
         given = {name: value for name, value in self.options.items() if value is not None}
         result = OPERATIONS[self.operation].call(tasks, *arguments, **given)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from planwave.places import STATE_FOLDER
@@ -28,6 +29,14 @@ def copy_included(project: Project, snapshot: Snapshot, workspace: Path) -> list
             for path in files_at(root, item.rstrip("/")):
                 _copy(root, workspace, path)
     return environments
+
+
+def copy_ignored(root: Path, snapshot: Snapshot, workspace: Path, paths: Sequence[str]) -> None:
+    """Copy those of these paths that git ignores, and so no snapshot holds."""
+    for item in paths:
+        ignored = item in snapshot.ignored or is_under(f"{item}/", snapshot.ignored)
+        for path in files_at(root, item) if ignored else ():
+            _copy(root, workspace, path)
 
 
 def _copy(root: Path, workspace: Path, path: str) -> None:

@@ -14,6 +14,7 @@ from planwave.plans.problems import Kind, Place, Problem, unreadable
 
 LAST_ID = ".last_id"
 """The highest ID given out, written when a task is deleted."""
+_USUAL_PLANS = ("tasks.md", "plan.md", "PLAN.md", "prd.json", "TODO.md")
 
 
 def number_in(reference: TaskId) -> int | None:
@@ -22,6 +23,9 @@ def number_in(reference: TaskId) -> int | None:
 
 
 class FolderPlan(Plan):
+    always_infers = True
+    marks_failure = False
+
     def __init__(self, path: Path, files: dict[str, Record], problems: list[Problem]) -> None:
         self._folder = disk.shown(path)
         self._path = path
@@ -71,10 +75,15 @@ class FolderPlan(Plan):
     def no_task_problem(self) -> Problem:
         cause = "no task found: the folder has no file named like task_1.json"
         fix = "name a Markdown plan, or add tasks with `planwave task create`"
+        if inside := next(filter(os.path.isfile, map(self._in_folder, _USUAL_PLANS)), None):
+            fix = f"name the plan itself: {inside}"
         return Problem(Kind.NO_TASK, Place(self._folder), cause, fix)
 
     def _at(self, name: str) -> Place:
-        return Place(os.path.join(self._folder, name))
+        return Place(self._in_folder(name))
+
+    def _in_folder(self, name: str) -> str:
+        return os.path.join(self._folder, name)
 
     def _reverse_blocks(self) -> None:
         for task_id, record in self.records.items():

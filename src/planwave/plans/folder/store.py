@@ -19,7 +19,7 @@ Content = Record | tuple[Problem, ...]
 
 
 class FolderStore(Store):
-    always_infers = True
+    is_folder = True
 
     def __init__(self, path: Path, lookup: Lookup | None = None) -> None:
         super().__init__(path)

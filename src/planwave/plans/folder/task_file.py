@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from planwave.graph.regex import regex
 from planwave.graph.task import Patch, Status, Task, TaskId
-from planwave.graph.text import one_line
 from planwave.plans import disk, values
-from planwave.plans.base import RUN_NOTE
+from planwave.plans.base import with_log_entry
 from planwave.plans.checks import read_command
 from planwave.plans.problems import unreadable
 
@@ -87,6 +86,8 @@ def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
             return {"touches": tuple(value)}
         case "scope_ok":
             return {"scope_ok": values.read_yes(str(value))}
+        case "manual":
+            return {"manual": bool(values.read_yes(str(value)))}
         case "timeout" if value:
             if (seconds := values.read_seconds(str(value))) is None:
                 raise _BadValueError("timeout", "a number of seconds")
@@ -154,17 +155,10 @@ def patched(raw: dict[str, Any], patch: Patch) -> dict[str, Any]:
     raw = dict(raw)
     for key, value in patch.given().items():
         if key == "log_entry":
-            raw["log"] = _with_entry(_text(raw, "log"), one_line(value))
+            raw["log"] = with_log_entry(_text(raw, "log"), value)
         elif key == "shelved":
             raw["status"] = value
         elif key != "failed":
             name = {"depends_on": "blockedBy", "files": _FILES_KEY}.get(key, key)
             raw[name] = list(value) if isinstance(value, tuple) else value
     return raw
-
-
-def _with_entry(log: str, entry: str) -> str:
-    if one_line(log) in entry:
-        return entry
-    kept = [line for line in log.split("\n") if not line.startswith(RUN_NOTE)]
-    return "\n".join(kept if entry in one_line(" ".join(kept)) else [*kept, entry])

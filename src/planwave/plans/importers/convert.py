@@ -13,15 +13,17 @@ from planwave.graph.graph import Graph
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line, printable
 from planwave.plans import disk
-from planwave.plans.importers import beads, folders, speckit, taskmaster
+from planwave.plans.file_store import FileStore
+from planwave.plans.importers import beads, folders, items, taskmaster
 from planwave.plans.importers.draft import Draft
+from planwave.plans.items.plan import ItemPlan
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import Document
 from planwave.plans.markdown.headings import read_heading
 from planwave.plans.problems import errors, unreadable
 
 _FORMATS = (
-    "name a spec-kit tasks.md, a Task Master tasks.json, a Beads issues.jsonl, "
+    "name another tool's plan, a Task Master tasks.json, a Beads issues.jsonl, "
     "a task folder, or a folder of Claude Code tasks"
 )
 _USUAL_FILES = ("tasks.md", "tasks.json", "tasks/tasks.json", "issues.jsonl")
@@ -35,10 +37,12 @@ class Imported:
     notes: list[str]
 
 
-def import_plan(source: Path, output: Path, *, tag: str | None, force: bool) -> Imported:
+def import_plan(
+    source: Path, output: Path, *, tag: str | None, force: bool, plan_format: str = ""
+) -> Imported:
     target = Path(os.path.realpath(output))
     _check_target(source, target, force=force)
-    imported = convert(source, tag)
+    imported = convert(source, tag, plan_format)
     with disk.writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
     with disk.locked(target.parent):
@@ -47,8 +51,8 @@ def import_plan(source: Path, output: Path, *, tag: str | None, force: bool) -> 
     return imported
 
 
-def convert(source: Path, tag: str | None = None) -> Imported:
-    draft = _read_folder(source, tag) if source.is_dir() else _read_file(source, tag)
+def convert(source: Path, tag: str | None = None, plan_format: str = "") -> Imported:
+    draft = (_read_folder if source.is_dir() else _read_file)(source, tag, plan_format)
     if tag is not None and draft.format != "Task Master":
         raise unreadable(draft.file, "only Task Master has tags", "leave out --tag")
     if not draft.tasks:
@@ -76,12 +80,12 @@ def _check_target(source: Path, target: Path, *, force: bool) -> None:
         raise PlanwaveError(f"{name}: already exists; name another file, or pass --force")
 
 
-def _read_folder(folder: Path, tag: str | None) -> Draft:
+def _read_folder(folder: Path, tag: str | None, plan_format: str) -> Draft:
     if any(folder.glob("task_[0-9]*.json")):
         return folders.read_task_folder(folder)
     for name in _USUAL_FILES:
         if (folder / name).is_file():
-            return _read_file(folder / name, tag)
+            return _read_file(folder / name, tag, plan_format)
     files = [path for path in folder.glob("*.json") if not path.name.startswith(".")]
     files = [path for path in files if path.stem.isdecimal()] or files
     first = disk.read_json(min(files)) if files else None
@@ -90,19 +94,20 @@ def _read_folder(folder: Path, tag: str | None) -> Draft:
     return folders.read_claude_list(folder, files)
 
 
-def _read_file(path: Path, tag: str | None) -> Draft:
+def _read_file(path: Path, tag: str | None, plan_format: str) -> Draft:
     file, text = disk.shown(path), disk.read_text(path)
-    if text.lstrip().startswith("{"):
-        first_line: Any = None
-        with suppress(ValueError, RecursionError):
-            first_line = json.loads(text.lstrip().partition("\n")[0])
-        if beads.is_record(first_line):
-            return beads.read(file, text)
-        if tags := taskmaster.task_lists(disk.read_json(path)):
-            return taskmaster.read(file, tags, tag or "master")
-    elif speckit.is_checklist(text):
-        return speckit.read(file, text)
-    elif Document(text, file).graph:
+    is_json = text.lstrip().startswith("{")
+    first_line: Any = None
+    with suppress(ValueError, RecursionError):
+        first_line = json.loads(text.lstrip().partition("\n")[0]) if is_json else None
+    if beads.is_record(first_line):
+        return beads.read(file, text)
+    plan = FileStore(Path(os.path.realpath(path)), plan_format).read()
+    if isinstance(plan, ItemPlan):
+        return items.read(plan)
+    if is_json and (tags := taskmaster.task_lists(disk.read_json(path))):
+        return taskmaster.read(file, tags, tag or "master")
+    if plan.graph:
         raise unreadable(file, "is a Markdown plan already", "pass it to `planwave check`")
     raise unreadable(file, "is in no format that planwave can import", _FORMATS)
 

@@ -9,7 +9,7 @@ from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import one_line, printable
 from planwave.plans.markdown.fields import escaped_on_line, field_at, key_of
-from planwave.plans.markdown.headings import read_heading
+from planwave.plans.markdown.headings import NO_MARK, read_heading
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
 from planwave.plans.values import as_code_span
@@ -88,9 +88,11 @@ def _standard(key: str, text: str) -> list[str]:
     return field_lines(key_of(name), f"- **{name}**:", text)
 
 
-def new_block(task_id: TaskId, patch: Patch, heading: str = "### ") -> list[str]:
+def new_block(task_id: TaskId, patch: Patch, heading: str, *, in_sequence: bool) -> list[str]:
     """A new task in the standard spelling. `heading` is what goes before its ID."""
     given = {"status": Status.PENDING, "depends_on": [], **patch.given()}
+    if in_sequence and not given["depends_on"]:
+        del given["depends_on"]  # which would end the plan's file order
     lines = [heading_line(f"{heading}{task_id}: ", patch.subject or "")]
     for key in ORDER:
         if given.get(key, "") != "":
@@ -114,13 +116,18 @@ def recorded_block(task: Task) -> str:
     for key in ("agent", "model", "timeout", "queue", "owner"):
         if value := getattr(task, key):
             lines += _standard(key, str(value))
+    lines += _standard("manual", "true") * task.manual
     lines += _standard("status", task.shelved.capitalize() or STATUS_WORDS[task.status])
     return "\n".join([*lines, *_standard("log", task.log), *_standard("files", task.files), ""])
 
 
 def heading_line(before: str, subject: str) -> str:
-    """Markdown drops the hashes that end a heading, so a subject's own get a spare one."""
+    """Return a heading that reads back with this subject, and with no status taken from it."""
     line = f"{before}{one_line(subject)}".rstrip()
+    read = read_heading(f"T1: {one_line(subject)}")
+    if read and (read.ticked or read.shelved or read.literal):
+        return line + NO_MARK
+    # Markdown drops the hashes that end a heading, so a subject's own get a spare one.
     return f"{line} #" if line.endswith("#") and line.rstrip("#").endswith(" ") else line
 
 

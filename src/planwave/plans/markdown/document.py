@@ -27,7 +27,7 @@ _NAMES_SOMETHING = regex(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\d)")
 _MAX_LINES = 2_000_000
 _MAX_OVERVIEW = 6000
 _TASK_LIKE = regex(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
-_OTHER_TOOL = regex(r"\A\s*+\{|^[-*] \[.\] \W{0,2}T\d", re.MULTILINE)
+_JSON = regex(r"\s*+(?:\{|\[\s*+[{\]])")
 _OTHER_SUFFIX = regex(r"(?i)\.(?!(?:md|markdown|mdx|txt)$)\w++$")
 _ITERATION = regex(r"(?im)^\W{0,8}\*\*iteration(?:[ _]id)?(?:\*\*:|:\*\*)[ \t]*(\S.*)")
 
@@ -60,11 +60,18 @@ class Document(Plan):
             self._check_indented_tasks(lines, shape)
         self._lint()
         self._check_reverse_edges()
+        self._stated = self.graph
+        if len(self.graph) > 1 and not self.states_order:
+            self._imply_order()
         if not self.positions and not self.problems and _is_no_plan(text, file):
             self.problems.append(self.no_task_problem())
         self.overview = self._overview()
         iteration = _ITERATION.search(text)
         self.iteration = values.read_name(iteration[1]) if iteration else ""
+
+    @property
+    def stated(self) -> Graph:
+        return self._stated
 
     def read_task(self, position: int, section: Section) -> tuple[Task, list[Problem]]:
         assert section.task is not None
@@ -102,15 +109,32 @@ class Document(Plan):
         return "\n".join(line.rstrip("\r\n") for line in lines).strip()
 
     def blank_block(self, task_id: TaskId) -> str:
-        return blocks.blank_section(self.sections[self.positions[task_id]], self.graph[task_id])
+        return blocks.blank_section(self.sections[self.positions[task_id]], self.stated[task_id])
 
     def no_task_problem(self) -> Problem:
         titles = [f'"{one_line(each.title, 60)}"' for each in self.sections if each.level]
         seen = f"the headings are {listed(titles)}" if titles else "it has no headings"
-        fix = "start each task with a heading like `### T1: name`"
-        if _OTHER_TOOL.search("".join(line for each in self.sections for line in each.lines)):
-            fix += ", or convert another tool's tasks with `planwave import`"
+        fix = "start each task with a heading like `### T1: name`, or with a box like `- [ ] name`"
+        if _JSON.match("".join(self.sections[0].lines)):
+            seen = "it is JSON, and holds no list of stories"
+            fix = "convert another tool's tasks with `planwave import`"
         return Problem(Kind.NO_TASK, Place(self.file), f"no task found: {seen}", fix)
+
+    @property
+    def states_order(self) -> bool:
+        fields = ("depends_on", "touches")
+        return any(task.depends_on for task in self.stated) or any(
+            each.task and any(map(each.first, fields)) for each in self.sections
+        )
+
+    def _imply_order(self) -> None:
+        """An author who states no dependency and no `touches` assumes file order."""
+        from planwave.graph.order import Position, implied_edges
+
+        positions = [Position(task.id, task.done, bool(task.shelved)) for task in self.graph]
+        edges = implied_edges(positions, MAX_EDGES)
+        self.graph = Graph(task._replace(depends_on=edges[task.id]) for task in self.graph)
+        self.implies_order = True
 
     def _id_style(self) -> tuple[str, int]:
         """The most common text before an ID's number, and the number's width if it is padded."""
@@ -207,12 +231,16 @@ class Document(Plan):
                 cause = f"this calls {name} completed, but only the task's own status counts"
                 fix = f"if it is, set the status at line {self.place(name, 'status').line}"
                 self.problems.append(Problem(Kind.FIELD, place(0), cause, fix, True))
+            if section.task and lint.only_ticked(section) and not self.graph[section.task.id].done:
+                cause = f"every box of {section.task.id} is ticked, but only its status counts"
+                fix = "if it is done, add `- **status**: Completed`"
+                self.problems.append(Problem(Kind.FIELD, place(0), cause, fix, True))
             if self.positions and (name := lint.passed_over(section, self.ids)):
                 cause = f"{name} is not read as a task, as it is unlike the others"
                 fix = "to make it one, give it a `depends_on`"
                 self.problems.append(Problem(Kind.UNREADABLE, place(0), cause, fix, True))
             if unlinked and not section.task and (row := lint.drawn_edge(section, self.ids)):
-                cause = "this line links tasks, but no task has a `depends_on`, so none waits"
+                cause = "this line links tasks, but only a task's own `depends_on` makes it wait"
                 fix = f"in each task that waits, {LIST_THEM}"
                 self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place(row), cause, fix, True))
 
@@ -261,5 +289,5 @@ def _refuse_oversize(text: str, file: str) -> None:
 
 def _is_no_plan(text: str, file: str) -> bool:
     """A plan may have no task yet. Adding one to another kind of file would spoil it."""
-    foreign = _OTHER_TOOL.search(text) or _OTHER_SUFFIX.search(file)
+    foreign = _JSON.match(text) or _OTHER_SUFFIX.search(file)
     return bool(foreign and text.strip() and not NEXT_NUMBER.search(text))

@@ -230,7 +230,7 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
     resume = 0
     for at in span:
         line = lines[at]
-        if line.isspace() or at < resume:
+        if not line.strip() or at < resume:
             continue
         is_quoted = at in quoted
         may_be_heading = "#" in line and at > 0 and not is_quoted

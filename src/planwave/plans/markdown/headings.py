@@ -17,6 +17,9 @@ WORD = r"[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+"
 HYPHENS = str.maketrans("\u2010\u2011\u2212", "---")
 """Characters that look like the one on the keyboard."""
 
+NO_MARK = " <!-- no status mark -->"
+"""Ends a heading whose subject would otherwise call its task done or deferred."""
+
 _TICK = "[✅✔✓☑]\ufe0f?"
 _DONE_WORD = r"(?i:done|completed?)"
 _CLOSING_MARK = regex(
@@ -56,6 +59,8 @@ class TaskHeading(NamedTuple):
     struck: bool
     family: str
     """What the IDs of one series share: `T` for `T1`, `T2.1` and `T3a`."""
+    literal: bool = False
+    """Whether the subject is only words, whatever marks it seems to hold."""
 
     @property
     def ticked(self) -> bool:
@@ -64,7 +69,7 @@ class TaskHeading(NamedTuple):
     @property
     def shelved(self) -> str:
         """Why the heading keeps its task from running, or ""."""
-        if mark := _SHELF_MARK.search(self.subject[-20:]):
+        if not self.literal and (mark := _SHELF_MARK.search(self.subject[-20:])):
             return (mark[1] or mark[2]).lower()
         return "struck out" if self.struck else ""
 
@@ -77,13 +82,15 @@ def read_heading(text: str) -> TaskHeading | None:
     match = slug if slug and not (numbered and numbered["id"] == slug["id"]) else numbered
     if match is None or len(match["id"]) > 64 or names_several(typed):
         return None
-    subject = text[match.end() :].strip()
+    literal = text.endswith(NO_MARK)
+    subject = text[match.end() :].removesuffix(NO_MARK).strip()
     for mark in ("**", "~~"):
         if mark in match["lead"] and mark not in text[match.end("id") : match.end()]:
             subject = subject.replace(mark, "", 1)
+    marked = "" if literal else subject
     marks = (
-        _OPENING_MARK.search(match["lead"]) or _OPENING_MARK.match(subject),
-        _CLOSING_MARK.search(subject, max(0, len(subject) - 60)),
+        _OPENING_MARK.search(match["lead"]) or _OPENING_MARK.match(marked),
+        _CLOSING_MARK.search(marked, max(0, len(marked) - 60)),
     )
     label = match["label"] or ""
     return TaskHeading(
@@ -94,8 +101,9 @@ def read_heading(text: str) -> TaskHeading | None:
         numbered=match is numbered,
         box=match["box"],
         marks=tuple(mark[0] for mark in marks if mark),
-        struck="~~" in match["lead"] or (subject[:2] == "~~" == subject[3:][-2:]),
+        struck="~~" in match["lead"] or (marked[:2] == "~~" == marked[3:][-2:]),
         family=label.lower() or _NOT_A_LETTER.split(match["id"], maxsplit=1)[0].upper(),
+        literal=literal,
     )
 
 

@@ -14,6 +14,7 @@ from planwave.plans.values import read_status
 
 _BOLD_LINE = regex(r"\*\*([^*]{3,200}+)\*\*\s*+")
 _FENCE = regex(r"\s*+(`{3,}+)\s*+(\w*+)")
+_BOX = regex(r"\s*+[-*+] \[(.)\] ")
 _TO_DO = regex(r"(?i)\W*+(?:not (?:completed|started)|pending|to ?do)\b")
 _ABOUT_EDGES = regex(r"(?i)depend|blocked by")
 
@@ -62,6 +63,15 @@ def reported_done(section: Section, ids: Ids) -> str | None:
     if named is None or named.id not in ids:
         return None
     return named.id if read_status(status) == (Status.COMPLETED, "") else None
+
+
+def only_ticked(section: Section) -> bool:
+    """Whether a task without a status has boxes, and all of them are ticked."""
+    if section.first("status") or b"] " not in section.data:
+        return False
+    lines = (line for at, line in enumerate(section.lines) if at not in section.quoted)
+    marks = {box[1] for line in lines if (box := _BOX.match(line))}
+    return bool(marks) and marks <= {"x", "X"}
 
 
 def passed_over(section: Section, ids: Ids) -> str | None:

@@ -236,7 +236,7 @@ def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
     numbered = [each for each in candidates if each.task.numbered]
     families = {each.task.family for each in numbered if each.keys & _TELLING}
     usual = [each for each in numbered if each.task.family in ("T", "task")]
-    if families or any(each.keys - _WRITTEN_BY_RUNS for each in usual):
+    if any(each.keys - _WRITTEN_BY_RUNS for each in usual):
         usual = [each for each in usual if each.keys]
     families |= {each.task.family for each in usual}
     families = families or {each.task.family for each in numbered if each.keys}

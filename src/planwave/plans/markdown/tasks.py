@@ -8,7 +8,7 @@ from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.checks import read_command
 from planwave.plans.markdown.edges import EdgeReader
-from planwave.plans.markdown.fields import misspelled_key
+from planwave.plans.markdown.fields import Field, misspelled_key
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import OTHER_STATUS, Section
@@ -57,7 +57,12 @@ class TaskReader:
             queue=values.read_name(text("queue")),
             log=text("log"),
             files=text("files"),
+            manual=any(map(self._says_manual, self._section.all(""))),
         )
+
+    def _says_manual(self, field: Field) -> bool:
+        is_flag = field.name.lower() == "manual"
+        return is_flag and bool(values.read_yes(field.text(self._section.lines)))
 
     def _note(self, kind: Kind, at: int, cause: str, fix: str, *, warning: bool = False) -> None:
         cause = f"{self._heading.id}: {cause}"

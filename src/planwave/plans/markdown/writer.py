@@ -144,7 +144,8 @@ class SectionWriter:
         if found:
             self._splice(0, 1, [before + subject + after])
         new = self.section.task
-        if new is None or (new.id, new.subject) != (old.id, subject):
+        gains_mark = new and (new.ticked > old.ticked or (new.shelved and not old.shelved))
+        if new is None or gains_mark or (new.id, new.subject) != (old.id, subject):
             # The heading's own spelling cannot hold this subject, and the standard one can.
             self.section = original
             box = "" if old.box is None else f"[{old.box}] "

@@ -11,7 +11,7 @@ from planwave.places import STATE_FOLDER
 from planwave.run.context import Context
 from planwave.run.production import EDITS_GONE
 from planwave.run.remote.outbox import Outbox
-from planwave.run.remote.parcels import Job, MissingError, Remote, RemoteError, Reply
+from planwave.run.remote.parcels import Job, MissingError, Remote, RemoteError, Reply, as_sent
 from planwave.run.remote.silences import Silences
 from planwave.run.remote.temporal import Temporal, TemporalError, UnreachableError
 from planwave.run.remote.watch import Watch
@@ -127,7 +127,7 @@ class Dispatcher:
     ) -> None:
         context, settings = self._context, self._context.settings
         job = Job(
-            order=replace(order, earlier=()),
+            order=replace(order, earlier=(), task=as_sent(order.task)),
             checks_only=checks_only,
             variables=context.variables,
             plan_file=context.layout.plan_file,
@@ -140,6 +140,7 @@ class Dispatcher:
             setup=settings.setup,
             setup_when=settings.setup_when,
             timeout=settings.timeout,
+            record=context.layout.record,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:

@@ -8,11 +8,12 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task
 from planwave.run.encoding import decode, encode
 from planwave.run.work import Order, Report, Work
 from planwave.workspace.git import Git, GitError, batches
@@ -60,6 +61,7 @@ class Job:
     setup: str
     setup_when: str
     timeout: float
+    record: str = ""
 
 
 @dataclass(slots=True)
@@ -77,6 +79,11 @@ class Reply:
     stopped: bool = False
     tries: int = 1
     """How many times a worker has taken the job."""
+
+
+def as_sent(task: Task) -> Task:
+    """The fields that version 1 has. A task travels as an array, which must not grow."""
+    return cast(Task, task[: Task._fields.index("files") + 1])
 
 
 def pack(objects: Objects, value: object, trees: Mapping[str, str], parent: str | None) -> str:

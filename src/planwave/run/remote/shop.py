@@ -104,7 +104,7 @@ class Errand(Host):
             setup_when=self.job.setup_when,
             timeout=self.job.timeout,
         )
-        self.layout = Layout(root, root / self.job.plan_file)
+        self.layout = Layout(root, root / self.job.plan_file, record=self.job.record)
         self.stop = stop
         self.project = shop.project
         self.environment = shop.environment

@@ -7,6 +7,11 @@ from planwave.plans import disk
 from planwave.plans.root import project_root
 from planwave.run.readiness import assess
 from planwave.ui import preflight_view
+from planwave.ui.options import (
+    plan_format_option,
+    skip_manual_option,
+    with_optional_option,
+)
 from planwave.ui.output import Output
 from planwave.ui.parallelism_view import parallelism_json, parallelism_of, show_parallelism
 
@@ -19,6 +24,9 @@ from planwave.ui.parallelism_view import parallelism_json, parallelism_of, show_
     default=None,
     help="Admit tasks without touches or scope_ok, and take their paths from location.",
 )
+@plan_format_option
+@skip_manual_option
+@with_optional_option
 @click.option(
     "-j",
     "--jobs",
@@ -47,11 +55,14 @@ def command(plan: str, ids: tuple[str, ...], as_json: bool, **flags: object) -> 
             result["parallelism"] = parallelism_json(found)
         out.json(result)
     elif not ready.ok or ready.checked is None:
+        preflight_view.show_format(ready, Output(err=True))
         preflight_view.show_failure(ready, Output(err=True))
     else:
+        preflight_view.show_format(ready, out)
         preflight_view.show_problems(ready.problems, Output(err=True))
         waves = preflight_view.waves_of(ready)
         preflight_view.show_waves(ready, waves, out)
+        preflight_view.show_not_for_agents(ready.checked, out)
         show_parallelism(parallelism_of(ready, waves), out)
         total, left = len(ready.checked.selected), sum(map(len, waves))
         out.line(

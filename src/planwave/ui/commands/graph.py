@@ -2,6 +2,7 @@ import click
 
 from planwave.run.history import read_history
 from planwave.ui import graph_view
+from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
 
 
@@ -15,7 +16,8 @@ from planwave.ui.output import Answer
     show_default=True,
     help="For the terminal, for Markdown pages, or for Graphviz.",
 )
-def command(plan: str, form: str) -> None:
+@plan_format_option
+def command(plan: str, form: str, plan_format: str | None) -> None:
     """Draw the plan, with status and the critical path.
 
     \b
@@ -23,7 +25,7 @@ def command(plan: str, form: str) -> None:
       planwave graph plan.md
       planwave graph plan.md --format dot | dot -Tsvg > plan.svg
     """
-    drawing, out = graph_view.Drawing(read_history(plan).standings()), Answer()
+    drawing, out = graph_view.Drawing(read_history(plan, plan_format).standings()), Answer()
     if form == "text":
         graph_view.show_text(drawing, out)
     else:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from planwave.graph.text import counted, one_line
+from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
 
 
@@ -18,12 +19,16 @@ from planwave.ui.output import Output
     help="The plan to write.",
 )
 @click.option("--tag", metavar="NAME", help="The Task Master tag to import.  [default: master]")
+@plan_format_option
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
-def command(source: Path, output: Path, tag: str | None, force: bool) -> int:
+def command(
+    source: Path, output: Path, tag: str | None, plan_format: str | None, force: bool
+) -> int:
     """Turn another tool's tasks into a Markdown plan.
 
-    SOURCE is a spec-kit tasks.md, a Task Master tasks.json, a Beads issues.jsonl, a task folder,
-    or a folder of Claude Code tasks. The format is recognised from the content.
+    SOURCE is any other tool's plan that `run` takes, a Task Master tasks.json, a Beads
+    issues.jsonl, a task folder, or a folder of Claude Code tasks. The format is recognised from
+    the content.
 
     \b
     Example:
@@ -31,7 +36,7 @@ def command(source: Path, output: Path, tag: str | None, force: bool) -> int:
     """
     from planwave.plans.importers.convert import import_plan
 
-    imported = import_plan(source, output, tag=tag, force=force)
+    imported = import_plan(source, output, tag=tag, force=force, plan_format=plan_format or "")
     for note in imported.notes:
         Output(err=True).line(one_line(note), lead="note: ", colour="yellow")
     graph, out = imported.graph, Output()

@@ -4,11 +4,13 @@ import click
 
 from planwave.plans.manager import default_manager
 from planwave.ui.commands.task import plan_option
+from planwave.ui.options import plan_format_option
 
 
 @click.command("mcp")
 @plan_option
-def command(plan: str | None) -> int:
+@plan_format_option
+def command(plan: str | None, plan_format: str | None) -> int:
     """Serve the task and plan tools to an agent, over MCP.
 
     The agent starts this command itself, and talks to it on stdin and stdout.
@@ -19,5 +21,5 @@ def command(plan: str | None) -> int:
     """
     from planwave.ui.mcp_server import serve
 
-    serve(partial(default_manager, plan))
+    serve(partial(default_manager, plan, plan_format or ""))
     return 0

@@ -6,6 +6,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import printable
 from planwave.plans import disk
 from planwave.run.history import read_history
+from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
 
 
@@ -19,7 +20,8 @@ from planwave.ui.output import Output
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="The file to write.",
 )
-def command(plan: str, output: Path) -> None:
+@plan_format_option
+def command(plan: str, output: Path, plan_format: str | None) -> None:
     """Write the plan and its runs as one HTML page.
 
     It holds the graph, a timeline, and each task's validation, log, diff and cost, and works
@@ -33,7 +35,7 @@ def command(plan: str, output: Path) -> None:
 
     if str(output) == "-":
         raise PlanwaveError("-o takes a file; give one like report.html, or /dev/stdout")
-    history = read_history(plan)
+    history = read_history(plan, plan_format)
     if output.resolve().is_relative_to(history.layout.plan):
         raise PlanwaveError(f"{output}: is part of the plan; give -o a file such as report.html")
     if (

@@ -15,6 +15,11 @@ from planwave.run.event_log import Listener, logging_events
 from planwave.run.readiness import Readiness, assess
 from planwave.run.session import run_plan
 from planwave.ui import preflight_view
+from planwave.ui.options import (
+    plan_format_option,
+    skip_manual_option,
+    with_optional_option,
+)
 from planwave.ui.output import Output, can_redraw
 from planwave.ui.run_view import EventLines, show_ending
 
@@ -88,6 +93,9 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     default=None,
     help="Admit tasks without touches or scope_ok, and take their paths from location.",
 )
+@plan_format_option
+@skip_manual_option
+@with_optional_option
 @click.option(
     "--in-place/--no-in-place", default=None, help="Work in your own tree, not in workspaces."
 )
@@ -145,6 +153,7 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
     ready = assess(project_root(Path.cwd()), plan, ids, flags, to_run=True)
     as_json = bool(flags["json"] or ready.settings.json)
     out, err = Output(), Output(err=True)
+    preflight_view.show_format(ready, out if ready.ok and not (as_json or prompt) else err)
     if not ready.ok:
         preflight_view.show_failure(ready, err)
         if as_json:

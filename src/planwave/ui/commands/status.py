@@ -1,6 +1,7 @@
 import click
 
 from planwave.run.history import read_history
+from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
 from planwave.ui.status_view import show_status, status_json
 
@@ -8,7 +9,8 @@ from planwave.ui.status_view import show_status, status_json
 @click.command("status")
 @click.argument("plan", type=click.Path(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
-def command(plan: str, as_json: bool) -> None:
+@plan_format_option
+def command(plan: str, as_json: bool, plan_format: str | None) -> None:
     """Show what runs, what waits and why, and the cost.
 
     It works from another terminal during a run, and after one. It changes nothing.
@@ -17,7 +19,7 @@ def command(plan: str, as_json: bool) -> None:
     Example:
       planwave status plan.md
     """
-    history = read_history(plan)
+    history = read_history(plan, plan_format)
     if as_json:
         Answer().json(status_json(history))
     else:

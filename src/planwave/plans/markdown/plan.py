@@ -1,104 +1,93 @@
-"""Keeps a Markdown plan on disk, writing on top of whatever is there at that moment."""
+"""A plan in planwave's own format, and the edits to its text."""
 
 import re
-from codecs import BOM_UTF8
-from collections.abc import Callable
 from pathlib import Path
 
-from planwave.graph.errors import PlanwaveError, RefusedError
+from planwave.graph.errors import RefusedError
 from planwave.graph.task import Edit, Patch, TaskId
+from planwave.graph.text import listed
 from planwave.plans import disk
-from planwave.plans.base import Plan, Store
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
 from planwave.plans.markdown.ids import Ids
+from planwave.plans.markdown.own_format import has_own_fields
 from planwave.plans.markdown.sections import Section
 from planwave.plans.markdown.writer import SectionWriter
+from planwave.plans.problems import Kind, Place, Problem
+from planwave.plans.stored import FilePlan, Rewrite, Stored
+
+_PROGRESS = {"status", "log", "log_entry", "files", "shelved", "failed"}
 
 
-class MarkdownStore(Store):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._data = b""
-        self._document: Document | None = None
+class MarkdownPlan(Document, FilePlan):
+    def __init__(self, stored: Stored, path: Path) -> None:
+        super().__init__(disk.decode(stored.data, path), disk.shown(path))
+        self.stored = stored
+        self.has_text = bool(stored.data.strip()) and b"<!-- planwave: " not in stored.data
+        self._path = path
 
-    def read(self) -> Document:
-        return self._load(disk.read_bytes(self.path))
+    @property
+    def is_certain(self) -> bool:
+        """Whether the file is in this format, whatever else it may look like."""
+        return not self.stored.data.strip() or has_own_fields(self)
 
-    def change(self, decide: Callable[[Plan], Edit], *, create: bool = False) -> Plan:
-        if create and not self.path.parent.exists():
-            with disk.writing(self.path):
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-
-        def on_disk() -> bytes:
-            return b"" if create and not self.path.exists() else disk.read_bytes(self.path)
-
-        with disk.locked(self.path.parent):
-            # Editors take no lock, so the file is compared once more just before it is replaced.
-            for _ in range(20):
-                document = self._load(on_disk())
-                edit = decide(document)
-                if not edit or self._write(document, edit, lambda: on_disk() == self._data):
-                    return self._load(self._data)
-        raise PlanwaveError(f"{disk.shown(self.path)}: keeps changing; stop what is rewriting it")
-
-    def _load(self, data: bytes) -> Document:
-        if self._document is None or data != self._data:
-            self._document, self._data = self._parse(data), data
-        return self._document
-
-    def _parse(self, data: bytes) -> Document:
-        return Document(disk.decode(data, self.path), disk.shown(self.path))
-
-    def _write(self, document: Document, edit: Edit, unchanged: Callable[[], bool]) -> bool:
-        ids = Ids(map(str, [*document.positions, *edit.created])) if edit.created else document.ids
-        rewritten: dict[int, Section] = {}
+    def rewritten(self, edit: Edit) -> Rewrite:
+        ids = Ids(map(str, [*self.positions, *edit.created])) if edit.created else self.ids
+        changed: dict[int, Section] = {}
         for task_id, patch in edit.changed.items():
-            position = document.positions[task_id]
-            writer = SectionWriter(document.sections[position], ids, document.newline)
-            rewritten[position] = writer.apply(_pinned(patch, document, task_id))
-        parts = [section.data for section in document.sections]
-        for position, section in rewritten.items():
+            position = self.positions[task_id]
+            writer = SectionWriter(self.sections[position], ids, self.newline)
+            changed[position] = writer.apply(_pinned(patch, self, task_id))
+        parts = [section.data for section in self.sections]
+        for position, section in changed.items():
             parts[position] = section.data
         for task_id, patch in edit.created.items():
-            _insert(document, parts, task_id, patch, before=next(iter(edit.changed), None))
+            _insert(self, parts, task_id, patch, before=next(iter(edit.changed), None))
         for task_id in edit.deleted:
-            _remove(document, parts, task_id)
-        data = BOM_UTF8 * self._data.startswith(BOM_UTF8) + b"".join(parts)
-        if data == self._data:
-            return True
-        reshaped = edit.reshapes
+            _remove(self, parts, task_id)
+        stored = self.stored.with_text(b"".join(parts))
+        only_progress = all(patch.given().keys() <= _PROGRESS for patch in edit.changed.values())
+        if stored != self.stored and (edit.reshapes or self.implies_order or not only_progress):
+            after = self._checked(stored, edit)
+            return Rewrite(stored, lambda: after)
         # Progress is written thousands of times in a run, and needs no new reading of the whole.
-        result = self._checked(data, document, edit) if reshaped else document
-        if not disk.replace(self.path, data, provided=unchanged):
-            return False
-        if not reshaped:
-            for position, section in rewritten.items():
-                document.adopt(section, document.read_task(position, section)[0])
-        self._document, self._data = result, data
-        return True
+        return Rewrite(stored, lambda: self._adopted(stored, changed))
 
-    def _checked(self, data: bytes, before: Document, edit: Edit) -> Document:
+    def _adopted(self, stored: Stored, changed: dict[int, Section]) -> "MarkdownPlan":
+        for position, section in changed.items() if stored != self.stored else ():
+            self.adopt(section, self.read_task(position, section)[0])
+        self.stored = stored
+        return self
+
+    def _checked(self, stored: Stored, edit: Edit) -> "MarkdownPlan":
         """Read the new text, and make sure that it holds the graph that was asked for."""
-        wanted = {t.id: t.depends_on for t in before.graph if t.id not in edit.deleted}
+        wanted = {t.id: t.depends_on for t in self.stated if t.id not in edit.deleted}
         for task_id, patch in (edit.created | edit.changed).items():
             if patch.depends_on is not None:
                 wanted[task_id] = patch.depends_on
-        after = self._parse(data)
-        found = {task.id: task.depends_on for task in after.graph}
+        after = MarkdownPlan(stored, self._path)
+        found = {task.id: task.depends_on for task in after.stated}
         if found != wanted:
             other = next(each for each in [*wanted, *found] if wanted.get(each) != found.get(each))
             raise RefusedError(
                 f"{after.file}: that edit would also change how {other} is read, through a range "
-                f"of IDs or an open code fence; make it in a text editor"
+                f"of IDs, a heading unlike the others or an open code fence; "
+                f"make it in a text editor"
+            )
+        freed = [t.id for t in self.graph if t.depends_on and not (t.done or found.get(t.id, True))]
+        if freed and self.implies_order and not after.implies_order:
+            cause = f"the plan no longer runs in file order, so nothing holds back {listed(freed)}"
+            fix = "give each task that must wait a `depends_on`"
+            after.problems.append(
+                Problem(Kind.UNCLEAR_DEPENDENCY, Place(self.file), cause, fix, True)
             )
         return after
 
 
 def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
     """Spell out what new words could be taken to change, as `(after T1)` in a subject."""
-    section, task = document.sections[document.positions[task_id]], document.graph[task_id]
+    section, task = document.sections[document.positions[task_id]], document.stated[task_id]
     if patch.depends_on is None and section.first("depends_on") is None:
         prose = (patch.subject, patch.description, patch.validation, patch.location)
         in_old_subject = patch.subject is not None and SPEAKS_OF_EDGES.search(section.title)
@@ -120,7 +109,8 @@ def _insert(
         box = "" if neighbour.task.box is None else "[ ] "
         heading = f"{'#' * neighbour.level} {box}{label}"
     newline = document.newline.encode()
-    block = b"".join(line.encode() + newline for line in blocks.new_block(task_id, patch, heading))
+    lines = blocks.new_block(task_id, patch, heading, in_sequence=document.implies_order)
+    block = b"".join(line.encode() + newline for line in lines)
     if before is not None:
         parts[position] = block + newline + parts[position]
         return

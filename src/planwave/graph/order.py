@@ -1,0 +1,118 @@
+"""Works out the edges of a plan whose order is mostly implied by where its tasks stand."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+
+
+class Position(NamedTuple):
+    """What a plan says about when a task runs. By default it waits for all that stands above it."""
+
+    id: TaskId
+    done: bool = False
+    shelved: bool = False
+    needs: Sequence[TaskId] = ()
+    """Tasks that it waits for as well."""
+    only: Sequence[TaskId] | None = None
+    """Tasks that it waits for instead."""
+    wave: int | None = None
+    """It waits for the earlier waves instead."""
+    group: int | None = None
+    """Neighbours of one group run side by side, unless they share one of their `files`."""
+    files: Sequence[str] = ()
+
+
+class TooManyEdgesError(PlanwaveError):
+    pass
+
+
+def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, list[TaskId]]:
+    """Return what each task waits for. A finished task does not cut the chain."""
+    index = {each.id: at for at, each in enumerate(positions)}
+    earlier_wave = _earlier_waves(positions)
+    edges: dict[TaskId, list[TaskId]] = {}
+    implied: dict[TaskId, list[TaskId]] = {}
+    last: dict[TaskId, None] = {}  # the tasks so far that nothing waits for yet
+    group, before_group, writers, count = None, [*last], dict[str, TaskId](), 0
+    for each in _stated_first(positions, index):
+        if each.group is None or each.group != group:
+            group, before_group, writers = each.group, [], {}
+            before_group += last if each.only is None and each.wave is None else ()
+        if each.only is not None:
+            implied[each.id] = []
+        elif each.wave is not None:
+            implied[each.id] = earlier_wave[each.wave]
+        else:
+            sharing = [writers[path] for path in each.files if path in writers]
+            implied[each.id] = sharing or before_group
+        edges[each.id] = list(dict.fromkeys([*implied[each.id], *(each.only or ()), *each.needs]))
+        if (count := count + len(edges[each.id])) > limit:
+            raise TooManyEdgesError
+        if not each.shelved:
+            for blocker in edges[each.id]:
+                last.pop(blocker, None)
+            last[each.id] = None
+            writers.update(dict.fromkeys(each.files, each.id))
+    done = {each.id for each in positions if each.done}
+    behind: dict[TaskId, list[TaskId]] = {}
+    for task_id in (each.id for each in positions if not each.done):
+        for finished in filter(done.__contains__, implied[task_id]):
+            edges[task_id] += _open_behind(finished, edges, done, behind)
+    return {
+        each.id: sorted(dict.fromkeys(edges[each.id]), key=lambda e: index.get(e, len(index)))
+        for each in positions
+    }
+
+
+def _earlier_waves(positions: Sequence[Position]) -> dict[int, list[TaskId]]:
+    """For each wave, the tasks of the nearest earlier wave that has any to run."""
+    members: dict[int, list[TaskId]] = defaultdict(list)
+    for each in positions:
+        if each.wave is not None:
+            members[each.wave] += [] if each.shelved else [each.id]
+    earlier, previous = {}, list[TaskId]()
+    for wave in sorted(members):
+        earlier[wave], previous = previous, members[wave] or previous
+    return earlier
+
+
+def _stated_first(positions: Sequence[Position], index: dict[TaskId, int]) -> list[Position]:
+    """The same order, but with each task moved below the tasks that it says it waits for."""
+    waiters: dict[int, list[int]] = defaultdict(list)
+    unmet = [0] * len(positions)
+    for at, each in enumerate(positions):
+        for blocker in filter(index.__contains__, {*each.needs, *(each.only or ())}):
+            waiters[index[blocker]].append(at)
+            unmet[at] += 1
+    free, order = [at for at, count in enumerate(unmet) if not count], []
+    while free:
+        order.append(at := heapq.heappop(free))
+        for waiter in waiters.get(at, ()):
+            unmet[waiter] -= 1
+            if not unmet[waiter]:
+                heapq.heappush(free, waiter)
+    in_cycles = [at for at, count in enumerate(unmet) if count]
+    return [positions[at] for at in order + in_cycles]
+
+
+def _open_behind(
+    start: TaskId,
+    edges: dict[TaskId, list[TaskId]],
+    done: set[TaskId],
+    known: dict[TaskId, list[TaskId]],
+) -> list[TaskId]:
+    """The nearest unfinished tasks that a finished task waits for."""
+    stack, entered = [start], set()
+    while stack:
+        current = stack[-1]
+        if current not in entered and current not in known:
+            entered.add(current)
+            stack += [e for e in edges[current] if e in done and e not in entered]
+        elif stack.pop() not in known:
+            found = (known.get(e, ()) if e in done else [e] for e in edges[current])
+            known[current] = list(dict.fromkeys(e for each in found for e in each))
+    return known[start]

@@ -1,0 +1,84 @@
+"""Keeps a plan of any format in one file, writing on top of whatever is there at that moment."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Edit
+from planwave.plans import disk
+from planwave.plans.base import OWN_FORMAT, Plan, Store
+from planwave.plans.markdown.plan import MarkdownPlan
+from planwave.plans.stored import FilePlan, Rewrite, Stored, notes_path, record_name
+
+
+class FileStore(Store):
+    def __init__(self, path: Path, plan_format: str = "") -> None:
+        super().__init__(path)
+        self._format = plan_format
+        self._notes = notes_path(path)
+        self._record = path.with_name(record_name(path.name))
+        self._plan: FilePlan | None = None
+
+    def read(self) -> FilePlan:
+        return self._load(self._on_disk())
+
+    def change(self, decide: Callable[[Plan], Edit], *, create: bool = False) -> Plan:
+        if create and not self.path.parent.exists():
+            with disk.writing(self.path):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+        with disk.locked(self.path.parent):
+            # Editors take no lock, so the file is compared once more just before it is replaced.
+            for _ in range(20):
+                plan = self._load(self._on_disk(may_be_missing=create))
+                if not (edit := decide(plan)):
+                    return plan
+                rewrite = plan.rewritten(edit)
+                if self._write(plan.stored, rewrite, may_be_missing=create):
+                    self._plan = rewrite.plan()
+                    return self._plan
+        raise PlanwaveError(f"{disk.shown(self.path)}: keeps changing; stop what is rewriting it")
+
+    def _on_disk(self, *, may_be_missing: bool = False) -> Stored:
+        data = b"" if may_be_missing and not self.path.exists() else disk.read_bytes(self.path)
+        notes = disk.read_bytes(self._notes) if os.path.exists(self._notes) else b""
+        return Stored(data, notes, os.path.exists(self._record))
+
+    def _load(self, stored: Stored) -> FilePlan:
+        if self._plan is None or stored != self._plan.stored:
+            self._plan = self._parse(stored)
+        return self._plan
+
+    def _parse(self, stored: Stored) -> FilePlan:
+        own = MarkdownPlan(stored, self.path)
+        if self._format == OWN_FORMAT or (own.is_certain and not (self._format or stored.notes)):
+            return own
+        # Plans in planwave's own format never load the other readers.
+        from planwave.plans.dialects.recognition import recognised
+
+        return recognised(own, self.path, self._format)
+
+    def _write(self, old: Stored, new: Rewrite, *, may_be_missing: bool) -> bool:
+        """The plan goes first: its marks count for more than the notes, should a kill part them."""
+
+        def unchanged() -> bool:
+            return self._on_disk(may_be_missing=may_be_missing) == old
+
+        if new.stored.notes != old.notes:
+            self._make_notes_folder()
+        if new.stored.data != old.data and not disk.replace(
+            self.path, new.stored.data, provided=unchanged
+        ):
+            return False
+        if new.record:
+            disk.replace(self._record, new.record)
+        if new.stored.notes != old.notes:
+            with disk.locked(self._notes.parent):
+                disk.replace(self._notes, new.stored.notes)
+        return True
+
+    def _make_notes_folder(self) -> None:
+        with disk.writing(self._notes.parent):
+            self._notes.parent.mkdir(parents=True, exist_ok=True)
+            if not (ignore := self._notes.parent.with_name(".gitignore")).exists():
+                ignore.write_text("*\n")

@@ -1,0 +1,56 @@
+"""Imports a plan that planwave can also run where it lies, through the same reader."""
+
+from planwave.graph.text import listed
+from planwave.plans.importers import speckit_prose
+from planwave.plans.importers.draft import Draft, labelled, paragraphs
+from planwave.plans.items.edges import edges_of
+from planwave.plans.items.plan import ItemPlan
+from planwave.plans.problems import ProblemError, errors
+
+_MAX_SUBJECT = 160
+
+
+def read(plan: ItemPlan) -> Draft:
+    if faults := errors(plan.problems):
+        raise ProblemError(*faults)
+    source = plan.source
+    title = next((each.text for each in source.headings[:1] if each.level == 1), "")
+    draft = Draft(source.file, plan.format_title, title, plan.overview)
+    draft.notes += [f"line {each.place.line}: {each.cause}" for each in plan.problems]
+    tests: dict[str, str] = {}
+    if plan.format == "speckit":
+        draft.notes += speckit_prose.add_needs(plan)
+        tests = speckit_prose.phase_tests(plan)
+    edges, _ = edges_of(plan.items, {str(task.id) for task in plan.graph if task.done}, source.file)
+    for task in plan.graph:
+        # The label makes it prose, so that commands meant for a person are never run.
+        at_the_end = labelled("At the end of this phase", tests.get(str(task.id), ""))
+        phase = labelled("It is part of this", plan.context(task.id))
+        draft.add(
+            task._replace(
+                subject=_shortened(task.subject),
+                description=paragraphs(task.subject, task.description, phase),
+                depends_on=edges[task.id],
+                validation=task.validation or at_the_end,
+            )
+        )
+        item = plan.items[str(task.id)]
+        later = (
+            e for e in item.needs if e in plan.items and plan.items[e].lines[0] > item.lines[0]
+        )
+        draft.notes += [
+            f"{each} does not wait for {task.id}, which depends on it" for each in later
+        ]
+    if optional := [task.id for task in plan.graph if task.optional and not task.done]:
+        draft.notes.append(f"a plan has no optional tasks, so these will run: {listed(optional)}")
+    if pausing := [each for each, item in plan.items.items() if item.pauses]:
+        draft.notes.append(f"a run will not pause for the manual steps of {listed(pausing)}")
+    return draft
+
+
+def _shortened(subject: str) -> str:
+    """A long line is cut for the heading. The description holds all of it."""
+    if len(subject) > _MAX_SUBJECT:
+        subject = subject.partition(" — ")[0]
+    start = subject[:_MAX_SUBJECT]
+    return subject if subject == start else start.rpartition(" ")[0] or start
