@@ -101,8 +101,8 @@ def test_missing_fields_are_added_with_the_files_own_line_ends(text):
 
     assert others(new) == others(text)
     assert len(set(re.findall(r"\r\n|\r|\n", text + "x" + new))) == 1
-    finished = before.graph["T2"]._replace(status=Status.COMPLETED, log="new", files="`new`")
-    assert after.graph.tasks == before.graph.tasks | {"T2": finished}
+    finished = before.stated["T2"]._replace(status=Status.COMPLETED, log="new", files="`new`")
+    assert after.stated.tasks == before.stated.tasks | {"T2": finished}
 
 
 @pytest.mark.parametrize("key", ["description", "validation", "location", "log", "subject"])
@@ -110,10 +110,10 @@ def test_missing_fields_are_added_with_the_files_own_line_ends(text):
 def test_any_text_reads_back_and_changes_nothing_else(key, text, value):
     assume(key != "subject" or not re.fullmatch("~~.+~~", one_line(value)))  # That is a strike.
     _, before, after = change(text, **{key: value})
-    found = getattr(after.graph["T2"], key)
+    found = getattr(after.stated["T2"], key)
     assert tidy(found) == tidy(one_line(value) if key == "subject" else value)
-    assert after.graph.tasks == before.graph.tasks | {
-        "T2": before.graph["T2"]._replace(**{key: found})
+    assert after.stated.tasks == before.stated.tasks | {
+        "T2": before.stated["T2"]._replace(**{key: found})
     }
 
 
@@ -121,19 +121,19 @@ def test_any_text_reads_back_and_changes_nothing_else(key, text, value):
 def test_log_entries_stay_text(text, first, second):
     text, _, _ = change(text, log_entry=f"one {first}")
     _, before, after = change(text, log_entry=f"two {second}")
-    log = after.graph["T2"].log
+    log = after.stated["T2"].log
     assert one_line(f"one {first}") in one_line(log)
     assert one_line(f"two {second}") in one_line(log)
-    assert after.graph.tasks == before.graph.tasks | {"T2": before.graph["T2"]._replace(log=log)}
+    assert after.stated.tasks == before.stated.tasks | {"T2": before.stated["T2"]._replace(log=log)}
 
 
 @given(plans(), texts, texts)
 def test_a_new_task_holds_any_text(text, subject, description):
     patch = Patch(subject=subject, description=description, depends_on=["T2"], owner=subject)
     new, before, after = edited(text, Edit(created={"T4": patch}))
-    task = after.graph.tasks.pop("T4")
+    task = after.stated.tasks.pop("T4")
     assert new.startswith(text)
-    assert after.graph.tasks == before.graph.tasks
+    assert after.stated.tasks == before.stated.tasks
     assert (task.subject, tidy(task.description)) == (one_line(subject), tidy(description))
     assert (task.depends_on, task.done) == (["T2"], False)
 
@@ -154,7 +154,7 @@ def test_a_path_that_markdown_cannot_hold_is_refused(path):
 
 def test_progress_does_not_change_which_headings_are_tasks():
     after = change("### T1: A\n## Task 7: Later\n## Last\n#### T2: B\n", **FINISH)[2]
-    assert list(after.graph.tasks) == ["T1", "7", "T2"]
+    assert list(after.stated.tasks) == ["T1", "7", "T2"]
 
 
 @given(plans(), texts)
@@ -180,7 +180,11 @@ def test_a_blank_task_file_reports_nothing(text, description):
 def test_the_heading_never_contradicts_a_written_status(old, status, new):
     text, _, after = change(f"### {old}\n- depends_on: []\n", status=status)
     assert text.startswith(f"### {new}\n")
-    assert (after.graph["T2"].status, after.graph["T2"].shelved, after.problems) == (status, "", [])
+    assert (after.stated["T2"].status, after.stated["T2"].shelved, after.problems) == (
+        status,
+        "",
+        [],
+    )
 
 
 @pytest.mark.parametrize(
@@ -211,7 +215,7 @@ def test_a_blank_report_does_not_claim_the_paragraph_below():
 
 def test_an_emptied_field_does_not_claim_it_either():
     text, _, after = change("### T2: A\n**owner**: me\n\nMy words.\n", owner="")
-    assert (text, after.graph["T2"].owner) == ("### T2: A\n\nMy words.\n", "")
+    assert (text, after.stated["T2"].owner) == ("### T2: A\n\nMy words.\n", "")
 
 
 def test_changing_edges_keeps_the_spelling_and_the_remark():

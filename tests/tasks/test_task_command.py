@@ -106,7 +106,7 @@ def test_a_call_from_a_workspace_reaches_the_real_graph_or_says_why_not(box):
     ("name", "text"),
     [
         ("tasks.json", '{"tasks": [{"id": 1, "title": "A"}]}\n'),
-        ("tasks.md", "# Tasks\n\n- [ ] T001 Lay the ground\n"),
+        ("spec.md", "# Login\n\n## Acceptance criteria\n\n- [ ] It is fast\n"),
         ("main.py", "print(1)\n"),
     ],
 )

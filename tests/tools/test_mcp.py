@@ -90,7 +90,9 @@ def test_faults_of_the_plan_reach_the_model_and_the_server_goes_on(box):
         assert "warning: .tasks/task_1.json: 1 depends on 9" in mcp.text("task_list")
         assert mcp.json("task_get", task_id=1)["subject"] == "Odd \ud800"
         checked, printed = mcp.json("plan_check"), box.json("check", ".tasks", expect=2)
-        assert checked == {key: printed[key] for key in ("ok", "tasks", "waves", "problems")}
+        assert checked == {
+            key: printed[key] for key in ("ok", "format", "tasks", "waves", "problems")
+        }
 
 
 def test_a_run_outlives_the_server_and_is_followed_and_stopped_by_the_next(box):

@@ -83,11 +83,12 @@ def _planned(source: Source) -> tuple[dict[Heading, Work], list[Doubt]]:
     """The work headings, less those that only tell of another, or of work for some other time."""
     works = {each: work for each in source.headings if (work := work_of(each))}
     counts = Counter((work.is_task, work.number) for work in works.values())
+    title = next((each for each in source.headings[:1] if each.level == 1), None)
     planned, doubts, seen = {}, [], set()
     for heading, work in works.items():
         above = source.above(heading.line)
         outer = [works[each] for each in above if each in works]
-        others = [each.text for each in above if each not in works and each != source.headings[0]]
+        others = [each.text for each in above if each not in works and each != title]
         name = (work.is_task, work.number)
         is_repeated = counts[name] > 1 and not outer
         if any(name == (e.is_task, e.number) and e.word == work.word for e in outer):

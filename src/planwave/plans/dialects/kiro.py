@@ -10,9 +10,9 @@ from planwave.plans.items.boxes import box_item, number_of, outrank_headings
 from planwave.plans.items.parents import Parent, adopt
 from planwave.plans.items.source import Box, Source
 
-_SIGN = regex(r"(?im)^\W*+_(?:Requirements?|Requisitos|需求|要件)\W|^\s*+\"waves\"")
-_PARALLEL = regex(r"\s*\(P\)")
-_DEPENDS = regex(r"(?im)^\W*+_?Depends(?: on)?:(.*)")
+_SIGN = regex(r"(?im)^\W{0,20}+_(?:Requirements?|Requisitos|需求|要件)\W|\"waves\"")
+_PARALLEL = regex(r"\s?\(P\)")
+_DEPENDS = regex(r"(?im)^\W{0,20}+_?Depends(?: on)?:(.*)")
 _WAVES = regex(r"\{\s*+\"waves\"")
 _ENDS_TEXT = regex(r"-{3}|\*{3}|\*\*|>|<")
 
