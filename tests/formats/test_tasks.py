@@ -162,6 +162,10 @@ WAVES = json.dumps({"waves": [{"tasks": ["1.1", "3"]}, {"tasks": ["1.2"]}]})
             "a b c<a",
         ),
         ('<task type="checkpoint:decision">\n<decision>Which oven</decision>\n</task>\n', "1!"),
+        (
+            '{"stories": [{"title": "A", "priority": "P10"}, {"title": "B", "priority": "2"}]}',
+            "1<2 2",
+        ),
         ("### T1: A\n### T2: B (done)\n### T3: C\n", "T1 T2x<T1 T3<T1,T2"),
         ("### T1: A\n- **touches**: [a]\n### T2: B\n- **manual**: true\n", "T1 T2!"),
     ],

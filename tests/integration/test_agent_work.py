@@ -11,6 +11,7 @@ from planwave.agents.catalogue import transcript
 
 from support import task
 from support.director import task_of
+from support.formats import SAMPLES
 
 
 def logs(box, name):
@@ -160,3 +161,19 @@ def test_arguments_and_model_arrive_and_a_reviewer_still_cannot_write(box, agent
     assert "greetings" in director.results("review")[-1]
     assert box.read("t1.txt") == "greetings\n"
     assert box.rows()["T1"]["validation"] == "reviewed"
+
+
+def test_runs_a_kiro_plan_where_it_lies(box, agent, director):
+    path, text = SAMPLES["kiro"]
+    box.write(path, text)
+    box.commit()
+    line = "  - [{}] 2.1 Store an order in `bakery/orders.py`"
+    ticking = (agent.read(path), agent.edit(path, line.format("-"), line.format("x")))
+    director.script("2.1", agent.shell("echo 1 > orders.py"), *ticking, "Orders are stored.")
+    director.complete("2.3", agent.write("prices.py", "2\n"))
+    director.complete("3", agent.write("checked.txt", "3\n"))
+
+    box.run("--retries", "0", plan=path)
+
+    assert box.read(path) == text.replace("[ ] ", "[x] ").replace("[~]", "[x]")
+    assert "Orders are stored." in director.requests("2.3")[0].text

@@ -49,7 +49,7 @@ class Director:
 def task_of(request):
     if "You are reviewing another agent's work" in request.text:
         return "review"
-    found = re.search(r"## Your task\s+### (\w+)", request.text)
+    found = re.search(r"## Your task\s+### ([\w.]+)", request.text)
     return found and found[1]
 
 

@@ -37,7 +37,8 @@ def read(source: Source) -> Reading:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = source.line_at(todos.start() + (mark.index if mark else 1)) + 1
-        cause = f"its todos are not valid YAML: {getattr(error, 'problem', 'too deeply nested')}"
+        why = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        cause = f"its todos are not valid YAML: {why}"
         raise unreadable(
             source.file, cause, "indent with spaces, and quote text that holds a colon", line
         ) from None

@@ -1,6 +1,7 @@
 """Ralph's `prd.json`, and the bare lists of home-made loops: stories that pass or do not."""
 
 import json
+import re
 from functools import partial
 from typing import Any
 
@@ -54,7 +55,7 @@ def _item(source: Source, story: Spanned, usual_flag: str) -> Item:
     text = _as_text({k: value for k, value in story.items() if k not in _NOT_TOLD and k != named})
     asked = _as_text({k: v for k, v in story.items() if k not in {*_NOT_TOLD, named, "notes"}})
     waits = next((story[key] for key in _DEPENDENCIES if isinstance(story.get(key), list)), None)
-    priority = story.get("priority")
+    priority = re.fullmatch(r"[Pp]?(-?\d{1,9}(?:\.\d+)?)", str(story.get("priority")).strip())
     return Item(
         str(story.get("id", "")),
         " ".join(str(story[named]).split()),
@@ -67,7 +68,7 @@ def _item(source: Source, story: Spanned, usual_flag: str) -> Item:
         shelved=said[1],
         manual=story.get("manual") is True,
         only=None if waits is None else [*map(str, waits)],
-        rank=priority if isinstance(priority, int | float) else float("inf"),
+        rank=float(priority[1]) if priority else float("inf"),
     )
 
 

@@ -17,10 +17,13 @@ from planwave.plans.markdown.fields import Field, read_fields
 from planwave.plans.markdown.outline import Heading
 
 TASK_WORD = (
-    r"task|step|tarefa|tarea|tâche|aufgabe|passo|paso|schritt|krok|задача|шаг|任务|任務|步骤|步驟|"
-    r"タスク|ステップ|작업"
+    r"task|step|tarefa|tarea|tâche|aufgabe|passo|paso|schritt|krok|zadanie|stap|langkah|adım|"
+    r"bước|задача|завдання|шаг|крок|任务|任務|步骤|步驟|タスク|ステップ|작업"
 )
-PHASE_WORD = r"phase|stage|milestone|fase|etapa|étape|etap|hito|фаза|этап|阶段|階段|フェーズ|단계"
+PHASE_WORD = (
+    r"phase|stage|milestone|fase|faza|etapa|étape|etap|tappa|hito|meilenstein|tahap|aşama|"
+    r"giai đoạn|фаза|этап|етап|阶段|階段|里程碑|フェーズ|단계"
+)
 NUMBER = (
     r"\d{1,4}+[a-z]?+(?:\.\d{1,4}+[a-z]?+|-\d{1,3}+(?=[:：]))*+(?![a-z\d])"
     r"|(?-i:[A-Z]\.?\d{1,3}+(?:\.\d++)*+|[A-Z]|[IVX]++)\b|[一二三四五六七八九十]++"

@@ -115,8 +115,8 @@ class Document(Plan):
         titles = [f'"{one_line(each.title, 60)}"' for each in self.sections if each.level]
         seen = f"the headings are {listed(titles)}" if titles else "it has no headings"
         fix = "start each task with a heading like `### T1: name`, or with a box like `- [ ] name`"
-        if _JSON.match("".join(self.sections[0].lines)):
-            seen = "it is JSON, and holds no list of stories"
+        if self.file.endswith(".json") or _JSON.match("".join(self.sections[0].lines)):
+            seen = "it is not plain JSON with a list of stories"
             fix = "convert another tool's tasks with `planwave import`"
         return Problem(Kind.NO_TASK, Place(self.file), f"no task found: {seen}", fix)
 
