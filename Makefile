@@ -17,7 +17,7 @@ test-integration: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2 tests/integration
 
 test-storm: $(READY)
-	PLANWAVE_TEST_KILLS=200 $(BIN)/pytest --quiet tests/runs/test_crashes.py -k storm
+	PLANWAVE_TEST_KILLS=200 $(BIN)/pytest --quiet tests/e2e/test_crashes.py -k storm
 
 bench: $(READY)
 	$(BIN)/python bench $(ONLY)

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from planwave.graph.graph import Graph
 from planwave.graph.paths import finish_times
+from planwave.graph.problems import errors
 from planwave.graph.scheduler import Job, Schedule, Scheduler
 from planwave.graph.task import TaskId
 from planwave.plans.importers.convert import convert
 from planwave.plans.open import open_store
-from planwave.plans.problems import errors
 
 from harness import Row
 

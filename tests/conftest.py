@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import Sandbox
+from support.model_server import ModelServer
 
 settings.register_profile(
     "seeded",
@@ -38,3 +39,11 @@ def bare_folder(tmp_path):
     sandbox = Sandbox(tmp_path, git=False)
     yield sandbox
     sandbox.close()
+
+
+@pytest.fixture
+def model(box):
+    """A scripted model, at which the Anthropic SDK in `box` is pointed."""
+    with ModelServer() as server:
+        box.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "dummy"}
+        yield server

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
+from planwave.agents.adapters import adapter, transcript
 from planwave.agents.base import Usage
-from planwave.agents.catalogue import adapter, transcript
 
 EVENTS = {
     "claude": [

@@ -10,7 +10,7 @@ from support.model_server import Refusal
 # A run that got past the check would call the vendor, so these ask the adapter alone.
 PREPARE = """
 import pathlib, sys
-from planwave.agents.catalogue import find_agent
+from planwave.agents.adapters import find_agent
 print(find_agent(sys.argv[1], "", sys.argv[2:]).prepare(pathlib.Path.cwd(), [""]))
 """
 

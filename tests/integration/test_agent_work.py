@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from planwave.agents.catalogue import transcript
+from planwave.agents.adapters import transcript
 
 from support import task
 from support.director import task_of

@@ -99,7 +99,7 @@ def test_checks_run_again_on_the_merged_tree(box, cluster):
 
 def test_the_run_judges_scope_even_if_the_worker_does_not(box, cluster):
     (box.side / "sitecustomize.py").write_text(
-        "from planwave.run.judgement import Judge\nJudge.judge = lambda *_: []\n"
+        "from planwave.attempt.judge import Judge\nJudge.judge = lambda *_: []\n"
     )
     box.plan(task("T1"))
     box.script("T1", "work; touch stray; report")

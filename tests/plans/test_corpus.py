@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from planwave.graph.problems import errors
 from planwave.plans.importers.convert import convert
 from planwave.plans.markdown.document import Document
 from planwave.plans.open import open_store
 from planwave.plans.preflight import preflight
-from planwave.plans.problems import errors
 from planwave.plans.scope import Scope
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"

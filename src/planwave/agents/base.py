@@ -60,7 +60,7 @@ class Launch(Struct, frozen=True):
     read_only: bool = False
 
 
-class Lack(NamedTuple):
+class Unavailable(NamedTuple):
     """What keeps an agent from working here."""
 
     cause: str
@@ -77,7 +77,7 @@ class Agent(ABC):
         self.arguments = arguments
         """The user's further arguments."""
 
-    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+    def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         """Called before the first launch, at no cost in tokens. A doubt is not a lack."""
         return None
 

@@ -9,9 +9,9 @@ from planwave.agents.arguments import mentions, with_model
 from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
-    Lack,
     Launch,
     Result,
+    Unavailable,
     Usage,
     at,
     json_event,
@@ -20,7 +20,7 @@ from planwave.agents.base import (
     tokens,
     words,
 )
-from planwave.agents.entries import called, returned, said, trouble
+from planwave.agents.transcript import called, returned, said, trouble
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -31,12 +31,14 @@ _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 class Claude(Agent):
     reports_cost = True
 
-    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+    def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         if mentions(self.arguments, "--settings"):
             return None  # they may hold a key, and `auth status` would not see them
         status = self._ask(root, "auth", "status")
         if status and json_event(status.stdout).get("loggedIn") is False:
-            return Lack("it is not logged in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
+            return Unavailable(
+                "it is not logged in", "run `claude auth login`, or set ANTHROPIC_API_KEY"
+            )
         return None
 
     def command(self, launch: Launch) -> list[str]:

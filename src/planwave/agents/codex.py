@@ -14,18 +14,18 @@ from planwave.agents.arguments import mentions, with_model, without
 from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
-    Lack,
     Launch,
     Result,
+    Unavailable,
     Usage,
     at,
     json_events,
     tokens,
     words,
 )
-from planwave.agents.entries import called, returned, said, trouble
+from planwave.agents.transcript import called, returned, said, trouble
 from planwave.graph.regex import regex
-from planwave.places import user_cache
+from planwave.system.places import user_cache
 
 _SANDBOX_OPTIONS = ("-s", "--sandbox")
 _SANDBOX_SWITCHES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
@@ -52,7 +52,7 @@ _RESET = regex(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
 class Codex(Agent):
-    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+    def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         with suppress(OSError):  # then only the installing of packages fails, and says why
             _caches().mkdir(parents=True, exist_ok=True)
         if mentions(self.arguments, *_OTHER_SETTINGS) or Path("/etc/codex").exists():
@@ -62,11 +62,11 @@ class Codex(Agent):
         if provider != "openai" or settings.keys() & {"profile", "openai_base_url"}:
             key = words(at(settings, "model_providers", provider, "env_key"))
             if key and not os.environ.get(key) and not (_home() / ".env").exists():
-                return Lack(f"its provider {provider} has no key", f"set {key}")
+                return Unavailable(f"its provider {provider} has no key", f"set {key}")
         elif not any(map(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"))):
             status = self._ask(root, "login", "status")
             if status and status.returncode and "Not logged in" in status.stderr:
-                return Lack("it is not logged in", "run `codex login`, or set CODEX_API_KEY")
+                return Unavailable("it is not logged in", "run `codex login`, or set CODEX_API_KEY")
         return None
 
     def command(self, launch: Launch) -> list[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from planwave.agents.base import Agent, Launch, Result
-from planwave.workspace.processes import shell, tail
+from planwave.system.processes import shell, tail
 
 
 class CommandAgent(Agent):

@@ -13,19 +13,19 @@ from planwave.agents.base import (
     ASSETS,
     LIMIT_STATUSES,
     Agent,
-    Lack,
     Launch,
     Result,
+    Unavailable,
     Usage,
     at,
     json_events,
     tokens,
     words,
 )
-from planwave.agents.entries import called, returned, said, trouble
+from planwave.agents.transcript import called, returned, said, trouble
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
-from planwave.workspace.processes import tail
+from planwave.system.processes import tail
 
 _ASK = "Do as the text above says."
 _HINT = "read_file refuses git-ignored files, so read the task file with the shell."
@@ -39,12 +39,12 @@ _DELAY = regex(r"(?m)^  retryDelayMs: (\d{1,12})\b")
 
 
 class Gemini(Agent):
-    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+    def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         # With no prompt it checks its login and stops. It must not open a browser to get one.
         done = self._ask(root, "--skip-trust", "-p", "", variables={"NO_BROWSER": "true"})
         if done and done.returncode == _NO_LOGIN:
             cause = f"it is not logged in ({one_line(done.stderr, 300)})"
-            return Lack(cause, "run `gemini` once to sign in, or set GEMINI_API_KEY")
+            return Unavailable(cause, "run `gemini` once to sign in, or set GEMINI_API_KEY")
         return None
 
     def command(self, launch: Launch) -> list[str]:

@@ -15,9 +15,9 @@ from planwave.agents.base import (
     ASSETS,
     LIMIT_STATUSES,
     Agent,
-    Lack,
     Launch,
     Result,
+    Unavailable,
     Usage,
     at,
     json_event,
@@ -26,7 +26,7 @@ from planwave.agents.base import (
     tokens,
     words,
 )
-from planwave.agents.entries import called, returned, said, trouble
+from planwave.agents.transcript import called, returned, said, trouble
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _PROJECT_SETTINGS = (
@@ -44,15 +44,17 @@ _DENIALS = ("The user rejected permission", "The user has specified a rule")
 class Opencode(Agent):
     reports_cost = True
 
-    def prepare(self, root: Path, models: Collection[str]) -> Lack | None:
+    def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         given = os.environ.get(_SETTINGS, "").strip()
         if given and given != "{}" and not json_event(given):
-            return Lack(f"{_SETTINGS} is not a plain JSON object", "remove any comments from it")
+            return Unavailable(
+                f"{_SETTINGS} is not a plain JSON object", "remove any comments from it"
+            )
         for name in _PROJECT_SETTINGS:
             with suppress(OSError):
                 if b'"$schema"' not in (root / name).read_bytes():
                     cause = f"it would rewrite {name}, and so fail every task"
-                    return Lack(cause, f"add {_SCHEMA_LINE} to that file")
+                    return Unavailable(cause, f"add {_SCHEMA_LINE} to that file")
         # This also makes its database, on which parallel first starts would race and crash. It
         # exits holding a lock in the state folder, for which the next start would wait a minute,
         # and it would write to the project's own settings folder.
@@ -66,8 +68,8 @@ class Opencode(Agent):
         usable = {line.partition("/")[0] for line in listing.stdout.split()}
         for model in models:
             if model and model.partition("/")[0] not in usable:
-                return Lack(f"it has no provider for the model {model}", fix)
-        return None if usable else Lack("it is not logged in to any provider", fix)
+                return Unavailable(f"it has no provider for the model {model}", fix)
+        return None if usable else Unavailable("it is not logged in to any provider", fix)
 
     def command(self, launch: Launch) -> list[str]:
         arguments = with_model(self.arguments, launch.model)

@@ -38,7 +38,7 @@ taste. Give your reasons, in enough detail for the next attempt to act on. Then 
 that holds only `VERDICT: pass` or only `VERDICT: fail`."""
 
 
-class Setback(Struct, frozen=True):
+class PreviousFailure(Struct, frozen=True):
     """Why the attempt before this one did not complete the task."""
 
     reason: str
@@ -58,7 +58,7 @@ class Brief(Struct, frozen=True):
     checks: Checks
     dependencies: list[Task]
     task_file: str
-    setback: Setback | None = None
+    previous_failure: PreviousFailure | None = None
     phase: str = ""
     documents: tuple[str, ...] = ()
 
@@ -78,7 +78,9 @@ def task_prompt(brief: Brief) -> str:
             "What you may change": _limits(brief),
             "Validation": _validation(brief),
             "Finished tasks that yours builds on": _dependencies(brief.dependencies),
-            "The previous attempt failed": _setback(brief.setback) if brief.setback else "",
+            "The previous attempt failed": _previous_failure(brief.previous_failure)
+            if brief.previous_failure
+            else "",
             "Instructions": _INSTRUCTIONS.format(task_file=brief.task_file),
         },
     )
@@ -151,12 +153,19 @@ def _dependencies(tasks: list[Task]) -> str:
     return "\n".join(lines)
 
 
-def _setback(setback: Setback) -> str:
+def _previous_failure(previous_failure: PreviousFailure) -> str:
     edits = "That attempt's edits were discarded. You start from the project as it is now."
-    if setback.work_kept:
+    if previous_failure.work_kept:
         edits = "That attempt's edits are still in place. Read them, and mend what is wrong."
     return "\n\n".join(
-        filter(None, [setback.reason, setback.output and _fenced(setback.output), edits])
+        filter(
+            None,
+            [
+                previous_failure.reason,
+                previous_failure.output and _fenced(previous_failure.output),
+                edits,
+            ],
+        )
     )
 
 

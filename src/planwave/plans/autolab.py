@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
+from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
-from planwave.plans import disk
-from planwave.plans.problems import unreadable
+from planwave.system import disk
 
 T = TypeVar("T")
 _Path = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]

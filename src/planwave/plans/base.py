@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from planwave.graph.graph import Graph
+from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Edit, TaskId
 from planwave.graph.text import arrows, nearest, one_line
-from planwave.plans.problems import Kind, Place, Problem
 
 MAX_TASKS = 100_000
 MAX_EDGES = 1_000_000

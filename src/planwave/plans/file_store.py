@@ -6,10 +6,10 @@ from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Edit
-from planwave.plans import disk
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.markdown.plan import MarkdownPlan
 from planwave.plans.stored import FilePlan, Rewrite, Stored, notes_path, record_name
+from planwave.system import disk
 
 
 class FileStore(Store):

@@ -9,16 +9,15 @@ from typing import Unpack
 
 from planwave.graph import edits
 from planwave.graph.errors import PlanwaveError, RefusedError
+from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.places import STATE_FOLDER
 from planwave.plans.base import Plan, Store
 from planwave.plans.details import Details, patch_of
 from planwave.plans.folder.plan import FolderPlan
 from planwave.plans.open import open_store
-from planwave.plans.problems import ProblemError, errors
-from planwave.plans.root import TASK_FILE, project_root
 from planwave.plans.values import read_name
+from planwave.system.places import STATE_FOLDER, TASK_FILE, project_root
 
 DEFAULT_FOLDER = ".tasks"
 NOTHING_READY = "No task is ready."

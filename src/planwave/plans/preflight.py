@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from planwave.graph.problems import Kind, Place, Problem, errors
 from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.plans import disk, values
+from planwave.plans import values
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.inference import infer_paths
-from planwave.plans.problems import Kind, Place, Problem, errors
 from planwave.plans.scope import Scope
+from planwave.system import disk
 
 
 class Footprint(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.graph.touches import Pattern, patterns
-from planwave.places import STATE_FOLDER
+from planwave.system.places import STATE_FOLDER
 
 
 class Scope(NamedTuple):

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planwave.graph.task import Edit
-from planwave.places import STATE_FOLDER
 from planwave.plans.base import Plan
-from planwave.plans.root import project_root
+from planwave.system.places import STATE_FOLDER, project_root
 
 
 class Stored(NamedTuple):

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
+from planwave.attempt.workdir import declared
+from planwave.core.values import without_progress
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.problems import errors
 from planwave.graph.scheduler import Job, Scheduler
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.plans.base import Plan
-from planwave.plans.problems import errors
 from planwave.run.context import Context
-from planwave.run.progress import Progress
-from planwave.run.sites import declared
-from planwave.run.work import without_progress
+from planwave.run.specs import Progress
 
 
 class Agenda:
@@ -140,7 +140,7 @@ class Agenda:
         jobs = []
         for task in map(graph.__getitem__, self.checked.selected):
             waiting = (
-                task.done or self.obstacle(task) or ready.crew.agent_name(task) in self._paused
+                task.done or self.obstacle(task) or ready.agents.agent_name(task) in self._paused
             )
             if waiting and task.id not in running:
                 continue

@@ -6,29 +6,29 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from planwave.attempt.judge import Judge
+from planwave.attempt.services import Host
+from planwave.core.log_entries import LogEntry
+from planwave.core.rate_limits import RateLimits
+from planwave.core.values import HaltError, Report
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.run.events import Event
-from planwave.run.host import Host
-from planwave.run.journal import Journal
-from planwave.run.judgement import Judge
-from planwave.run.keeper import Keeper
-from planwave.run.layout import Layout, try_lock
-from planwave.run.pauses import Pauses
-from planwave.run.readiness import Readiness
-from planwave.run.work import HaltError, Report
+from planwave.history.journal import Journal
+from planwave.run.plan_sync import Keeper
+from planwave.run.preflight import Readiness
+from planwave.system.processes import Stop
+from planwave.system.state_folder import Layout, try_lock
 from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
 from planwave.workspace.git import GitError
 from planwave.workspace.pool import Pool, cache_folder
-from planwave.workspace.processes import Stop
 from planwave.workspace.project import Project
 
 
 class Context(Host):
     def __init__(
-        self, ready: Readiness, journal: Journal, stop: Stop, listener: Callable[[Event], None]
+        self, ready: Readiness, journal: Journal, stop: Stop, listener: Callable[[LogEntry], None]
     ) -> None:
         super().__init__()
         assert ready.repository is not None
@@ -44,7 +44,7 @@ class Context(Host):
         )
         self.keeper = Keeper(ready.store, ready.repository)
         self.judge = Judge(layout, ready.scope, self.settings.always_allow)
-        self.pauses = Pauses(self.settings.max_wait)
+        self.pauses = RateLimits(self.settings.max_wait)
         self.variables = {"PLANWAVE_ROOT": str(layout.root), "PLANWAVE_PLAN": str(layout.plan)}
         self._turn = threading.Lock()
         self.gated = False
@@ -56,7 +56,7 @@ class Context(Host):
         self._clock = itertools.count()
         self._latest: tuple[int, Snapshot] | None = None
 
-    def tell(self, event: Event) -> None:
+    def tell(self, event: LogEntry) -> None:
         with self._telling:
             with suppress(PlanwaveError):  # a full disk is reported by the writes that matter
                 self.journal.add_event(self.run, event)

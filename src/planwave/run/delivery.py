@@ -2,13 +2,20 @@
 
 import shutil
 
+from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.steps import stage
+from planwave.attempt.workdir import Isolated
+from planwave.core.values import (
+    Attempt,
+    AttemptState,
+    HeldError,
+    RewrittenError,
+    WithdrawnError,
+    fingerprint,
+)
 from planwave.graph.task import Task
 from planwave.graph.text import listed
-from planwave.run.bench import Bench, quoted
 from planwave.run.context import Context
-from planwave.run.production import stage
-from planwave.run.sites import Isolated
-from planwave.run.work import Attempt, HeldError, RewrittenError, State, WithdrawnError, fingerprint
 from planwave.workspace.landing import land
 from planwave.workspace.objects import Change
 
@@ -16,32 +23,32 @@ _GATE_ROUNDS = 5
 _REWORDED = "done to its description as it stood before an edit during the attempt"
 
 
-def run_gate(bench: Bench) -> None:
-    verify = bench.host.settings.verify
-    bench.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
+def run_gate(commands: Commands) -> None:
+    verify = commands.host.settings.verify
+    commands.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
 
 
-def deliver(context: Context, bench: Bench, task: Task, attempt: Attempt) -> None:
+def deliver(context: Context, commands: Commands, task: Task, attempt: Attempt) -> None:
     """Land the attempt's work, or raise. Hold the context's landing turn."""
-    site = bench.site
-    if not isinstance(site, Isolated):
+    workdir = commands.workdir
+    if not isinstance(workdir, Isolated):
         if context.gated:
-            run_gate(bench)
+            run_gate(commands)
         _refuse_if_unwanted(context, task, attempt)
-        attempt.state = State.LANDED
+        attempt.state = AttemptState.LANDED
         context.journal.save(attempt)
         return
     moved: list[str] = []
     for _ in range(_GATE_ROUNDS):
         _refuse_if_unwanted(context, task, attempt)
         if context.gated and attempt.work.changes:
-            stage(bench, site, attempt.work)
-            run_gate(bench)
+            stage(commands, workdir, attempt.work)
+            run_gate(commands)
             _refuse_if_unwanted(context, task, attempt)
-        bench.phase("landing")
+        commands.phase("landing")
         with context.tree() as project:
             if context.gated and attempt.work.changes:
-                found = context.changes(site.origin.tree, project.snapshot().tree)
+                found = context.changes(workdir.origin.tree, project.snapshot().tree)
                 others = context.other_runs() if found else []
                 moved = [c.path for c in found if not any(o.is_bookkeeping(c.path) for o in others)]
                 if moved:
@@ -74,7 +81,7 @@ def _land(context: Context, attempt: Attempt) -> None:
         context.journal.save(attempt)
 
     def confirm(name: str) -> None:
-        attempt.state = State.LANDED
+        attempt.state = AttemptState.LANDED
         context.journal.confirm_landing(name)
 
     try:

@@ -3,13 +3,13 @@
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
+from planwave.attempt.commands import PID_FILE, Commands
+from planwave.attempt.workdir import InPlace, Isolated, Neighbours, Workdir
+from planwave.core.values import AttemptError
 from planwave.plans.preflight import Footprint
-from planwave.run.bench import PROCESS_ROLL, Bench
 from planwave.run.context import Context
 from planwave.run.delivery import run_gate
-from planwave.run.sites import InPlace, Isolated, Neighbours, Site
-from planwave.run.work import AttemptError
-from planwave.workspace.processes import end_leftovers, new_tag
+from planwave.system.processes import end_leftovers, new_tag
 
 _NOTHING = Footprint((), inferred=False)
 
@@ -23,18 +23,18 @@ class Verdict(NamedTuple):
 def verify_tree(context: Context, moment: str) -> Verdict:
     folder = context.layout.run_folder(context.run) / f"verify-at-{moment}"
     with ExitStack() as stack:
-        site: Site
+        workdir: Workdir
         if context.ready.in_place:
-            site = InPlace(context, _NOTHING, folder, Neighbours())
+            workdir = InPlace(context, _NOTHING, folder, Neighbours())
         else:
-            site = Isolated(context, _NOTHING, stack.enter_context(context.pool.borrow()))
+            workdir = Isolated(context, _NOTHING, stack.enter_context(context.pool.borrow()))
         tag = new_tag()
-        bench = Bench(context, site, folder, tag, context.settings.timeout)
+        commands = Commands(context, workdir, folder, tag, context.settings.timeout)
         (folder / "tag").write_text(tag)
         try:
-            site.open()
-            bench.setup()
-            run_gate(bench)
+            workdir.open()
+            commands.setup()
+            run_gate(commands)
         except AttemptError as error:
             log = (folder / error.log).relative_to(context.layout.root)
             return Verdict(f"{error} (see {log})", red=log.stem == "verify")
@@ -49,5 +49,5 @@ def end_leftover_gate(context: Context, run: int | None = None, grace: float = 3
         for file in context.layout.run_folder(each).glob("verify-at-*/tag"):
             with suppress(OSError):
                 if tag := file.read_text():
-                    ended += end_leftovers(tag, file.parent / PROCESS_ROLL, grace)
+                    ended += end_leftovers(tag, file.parent / PID_FILE, grace)
     return ended

@@ -1,18 +1,18 @@
 """What a run writes into the plan when an attempt ends."""
 
+from planwave.core.values import Attempt, AttemptState
 from planwave.graph.task import Patch, Status
 from planwave.graph.text import counted, one_line
 from planwave.plans.autolab import without_placeholders
 from planwave.plans.base import RUN_NOTE
 from planwave.run.context import Context
-from planwave.run.work import Attempt, State
 
 _MAX_LISTED_FILES = 500
 
 
 def record_completed(context: Context, attempt: Attempt) -> None:
     def written() -> None:
-        attempt.state, attempt.error, attempt.marked = State.COMPLETED, "", False
+        attempt.state, attempt.error, attempt.marked = AttemptState.COMPLETED, "", False
         context.journal.save(attempt)
 
     work = attempt.work

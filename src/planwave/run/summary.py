@@ -8,20 +8,21 @@ from typing import Any
 from msgspec.structs import asdict
 
 from planwave.agents.base import Usage
+from planwave.attempt.local import DIFF_FILE
+from planwave.core.values import Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.plans import disk, values
+from planwave.history.receipts import Receipts
+from planwave.plans import values
 from planwave.plans.checks import Validation
 from planwave.plans.preflight import Preflight
 from planwave.run.agenda import Agenda
-from planwave.run.attempt import DIFF_FILE
 from planwave.run.context import Context
-from planwave.run.layout import OWN_SUMMARY_FILE, SUMMARY_FILE
-from planwave.run.readiness import Readiness
-from planwave.run.receipts import Receipts
-from planwave.run.work import Attempt, State
+from planwave.run.preflight import Readiness
+from planwave.system import disk
+from planwave.system.state_folder import OWN_SUMMARY_FILE, SUMMARY_FILE
 
 Row = dict[str, Any]
 
@@ -121,7 +122,7 @@ def _row(agenda: Agenda, task: Task, receipts: Receipts) -> Row:
         row["manual_steps"] = list(task.manual_steps)
     if last is not None:
         row |= _details(last, sum((each.work.usage for each in attempts), Usage()), landed=landed)
-        if row["status"] == "Completed" and last.state is State.FAILED:
+        if row["status"] == "Completed" and last.state is AttemptState.FAILED:
             marked = f"marked completed by someone else, after it failed: {last.error}"
             row["notes"] = [*last.work.notes, marked]
     return row

@@ -16,14 +16,14 @@ from pathlib import Path
 
 import psutil
 
+from planwave.core.log_entries import LogEntry
 from planwave.graph.errors import PlanwaveError
-from planwave.plans import disk
+from planwave.history.journal import Journal, Run
+from planwave.history.reader import existing_journal
 from planwave.plans.open import open_store
-from planwave.plans.root import project_root
-from planwave.run.events import Event
-from planwave.run.history import existing_journal
-from planwave.run.journal import Journal, Run
-from planwave.run.layout import Layout
+from planwave.system import disk
+from planwave.system.places import project_root
+from planwave.system.state_folder import Layout
 
 PLANWAVE = (sys.executable, "-P", "-m", "planwave")
 OUTPUT_FILE = "output.log"
@@ -43,7 +43,7 @@ class Sighting:
     """The latest run of a plan, at one moment."""
 
     run: Run
-    events: list[Event]
+    events: list[LogEntry]
     alive: bool
 
 

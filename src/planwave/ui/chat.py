@@ -13,8 +13,8 @@ from planwave.agents.builtin.task_tools import GUIDE, task_tools
 from planwave.agents.builtin.tools import Toolbox
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, one_line
-from planwave.plans import disk
 from planwave.plans.manager import TaskManager
+from planwave.system import disk
 from planwave.ui.output import Output, warn
 
 _SYSTEM = (

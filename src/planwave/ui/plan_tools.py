@@ -13,9 +13,9 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.plans.base import FORMATS
 from planwave.plans.manager import TaskManager
-from planwave.run.readiness import assess
+from planwave.run.preflight import assess
 from planwave.ui.background import PLANWAVE
-from planwave.ui.preflight_view import preflight_json
+from planwave.ui.views.preflight_view import preflight_json
 
 _LONGEST_WAIT = 50
 """Hosts commonly give up on a tool call after a minute."""

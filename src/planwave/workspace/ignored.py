@@ -8,7 +8,7 @@ from pathlib import Path
 
 from planwave.graph.regex import regex
 from planwave.graph.touches import Pattern, TouchIndex
-from planwave.places import STATE_FOLDER
+from planwave.system.places import STATE_FOLDER
 from planwave.workspace.git import Git, nul_joined
 
 CACHES = (

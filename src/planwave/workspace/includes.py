@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from planwave.places import STATE_FOLDER
+from planwave.system.places import STATE_FOLDER
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import real_parent, remove_tree
 from planwave.workspace.git import nul_split

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from planwave.graph.touches import TouchIndex
-from planwave.places import STATE_FOLDER, user_cache
+from planwave.system.places import STATE_FOLDER, user_cache
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot, Survey
 from planwave.workspace.files import (
     forget_bytecode,

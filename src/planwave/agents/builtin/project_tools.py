@@ -14,8 +14,8 @@ from msgspec import Meta
 from planwave.agents.builtin.tools import Argument, Tool
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted
-from planwave.plans import disk
-from planwave.workspace.processes import Exit, Processes, Stop, new_tag, shell, tail
+from planwave.system import disk
+from planwave.system.processes import Exit, Processes, Stop, new_tag, shell, tail
 
 _MAX_REPLY = 30_000
 _TIMEOUT = 600

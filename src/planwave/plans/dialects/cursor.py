@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans import values
@@ -10,7 +11,6 @@ from planwave.plans.items.base import Dialect, Item, Reading
 from planwave.plans.items.commands import checks_in_text
 from planwave.plans.items.paths import named_paths
 from planwave.plans.items.source import Source, Splice
-from planwave.plans.problems import unreadable
 
 _FRONT_MATTER = regex(r"\s*+---[ \t]*+(?=[\r\n])((?s:.*?)[\r\n])---[ \t]*+(?![^\r\n])")
 _TODOS = regex(r"[\r\n]todos:[ \t]*+(?!\[\s*+\])(?s:.*?)(?=[\r\n][^\s#-]|\Z)")

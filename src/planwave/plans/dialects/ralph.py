@@ -5,13 +5,13 @@ import re
 from functools import partial
 from typing import Any
 
+from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans import values
 from planwave.plans.items.base import Dialect, Item, Reading
 from planwave.plans.items.json_spans import Spanned, read_spanned
 from planwave.plans.items.source import Source, Splice
-from planwave.plans.problems import unreadable
 
 _LISTS = ("userStories", "stories", "user_stories")
 _FLAGS = ("passes", "complete", "completed", "done")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from planwave.graph.problems import Kind, Place, Problem, ProblemError
 from planwave.graph.text import counted
-from planwave.plans import disk
 from planwave.plans.dialects import (
     checklist,
     conductor,
@@ -26,8 +26,8 @@ from planwave.plans.items.plan import ItemPlan, left_open
 from planwave.plans.items.source import Source
 from planwave.plans.markdown.own_format import has_own_tasks
 from planwave.plans.markdown.plan import MarkdownPlan
-from planwave.plans.problems import Kind, Place, Problem, ProblemError
 from planwave.plans.stored import FilePlan, notes_path
+from planwave.system import disk
 
 _STRUCTURED = (ralph.DIALECT, gsd.DIALECT, cursor.DIALECT)
 """Formats whose tasks are no Markdown, so that headings and boxes are only their text."""

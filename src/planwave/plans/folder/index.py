@@ -10,15 +10,15 @@ from itertools import filterfalse
 from pathlib import Path
 
 from planwave.graph.graph import shortest_path
+from planwave.graph.problems import Problem, ProblemError
 from planwave.graph.task import Task, TaskId
-from planwave.plans import disk
 from planwave.plans.base import MAX_TASKS, Edge
 from planwave.plans.folder import index_file
 from planwave.plans.folder.index_file import Blockers, Index
 from planwave.plans.folder.plan import FolderPlan, number_in
 from planwave.plans.folder.stamps import Stamp, stamps_of, unlike
 from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
-from planwave.plans.problems import Problem, ProblemError
+from planwave.system import disk
 
 MIN_TASKS = 1000
 _MAX_BEHIND = 20

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from planwave import __version__
 from planwave.graph.task import TaskId
-from planwave.places import user_cache
 from planwave.plans.folder.stamps import Stamp
+from planwave.system.places import user_cache
 
 # Another version may find fault with a file that this one accepts.
 _SEED = zlib.crc32(f"{__version__} {marshal.version}".encode())

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from planwave.graph.graph import Graph
+from planwave.graph.problems import Kind, Place, Problem, unreadable
 from planwave.graph.task import TaskId
-from planwave.plans import disk
 from planwave.plans.base import Plan
 from planwave.plans.folder import task_file
 from planwave.plans.folder.task_file import Record
-from planwave.plans.problems import Kind, Place, Problem, unreadable
+from planwave.system import disk
 
 LAST_ID = ".last_id"
 """The highest ID given out, written when a task is deleted."""

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from planwave.graph.problems import Problem, ProblemError, unreadable
 from planwave.graph.task import Edit, TaskId
-from planwave.plans import disk
 from planwave.plans.base import MAX_TASKS, Edge, Plan, Store
 from planwave.plans.folder import task_file, write_ahead
 from planwave.plans.folder.index import Lookup, PartialPlan
@@ -13,7 +13,7 @@ from planwave.plans.folder.plan import LAST_ID, FolderPlan
 from planwave.plans.folder.stamps import Stamp, stamps_of
 from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
 from planwave.plans.folder.write_ahead import Files
-from planwave.plans.problems import Problem, ProblemError, unreadable
+from planwave.system import disk
 
 Content = Record | tuple[Problem, ...]
 

@@ -5,12 +5,13 @@ from itertools import filterfalse, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Patch, Status, Task, TaskId
-from planwave.plans import disk, values
+from planwave.plans import values
 from planwave.plans.base import with_log_entry
 from planwave.plans.checks import read_command
-from planwave.plans.problems import unreadable
+from planwave.system import disk
 
 TASK_NAME = regex(r"task_(\d{1,18})\.json")
 _EDGE_KEYS = ("blockedBy", "blocked_by", "depends_on", "dependsOn")

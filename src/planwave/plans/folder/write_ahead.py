@@ -7,9 +7,9 @@ see it as made, and the next writer finishes it. The caller holds the folder's l
 from pathlib import Path
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
-from planwave.plans import disk
-from planwave.plans.problems import unreadable
+from planwave.system import disk
 
 Files = dict[str, object]
 """JSON values by file name. None deletes the file."""

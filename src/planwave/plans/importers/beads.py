@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from planwave.graph.problems import unreadable
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
-from planwave.plans.problems import unreadable
 
 _WAITS = ("blocks", "blocked-by")
 """Either way, the issue that holds the link is the one that waits."""

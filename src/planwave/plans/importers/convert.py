@@ -10,9 +10,9 @@ from typing import Any
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.graph import Graph
+from planwave.graph.problems import errors, unreadable
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line, printable
-from planwave.plans import disk
 from planwave.plans.file_store import FileStore
 from planwave.plans.importers import beads, folders, items, taskmaster
 from planwave.plans.importers.draft import Draft
@@ -20,7 +20,7 @@ from planwave.plans.items.plan import ItemPlan
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import Document
 from planwave.plans.markdown.headings import read_heading
-from planwave.plans.problems import errors, unreadable
+from planwave.system import disk
 
 _FORMATS = (
     "name another tool's plan, a Task Master tasks.json, a Beads issues.jsonl, "

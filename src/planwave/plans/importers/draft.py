@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from planwave.graph.graph import Graph
+from planwave.graph.problems import Kind, Place, Problem, ProblemError, unreadable
 from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import arrows, listed, one_line
 from planwave.plans import values
-from planwave.plans.problems import Kind, Place, Problem, ProblemError, unreadable
 
 T = TypeVar("T")
 

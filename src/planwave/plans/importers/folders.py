@@ -4,14 +4,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Task, TaskId
-from planwave.plans import disk
 from planwave.plans.folder.store import FolderStore
 from planwave.plans.importers.draft import Draft
 from planwave.plans.markdown.headings import natural_key
-from planwave.plans.problems import ProblemError, errors
-from planwave.plans.root import project_root
 from planwave.plans.scope import Scope
+from planwave.system import disk
+from planwave.system.places import project_root
 
 _READ_KEYS = (
     *Task._fields,

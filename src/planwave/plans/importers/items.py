@@ -1,11 +1,11 @@
 """Imports a plan that planwave can also run where it lies, through the same reader."""
 
+from planwave.graph.problems import ProblemError, errors
 from planwave.graph.text import listed
 from planwave.plans.importers import speckit_prose
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 from planwave.plans.items.edges import edges_of
 from planwave.plans.items.plan import ItemPlan
-from planwave.plans.problems import ProblemError, errors
 
 _MAX_SUBJECT = 160
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from planwave.graph.problems import unreadable
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
-from planwave.plans.problems import unreadable
 
 _AFTER_SUBTASKS = "Its subtasks come first. Finish what they left, and check the whole."
 

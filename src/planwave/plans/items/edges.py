@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from planwave.graph.order import Position, TooManyEdgesError, implied_edges
+from planwave.graph.problems import unreadable
 from planwave.graph.task import TaskId
 from planwave.plans.base import MAX_EDGES
 from planwave.plans.items.base import Doubt, Item
 from planwave.plans.markdown.ids import Ids
-from planwave.plans.problems import unreadable
 
 
 def edges_of(

@@ -6,8 +6,8 @@ from json.decoder import JSONObject  # type: ignore[attr-defined]
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any
 
+from planwave.graph.problems import unreadable
 from planwave.plans.items.source import Source
-from planwave.plans.problems import unreadable
 
 
 class Spanned(dict[str, Any]):

@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 import msgspec
 from msgspec import Struct
 
+from planwave.graph.problems import unreadable
 from planwave.graph.task import Status
 from planwave.plans.items.base import Item
-from planwave.plans.problems import unreadable
 
 
 class Note(Struct, omit_defaults=True, frozen=True):

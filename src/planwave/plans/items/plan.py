@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.graph import Graph
+from planwave.graph.problems import Kind, Place, Problem, unreadable
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed, one_line, printable
 from planwave.plans.base import MAX_TASKS, with_log_entry
@@ -20,7 +21,6 @@ from planwave.plans.items.notes import Note, Notes, notes_for, write_notes
 from planwave.plans.items.source import Source, Splice
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.ids import Ids
-from planwave.plans.problems import Kind, Place, Problem, unreadable
 from planwave.plans.stored import FilePlan, Rewrite, Stored, record_name
 from planwave.plans.values import as_code_span
 

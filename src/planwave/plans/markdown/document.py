@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import accumulate
 
 from planwave.graph.graph import Graph
+from planwave.graph.problems import Kind, Place, Problem, unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
@@ -19,7 +20,6 @@ from planwave.plans.markdown.ids import Ids, UnclearError
 from planwave.plans.markdown.outline import Outline, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
 from planwave.plans.markdown.tasks import TaskReader
-from planwave.plans.problems import Kind, Place, Problem, unreadable
 
 NEXT_NUMBER = regex(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
 _TASK_FIELDS = ("location", "description", "touches", "validation", "log")

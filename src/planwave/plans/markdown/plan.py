@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
+from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Edit, Patch, TaskId
 from planwave.graph.text import listed
-from planwave.plans import disk
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
@@ -14,8 +14,8 @@ from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.own_format import has_own_fields
 from planwave.plans.markdown.sections import Section
 from planwave.plans.markdown.writer import SectionWriter
-from planwave.plans.problems import Kind, Place, Problem
 from planwave.plans.stored import FilePlan, Rewrite, Stored
+from planwave.system import disk
 
 _PROGRESS = {"status", "log", "log_entry", "files", "shelved", "failed"}
 

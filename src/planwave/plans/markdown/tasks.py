@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Status, Task
 from planwave.graph.text import one_line
 from planwave.plans import values
@@ -12,7 +13,6 @@ from planwave.plans.markdown.fields import Field, misspelled_key
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import OTHER_STATUS, Section
-from planwave.plans.problems import Kind, Place, Problem
 
 _ONLY_ONCE = ("touches", "scope_ok", "check_command", "run_command")
 

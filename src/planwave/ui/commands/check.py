@@ -3,17 +3,17 @@ from pathlib import Path
 import click
 
 from planwave.graph.text import counted
-from planwave.plans import disk
-from planwave.plans.root import project_root
-from planwave.run.readiness import assess
-from planwave.ui import preflight_view
+from planwave.run.preflight import assess
+from planwave.system import disk
+from planwave.system.places import project_root
 from planwave.ui.options import (
     plan_format_option,
     skip_manual_option,
     with_optional_option,
 )
 from planwave.ui.output import Output
-from planwave.ui.parallelism_view import parallelism_json, parallelism_of, show_parallelism
+from planwave.ui.views import preflight_view
+from planwave.ui.views.parallelism_view import parallelism_json, parallelism_of, show_parallelism
 
 
 @click.command("check")

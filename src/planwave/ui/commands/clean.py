@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from planwave.history.clean import Cleaner, Verdict
 from planwave.plans.open import open_store
-from planwave.plans.root import project_root
-from planwave.run.cleaning import Cleaner, Verdict
+from planwave.system.places import project_root
 from planwave.ui.output import Output
 
 

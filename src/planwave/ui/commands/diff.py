@@ -4,12 +4,12 @@ from typing import BinaryIO
 
 import click
 
+from planwave.core.values import LANDED, AttemptState
 from planwave.graph.errors import PlanwaveError
-from planwave.run.history import attempts_of, choose_attempt, find_task
-from planwave.run.patches import patches
-from planwave.run.work import LANDED, State
+from planwave.history.patches import patches
+from planwave.history.reader import attempts_of, choose_attempt, find_task
 from planwave.ui.output import Answer, Output
-from planwave.ui.wording import command_line
+from planwave.ui.views.wording import command_line
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -38,10 +38,10 @@ def command(plan: str, task: str, number: int | None) -> None:
     attempts = attempts_of(layout, found.id)
     attempt = choose_attempt(found.id, attempts, number)
     which, err = f"attempt {attempt.number} at {found.id}", Output(err=True)
-    if attempt.state is State.RUNNING and layout.running_pid():
+    if attempt.state is AttemptState.RUNNING and layout.running_pid():
         watch = f"{command_line('logs', layout, found.id)} --follow"
         raise PlanwaveError(f"{which} is still running, so it has no diff yet; try `{watch}`")
-    if attempt.state is State.RUNNING:
+    if attempt.state is AttemptState.RUNNING:
         raise PlanwaveError(f"the run was killed during {which}; the next run saves its diff")
     if not attempt.work.changes:
         others = [each.number for each in attempts if each.work.changes and each.run == attempt.run]

@@ -1,9 +1,9 @@
 import click
 
-from planwave.run.history import read_history
-from planwave.ui import graph_view
+from planwave.history.reader import read_history
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
+from planwave.ui.views import graph_view
 
 
 @click.command("graph")

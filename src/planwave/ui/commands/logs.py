@@ -1,7 +1,7 @@
 import click
 
-from planwave.run.history import find_task
-from planwave.ui.log_view import LogView
+from planwave.history.reader import find_task
+from planwave.ui.views.log_view import LogView
 
 
 @click.command("logs")

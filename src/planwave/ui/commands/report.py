@@ -4,8 +4,8 @@ import click
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import printable
-from planwave.plans import disk
-from planwave.run.history import read_history
+from planwave.history.reader import read_history
+from planwave.system import disk
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
 

@@ -8,20 +8,20 @@ from typing import Any, TextIO
 
 import click
 
+from planwave.graph.problems import Kind
 from planwave.graph.scheduler import Schedule
-from planwave.plans.problems import Kind
-from planwave.plans.root import project_root
-from planwave.run.event_log import Listener, logging_events
-from planwave.run.readiness import Readiness, assess
-from planwave.run.session import run_plan
-from planwave.ui import preflight_view
+from planwave.history.event_log import Listener, logging_events
+from planwave.run.preflight import Readiness, assess
+from planwave.run.start import run_plan
+from planwave.system.places import project_root
 from planwave.ui.options import (
     plan_format_option,
     skip_manual_option,
     with_optional_option,
 )
 from planwave.ui.output import Output, can_redraw
-from planwave.ui.run_view import EventLines, show_ending
+from planwave.ui.views import preflight_view
+from planwave.ui.views.run_view import EventLines, show_ending
 
 
 class _Amount(click.FloatRange):
@@ -160,7 +160,7 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
             out.json(preflight_view.preflight_json(ready))
         return 2
     if ready.settings.dry_run:
-        from planwave.ui import dry_run_view
+        from planwave.ui.views import dry_run_view
 
         preflight_view.show_problems(ready.problems, err)
         asked = {} if prompt is None else {"prompt": dry_run_view.prompt_of(ready, prompt)}
@@ -186,6 +186,6 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
 def _view(ready: Readiness, stream: TextIO, lines: Output) -> AbstractContextManager[Listener]:
     if not can_redraw(stream):
         return nullcontext(EventLines(ready.layout.root, lines))
-    from planwave.ui.live_view import live_view
+    from planwave.ui.views.live_view import live_view
 
     return live_view(ready, stream)

@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from planwave.graph.errors import PlanwaveError
-from planwave.plans import disk
-from planwave.plans.root import project_root
+from planwave.system import disk
+from planwave.system.places import project_root
 from planwave.ui.output import Output
 
 _NAME = "parallel-task"

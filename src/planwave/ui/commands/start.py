@@ -5,7 +5,7 @@ import click
 from planwave.ui import background
 from planwave.ui.commands import run
 from planwave.ui.output import Output
-from planwave.ui.wording import command_line
+from planwave.ui.views.wording import command_line
 
 _AS_TYPED = "planwave.arguments"
 

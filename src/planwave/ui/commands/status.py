@@ -1,9 +1,9 @@
 import click
 
-from planwave.run.history import read_history
+from planwave.history.reader import read_history
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
-from planwave.ui.status_view import show_status, status_json
+from planwave.ui.views.status_view import show_status, status_json
 
 
 @click.command("status")

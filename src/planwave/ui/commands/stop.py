@@ -1,10 +1,10 @@
 import click
 
 from planwave.graph.errors import PlanwaveError
-from planwave.plans import disk
+from planwave.system import disk
 from planwave.ui import background
-from planwave.ui.background_view import STILL_RUNNING, show_sighting
 from planwave.ui.output import Output
+from planwave.ui.views.background_view import STILL_RUNNING, show_sighting
 
 _PATIENCE = 30
 

@@ -3,8 +3,8 @@ import math
 import click
 
 from planwave.ui import background
-from planwave.ui.background_view import show_sighting
 from planwave.ui.output import Output
+from planwave.ui.views.background_view import show_sighting
 
 
 @click.command("wait")

@@ -8,7 +8,7 @@ import click
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
-from planwave.plans import disk
+from planwave.system import disk
 from planwave.ui.output import Output
 
 
@@ -44,9 +44,9 @@ def command(folder: Path, **flags: Any) -> None:
     """
     import asyncio
 
-    from planwave.run.layout import exclusively
-    from planwave.run.remote import requirements
-    from planwave.run.settings import load_settings
+    from planwave.attempt.temporal import requirements
+    from planwave.settings import load_settings
+    from planwave.system.state_folder import exclusively
 
     folder = folder.resolve()
     settings = load_settings(folder, flags)
@@ -54,8 +54,8 @@ def command(folder: Path, **flags: Any) -> None:
         raise click.UsageError("a worker needs --temporal and --remote")
     if find_spec("temporalio") is None:
         raise PlanwaveError(f"{requirements.NO_SDK}; {requirements.INSTALL_SDK}")
-    from planwave.run.remote.shop import Shop
-    from planwave.run.remote.worker import serve
+    from planwave.attempt.temporal.job import WorkerProject
+    from planwave.attempt.temporal.worker import serve
 
     out, printing = Output(), threading.Lock()
 
@@ -74,7 +74,7 @@ def command(folder: Path, **flags: Any) -> None:
         # Inside a project, the folder would otherwise travel with every attempt.
         (folder / ".gitignore").write_text("*\n")
     with exclusively(marker, f"{disk.shown(folder)}: another worker is using this folder"):
-        shop = Shop(folder, settings)
+        shop = WorkerProject(folder, settings)
         shop.remote.refs("HEAD", tries=1)
         if settings.agent or settings.agent_command:
             shop.agent(Task("", ""))

@@ -8,21 +8,21 @@ from itertools import groupby, pairwise
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from planwave import __version__
+from planwave.core.status import Stage
+from planwave.core.values import Attempt
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.paths import critical_path
 from planwave.graph.text import counted, printable
+from planwave.history.logs import LogReader
+from planwave.history.patches import Patches, patches
+from planwave.history.reader import History
 from planwave.plans.checks import Validation, checks_of
-from planwave.run.history import History
-from planwave.run.logs import LogReader
-from planwave.run.patches import Patches, patches
-from planwave.run.standing import Stage
-from planwave.run.work import Attempt
-from planwave.ui.log_view import outcome_of
 from planwave.ui.report.diagram import Diagram
 from planwave.ui.report.timeline import Span, Timeline
-from planwave.ui.stages import LOOKS, stage_counts
-from planwave.ui.status_view import describe_run, usage_of
-from planwave.ui.wording import clipped, dollars, duration
+from planwave.ui.views.log_view import outcome_of
+from planwave.ui.views.stages import LOOKS, stage_counts
+from planwave.ui.views.status_view import describe_run, usage_of
+from planwave.ui.views.wording import clipped, dollars, duration
 
 _LOG_BYTES = 256 << 10
 """Of each file, the end."""

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from planwave.core.values import Attempt
 from planwave.graph.task import TaskId
-from planwave.run.work import Attempt
 
 _MAX_TASK_ROWS = 30
 """With more tasks than this, a row is a slot and not a task."""

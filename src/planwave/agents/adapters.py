@@ -1,0 +1,55 @@
+"""The agents that planwave knows by name."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+
+from planwave.agents.base import Agent, Unavailable, json_event
+
+KNOWN = ("claude", "codex", "gemini", "opencode", "api")
+_NPM_PACKAGES = {
+    "claude": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "gemini": "@google/gemini-cli",
+    "opencode": "opencode-ai",
+}
+
+
+@cache
+def adapter(kind: str) -> type[Agent]:
+    """Each is the class of that name in the module of that name, loaded only when it is used."""
+    found: type[Agent] = getattr(import_module(f"planwave.agents.{kind}"), kind.capitalize())
+    return found
+
+
+def installed() -> list[str]:
+    """The agents' programs that are on PATH."""
+    return [name for name in _NPM_PACKAGES if shutil.which(name)]
+
+
+def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Unavailable:
+    if kind == "api":
+        from planwave.agents.api import Api, missing
+
+        if lack := missing():
+            return Unavailable(f"the agent {kind} cannot start: {lack[0]}", lack[1])
+        return Api(name, sys.executable, tuple(arguments))
+    program = shutil.which(kind)
+    if program is None:
+        install = f"npm install -g {_NPM_PACKAGES[kind]}"
+        fix = f"install it with `{install}`, or choose another with --agent"
+        return Unavailable(f"the agent {kind} is not installed, or not on PATH", fix)
+    return adapter(kind)(name, os.path.abspath(program), tuple(arguments))
+
+
+def transcript(line: str) -> list[str]:
+    """One line of any agent's output, as entries to read. A line that is no event stays as it is.
+
+    The agent's own words may span lines. Tool calls and their results take one short line each.
+    """
+    event = json_event(line)
+    readings = (adapter(kind).entries(event) for kind in KNOWN)
+    return next((entries for entries in readings if entries is not None), [line])

@@ -1,0 +1,132 @@
+"""Which agent and which model do each task."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from planwave.agents.adapters import KNOWN, find_agent, installed
+from planwave.agents.base import Agent, Unavailable
+from planwave.agents.command import CommandAgent
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.problems import Kind, Place, Problem
+from planwave.graph.task import Task, TaskId
+from planwave.graph.text import listed
+from planwave.plans.preflight import Preflight
+from planwave.settings import AgentSettings, Settings
+
+_COMMAND = "command"
+_NO_OPTIONS = AgentSettings()
+
+
+class AgentSelection:
+    def __init__(self, settings: Settings, root: Path | None = None) -> None:
+        self._settings = settings
+        self._root = root or Path.cwd()
+        self._prepared: set[str] = set()
+        self._found: dict[str, Agent] = {}
+        self._default = settings.agent or (_COMMAND if settings.agent_command else "")
+
+    def agent_name(self, task: Task) -> str:
+        """Plans also use `agent` for roles, so an unknown name means the run's own agent."""
+        if task.run_command:
+            return ""
+        return self._known(task.agent) or self._default
+
+    def agent(self, task: Task) -> Agent | None:
+        return None if task.run_command else self._find(self.agent_name(task))
+
+    def model(self, task: Task, *, retry: bool = False) -> str:
+        """The run's `--model` is for the run's agent: another agent would not know the name."""
+        name = self.agent_name(task)
+        own = self._settings.agents.get(name, _NO_OPTIONS)
+        run = self._settings if name == self._default else own
+        stronger = (run.retry_model or own.retry_model) if retry else ""
+        return stronger or task.model or run.model or own.model
+
+    def reviewer(self) -> Agent | None:
+        if self._settings.review_command:
+            return CommandAgent("reviewer", self._settings.review_command)
+        return self._find(self._settings.review) if self._settings.review else None
+
+    def review_model(self) -> str:
+        return self._settings.agents.get(self._settings.review, _NO_OPTIONS).model
+
+    def problems(self, checked: Preflight, place: Place, *, required: bool) -> list[Problem]:
+        """With `required`, each agent is asked about its login, and any lack is an error."""
+        problems = []
+        roles: dict[str, list[TaskId]] = {}
+        needed: dict[str, list[Task]] = {}
+        for task in map(checked.plan.graph.__getitem__, checked.selected):
+            if not (task.done or task.run_command or checked.held(task)):
+                needed.setdefault(self.agent_name(task), []).append(task)
+                if task.agent not in ("", "default") and not self._known(task.agent):
+                    roles.setdefault(task.agent, []).append(task.id)
+        for role, ids in roles.items():
+            cause = f'the agent "{role[:60]}" is unknown, so the run\'s agent does {listed(ids, 8)}'
+            fix = "to use another, define it under [agents] in planwave.toml"
+            problems.append(
+                Problem(Kind.AGENT, checked.plan.place(ids[0], "agent"), cause, fix, True)
+            )
+        for name in dict.fromkeys(
+            [*needed, *filter(None, [self._settings.agent, self._settings.review])]
+        ):
+            wanted = name in needed or name == self._settings.review or not self._known(name)
+            tasks = needed.get(name, [])
+            try:
+                if wanted and required:
+                    self._prepare(name, self._models(name, tasks))
+                elif wanted and (name or self._settings.dry_run):
+                    self._find(name)
+            except _UnavailableError as error:
+                task_id = tasks[0].id if len(tasks) == 1 else None
+                problems.append(
+                    Problem(Kind.AGENT, place, error.cause, error.fix, not required, task_id)
+                )
+        return problems
+
+    def _models(self, name: str, tasks: list[Task]) -> set[str]:
+        models = {self.model(task, retry=retry) for task in tasks for retry in (False, True)}
+        return models | ({self.review_model()} if name == self._settings.review else set())
+
+    def _prepare(self, name: str, models: Collection[str]) -> None:
+        """Once for each agent, since the plan is checked again after every edit."""
+        if name not in self._prepared:
+            if lack := self._find(name).prepare(self._root, models):
+                raise _UnavailableError(f"the agent {name} cannot start: {lack.cause}", lack.fix)
+            self._prepared.add(name)
+
+    def _known(self, name: str) -> str:
+        if name in self._settings.agents:
+            return name
+        return name.lower() if name.lower() in KNOWN else ""
+
+    def _find(self, name: str) -> Agent:
+        if name not in self._found:
+            self._found[name] = self._look_up(name)
+        return self._found[name]
+
+    def _look_up(self, name: str) -> Agent:
+        if not name:
+            found = f"found on PATH: {listed(installed())}" if installed() else "none is on PATH"
+            fix = f"pass --agent NAME ({found}) or --agent-command CMD"
+            raise _UnavailableError("tasks need an agent, and none is set", fix)
+        own = self._settings.agents.get(name, _NO_OPTIONS)
+        arguments = own.args + (self._settings.agent_args if name == self._default else ())
+        command = self._settings.agent_command if name == _COMMAND else ""
+        if command or own.command:
+            return CommandAgent(name, command or own.command, arguments)
+        kind = own.based_on or name.lower()
+        if kind not in KNOWN:
+            fix = f"choose from {listed(dict.fromkeys([*KNOWN, *self._settings.agents]))}"
+            if name in self._settings.agents:
+                fix = f"give [agents.{name}] a `command`, or `based_on` one of {listed(KNOWN)}"
+            raise _UnavailableError(f"there is no agent named {kind}", fix)
+        agent = find_agent(kind, name, arguments)
+        if isinstance(agent, Unavailable):
+            raise _UnavailableError(*agent)
+        return agent
+
+
+class _UnavailableError(PlanwaveError):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause}; {fix}")
+        self.cause, self.fix = cause, fix

@@ -1,0 +1,1 @@
+"""Performs the steps of an attempt: here, or on a worker."""

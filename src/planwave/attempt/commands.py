@@ -1,0 +1,149 @@
+"""Runs an attempt's commands at its workdir, with their output in the attempt's folder."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from planwave.agents import prompt
+from planwave.agents.base import Agent, Launch, Result
+from planwave.attempt.services import Host
+from planwave.attempt.workdir import Workdir
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.values import AttemptError, AttemptResult, HaltError
+from planwave.graph.task import TaskId
+from planwave.graph.text import one_line
+from planwave.plans.scripts import as_script
+from planwave.system.processes import Exit, Processes, shell, tail
+
+PID_FILE = "processes"
+
+
+class Commands:
+    def __init__(
+        self,
+        host: Host,
+        workdir: Workdir,
+        folder: Path,
+        tag: str,
+        timeout: float,
+        attempt: tuple[TaskId, int] | None = None,
+    ) -> None:
+        self.host = host
+        self.workdir = workdir
+        self.folder = folder
+        self._timeout = timeout
+        self._processes = Processes(tag, folder / PID_FILE, host.stop)
+        self._task = attempt[0] if attempt else None
+        self._number = attempt[1] if attempt else None
+        self.log_prefix = ""
+        """Keeps the logs of a second round of checks apart from the first."""
+        self.variables = dict(host.variables)
+        if attempt is not None:
+            self.variables |= {
+                "PLANWAVE_TASK_ID": str(self._task),
+                "PLANWAVE_ATTEMPT": str(self._number),
+                "PLANWAVE_TASK_FILE": str(workdir.task_file),
+            }
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def tell(self, kind: EntryKind, message: str, **details: object) -> None:
+        self.host.tell(LogEntry(kind, message, self._task, self._number, details))
+
+    def phase(self, name: str, message: str = "") -> None:
+        self.tell(EntryKind.PHASE, message or name, phase=name)
+
+    def setup(self) -> bool:
+        """Run the setup command if it is due, and say whether it was."""
+        settings = self.host.settings
+        if not settings.setup or not (self.workdir.path / settings.setup_when).exists():
+            return False
+        with self.workdir.setting_up():
+            self.command("setup", settings.setup, f"setup {quoted(settings.setup)}")
+        return True
+
+    def command(
+        self, phase: str, command: str, called: str = "", *, mendable: bool = False
+    ) -> None:
+        """Run a shell command, and fail the attempt unless it exits 0."""
+        log = self.folder / f"{self.log_prefix}{phase}.log"
+        self.phase(phase, f"{phase} {quoted(command)}")
+        with open(log, "a", errors="replace") as file:
+            file.write(f"$ {command}\n")
+        # A task's own timeout is for its own work, and not for the project's setup and gate.
+        timeout = self.host.settings.timeout if phase in ("setup", "verify") else None
+        if fault := self.run(shell(as_script(command)), log, timeout=timeout).fault:
+            raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
+
+    def agent(
+        self, phase: str, agent: Agent, launch: Launch, text: str, work: AttemptResult
+    ) -> Result:
+        """Let an agent finish, sitting out any rate limits, and add what it used to `work`."""
+        pauses = self.host.pauses
+        asked = self.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
+        output, errors = self.folder / f"{phase}.out", self.folder / f"{phase}.err"
+        again = prompt.resumed(text) if phase == "agent" else text
+        while True:
+            # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
+            while (left := pauses.until(agent.name) - time.time()) > 0:
+                self.host.stop.sleep(min(left, 30))
+            _set_aside(output, errors)
+            asked.write_text(text, encoding="utf-8", errors="replace")
+            self.phase(phase, f"{phase} {agent.name}")
+            try:
+                ended = self.run(
+                    agent.command(launch), output, errors, asked, agent.variables(launch)
+                )
+            finally:
+                result = agent.read(output, errors) if output.exists() else Result()
+                work.usage += result.usage
+            said = one_line(result.error, 300)
+            if result.unauthorised:
+                raise HaltError(f"{agent.name} was refused its login or key ({said}); log in again")
+            if not result.limited:
+                break
+            until = pauses.hit(agent.name, result.resets_at, said)
+            message = f"{agent.name} is rate limited; waiting {until - time.time():.0f} s"
+            self.tell(EntryKind.PAUSED, message, agent=agent.name, until=until)
+            text = again
+        pauses.passed(agent.name)
+        if ended.fault or result.error:
+            who = "the agent" if phase == "agent" else "the reviewer"
+            why = "" if ended.cut_short else said or one_line(tail(errors, 300).rpartition("\n")[2])
+            log = errors if errors.stat().st_size else output
+            reason = f"{who} {ended.fault or 'failed'}{f': {why}' if why else ''}"
+            raise AttemptError(reason, log.name, mendable=phase != "agent")
+        return result
+
+    def run(
+        self,
+        command: Sequence[str],
+        output: Path,
+        errors: Path | None = None,
+        stdin: Path | None = None,
+        variables: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Exit:
+        self.workdir.mark_dirty()
+        environment = self.host.environment.within(self.workdir.path)
+        environment |= {**self.variables, **(variables or {})}
+        return self._processes.run(
+            command,
+            self.workdir.path,
+            environment,
+            timeout=timeout or self._timeout,
+            output=output,
+            errors=errors,
+            stdin=stdin,
+        )
+
+
+def quoted(command: str) -> str:
+    return f"`{one_line(command.replace(chr(10), '; '), 200)}`"
+
+
+def _set_aside(*logs: Path) -> None:
+    """Each process gets its own files, and the last has the plain name: agent.1.out, agent.out."""
+    for log in logs:
+        if log.exists():
+            earlier = len(list(log.parent.glob(f"{log.stem}.*{log.suffix}")))
+            log.rename(log.with_suffix(f".{earlier + 1}{log.suffix}"))

@@ -1,0 +1,224 @@
+"""A worker's side of one job: the same setup, agent, judgement and checks as a local attempt."""
+
+import dataclasses
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from planwave.agents.base import Agent
+from planwave.agents.selection import AgentSelection
+from planwave.attempt.commands import PID_FILE, Commands
+from planwave.attempt.judge import Judge
+from planwave.attempt.services import Host
+from planwave.attempt.steps import produce, run_checks, stage
+from planwave.attempt.temporal.log_sync import LogSource, Secrets
+from planwave.attempt.temporal.monitor import EVENTS_FILE
+from planwave.attempt.temporal.transport import (
+    Job,
+    Remote,
+    RemoteError,
+    Reply,
+    Ticket,
+    pack,
+    unpack,
+)
+from planwave.attempt.workdir import Isolated
+from planwave.core.log_entries import LogEntry
+from planwave.core.rate_limits import RateLimits
+from planwave.core.values import AttemptError, HaltError
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Task
+from planwave.plans.scope import Scope
+from planwave.settings import Settings
+from planwave.system.encoding import decode, encode
+from planwave.system.processes import Stop, StoppedError, end_leftovers, new_tag
+from planwave.system.state_folder import Layout
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.environment import Environment
+from planwave.workspace.files import remove_tree
+from planwave.workspace.git import Git
+from planwave.workspace.pool import Pool
+from planwave.workspace.project import Project
+from planwave.workspace.repository import Repository
+
+_MIRROR_SECONDS = 3.0
+_DELIVERY_SECONDS = 3600
+
+
+class WorkerProject:
+    """What a worker keeps from job to job: its objects, its workspaces and its agents."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.settings = settings
+        self.jobs = folder / "jobs"
+        self.agents = AgentSelection(settings, folder)
+        self.secrets = Secrets(os.environ)
+        self.pauses = RateLimits(settings.max_wait)
+        root = folder / "repository"
+        root.mkdir(exist_ok=True)
+        Git(root).run("init", "--quiet", "--object-format=sha1")
+        self.project = Project(Repository.open(root), folder, folder / "scratch")
+        address = settings.remote
+        address = os.path.abspath(address) if os.path.exists(address) else address
+        self.remote = Remote(self.project.objects.git, address)
+        self.pool = Pool(self.project, folder / "workspaces")
+        self.environment = Environment(root, in_place=False, tools=folder / "scratch/bin")
+        self._prepared: set[str] = set()
+        self._lock = threading.Lock()
+        for left in self.jobs.glob("*"):  # by a worker that was killed
+            end_leftovers(left.name, next(left.rglob(PID_FILE), left / PID_FILE))
+            remove_tree(left)
+
+    def agent(self, task: Task) -> Agent | None:
+        agent = self.agents.agent(task)
+        with self._lock:
+            if agent is not None and agent.name not in self._prepared:
+                if lack := agent.prepare(self.jobs.parent, {self.agents.model(task)}):
+                    raise PlanwaveError(
+                        f"the agent {agent.name} cannot start: {lack.cause}; {lack.fix}"
+                    )
+                self._prepared.add(agent.name)
+        return agent
+
+    def receive(self, ticket: Ticket) -> tuple[Job, dict[str, str]]:
+        with self._lock:
+            self.remote.receive(ticket)
+            # With a ref to it, the next fetch brings only what is new.
+            self.project.objects.git.run("update-ref", "refs/heads/latest", ticket.commit)
+        return unpack(self.project.objects, ticket.commit, Job)
+
+
+class JobRun(Host):
+    """One try at one job."""
+
+    def __init__(self, worker: WorkerProject, ticket: Ticket, number: int, stop: Stop) -> None:
+        super().__init__()
+        self._worker = worker
+        self._ticket = ticket
+        self._number = number
+        self.job, self._trees = worker.receive(ticket)
+        self._tag = new_tag()
+        root = worker.jobs / self._tag
+        self._folder = root / self.job.folder
+        self._folder.mkdir(parents=True)
+        self.settings = replace(
+            worker.settings,
+            setup=self.job.setup,
+            setup_when=self.job.setup_when,
+            timeout=self.job.timeout,
+        )
+        self.layout = Layout(root, root / self.job.plan_file, record=self.job.record)
+        self.stop = stop
+        self.project = worker.project
+        self.environment = worker.environment
+        self.judge = Judge(self.layout, Scope(root, self.job.allowed), self.job.always_allow)
+        self.pauses = worker.pauses
+        self.variables = self.job.variables | {"PLANWAVE_WORKER": str(worker.jobs.parent)}
+        # Not named by its number: a server that has lost its state counts from 1 again.
+        name = f"reply-{self._tag[-16:].lower()}"
+        self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/{name}", ticket.commit)
+        """The latest parcel that has gone back."""
+        self.undelivered = False
+        self._logs = LogSource(worker.project.objects, self._folder, worker.secrets, PID_FILE)
+
+    def tell(self, event: LogEntry) -> None:
+        with open(self._folder / EVENTS_FILE, "a") as file:
+            file.write(encode(event) + "\n")
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._trees["base"], self.job.head, forced=frozenset(self.job.forced))
+
+    def run(self, wanted: Callable[[], bool], say: Callable[[str], None]) -> Ticket:
+        """Do the job and send the reply, unless Temporal has given the job to another worker."""
+        finished = threading.Event()
+        mirror = threading.Thread(target=self._mirror, args=(finished,))
+        mirror.start()
+        try:
+            try:
+                reply = self._work()
+            finally:
+                finished.set()
+                mirror.join()
+            entries = ((change.path, change.new) for change in reply.work.changes)
+            result = self.project.objects.tree_of(entries, self._trees["base"])
+            reply, give_up = self._without_secrets(reply), time.monotonic() + _DELIVERY_SECONDS
+            while wanted():
+                try:
+                    self._send(reply, logs=self._logs.tree(), result=result)
+                    break
+                except RemoteError as error:  # finished work is worth waiting out an outage for
+                    if self.stop.requested or time.monotonic() > give_up:
+                        raise
+                    if not self.undelivered:
+                        say(f"cannot deliver, and keeps trying for an hour: {error}")
+                    self.undelivered = True
+                    time.sleep(2)
+            if self.stop.requested and not self._worker.remote.refs(self._ticket.ref):
+                self.withdraw()  # the run did not wait for it
+            return self.sent
+        finally:
+            remove_tree(self.layout.root)
+
+    def withdraw(self) -> None:
+        """Take back a reply that nobody will read, since the run may have cleared up already."""
+        if self.sent.commit != self._ticket.commit:
+            with suppress(PlanwaveError):
+                self._worker.remote.delete([self.sent.ref])
+
+    def _work(self) -> Reply:
+        order, reply = self.job.order, Reply()
+        carried = self.project.objects.diff(self._trees["base"], self._trees["carried"])
+        try:
+            agent = None if self.job.checks_only else self._worker.agent(order.task)
+        except PlanwaveError as error:
+            return Reply(halt=f"on a worker, {error}")
+        model = order.model or self._worker.agents.model(order.task, retry=order.number > 1)
+        reply.agent, reply.model = (agent.name, model) if agent else ("", "")
+        with self._worker.pool.borrow() as workspace:
+            workspace.use_excludes(os.fsencode(self.job.excludes))
+            workdir = Isolated(self, order.footprint, workspace)
+            who = (order.task.id, order.number)
+            commands = Commands(self, workdir, self._folder, self._tag, order.timeout, who)
+            try:
+                if self.job.checks_only:
+                    commands.log_prefix = "merged-"
+                    stage(commands, workdir, replace(reply.work, changes=carried))
+                else:
+                    order = replace(order, earlier=tuple(carried), model=model)
+                    reply.report = produce(commands, order, agent, reply.work, lambda: None)
+                run_checks(commands, order)
+            except AttemptError as error:
+                reply.failure, reply.failure_log = str(error), error.log
+                reply.mendable = error.mendable
+            except HaltError as error:
+                reply.halt = f"on a worker, {error}"
+            except StoppedError:
+                reply.stopped = True
+        return reply
+
+    def _without_secrets(self, reply: Reply) -> Reply:
+        reply.work.changes, reply.work.files = [], []  # the run reads them from the tree
+        return decode(self._worker.secrets.hide_text(encode(reply)), Reply)
+
+    def _mirror(self, finished: threading.Event) -> None:
+        shown = ""
+        while not finished.wait(_MIRROR_SECONDS):
+            with suppress(PlanwaveError, OSError):
+                if not self.stop.requested and (logs := self._logs.tree()) != shown:
+                    self._send(Reply(), logs=logs)
+                    shown = logs
+
+    def _send(self, reply: Reply, **trees: str) -> None:
+        # The base goes along unchanged, so that the result is sent as its difference from it.
+        trees["base"] = self._trees["base"]
+        reply.tries = self._number
+        ticket = dataclasses.replace(
+            self.sent, commit=pack(self.project.objects, reply, trees, self.sent.commit)
+        )
+        self._worker.remote.send(ticket)
+        self.sent = ticket

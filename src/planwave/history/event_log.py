@@ -1,0 +1,61 @@
+"""`--events FILE`: each event of a run as one line of JSON."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.graph.errors import PlanwaveError
+from planwave.run.preflight import Readiness
+from planwave.system import disk
+
+VERSION = 1
+"""Goes up only if a key is removed or changes its meaning."""
+
+Listener = Callable[[LogEntry], None]
+
+
+@contextmanager
+def logging_events(ready: Readiness, listener: Listener) -> Iterator[Listener]:
+    """A listener that appends to the file of the `events` setting, and then calls this one."""
+    if not ready.settings.events:
+        yield listener
+        return
+    root = ready.layout.root
+    path = root / os.path.expanduser(ready.settings.events)
+    inside = os.path.relpath(os.path.realpath(path), root)
+    if ready.layout.is_bookkeeping(inside):
+        raise PlanwaveError(
+            f"{disk.shown(path)}: is the plan or its summary; give --events a file of its own"
+        )
+    ready.layout = ready.layout.with_logs([root / inside])
+    with ExitStack() as stack:
+        with disk.writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(open(path, "ab", buffering=0))
+
+        def log(event: LogEntry) -> None:
+            listener(event)
+            try:
+                if not file.closed:
+                    file.write(_encoded(event))
+            except OSError as error:
+                file.close()
+                message = f"{disk.shown(path)} gets no more events: {error.strerror}"
+                listener(LogEntry(EntryKind.WARNING, message))
+
+        yield log
+
+
+def _encoded(event: LogEntry) -> bytes:
+    record = {
+        "version": VERSION,
+        "time": round(event.time, 3),
+        "kind": event.kind,
+        "task": event.task,
+        "attempt": event.attempt,
+        "message": event.message,
+        "details": event.details,
+    }
+    return f"{json.dumps(record)}\n".encode()

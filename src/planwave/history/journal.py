@@ -1,0 +1,180 @@
+"""The history of runs, in SQLite. Status itself lives in the plan."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from planwave.core.log_entries import LogEntry
+from planwave.core.values import Attempt, AttemptState
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+from planwave.system import disk
+from planwave.system.encoding import decode, encode
+
+VERSION = 1
+"""Kept in `PRAGMA user_version`. A change to the tables needs a migration from each release."""
+
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, plan TEXT NOT NULL, started REAL NOT NULL,
+    ended REAL, summary TEXT
+);
+CREATE TABLE IF NOT EXISTS attempts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, plan TEXT NOT NULL, task TEXT NOT NULL,
+    run INTEGER NOT NULL, state TEXT NOT NULL, record TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS attempts_by_task ON attempts (plan, task);
+CREATE INDEX IF NOT EXISTS events_by_run ON events (run);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class Run(Struct, frozen=True):
+    id: int
+    plan: str
+    started: float
+    ended: float | None
+    summary: dict[str, Any] | None
+
+
+class Journal:
+    """One plan's view of the project's journal. Threads may share it."""
+
+    def __init__(self, path: Path, plan: str) -> None:
+        self._path = path
+        self._plan = plan
+        self._lock = threading.Lock()
+        try:
+            self._db = sqlite3.connect(
+                path, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0:
+                with disk.locked(path.parent):  # changing the mode does not wait for other users
+                    self._db.execute("PRAGMA journal_mode = WAL").fetchall()
+                    self._db.executescript(_TABLES)
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+        if version > VERSION:
+            raise PlanwaveError(
+                f"{disk.shown(path)}: written by a newer planwave; upgrade planwave"
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def begin_run(self) -> int:
+        return self._write(
+            "INSERT INTO runs (plan, started) VALUES (?, ?)", self._plan, time.time()
+        )
+
+    def end_run(self, run: int, summary: dict[str, Any]) -> None:
+        statement = "UPDATE runs SET ended = ?, summary = ? WHERE id = ?"
+        self._write(statement, time.time(), json.dumps(summary), run)
+
+    def runs(self, *, of_all_plans: bool = False) -> list[Run]:
+        rows = self._read(
+            "SELECT * FROM runs WHERE plan = ? OR ? ORDER BY id", self._plan, of_all_plans
+        )
+        return [
+            Run(run, plan, started, ended, json.loads(summary or "null"))
+            for run, plan, started, ended, summary in rows
+        ]
+
+    def save(self, attempt: Attempt) -> None:
+        values = (attempt.run, attempt.state.value, encode(attempt))
+        if attempt.id:
+            statement = "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?"
+            self._write(statement, *values, attempt.id)
+        else:
+            statement = (
+                "INSERT INTO attempts (run, state, record, plan, task) VALUES (?, ?, ?, ?, ?)"
+            )
+            attempt.id = self._write(statement, *values, self._plan, str(attempt.task))
+
+    def forget(self, attempt: Attempt) -> None:
+        self._write("DELETE FROM attempts WHERE id = ?", attempt.id)
+
+    def forget_run(self, run: int) -> None:
+        """The run's own row goes last, so that a second try finishes an interrupted one."""
+        self._write("DELETE FROM events WHERE run = ?", run)
+        self._write("DELETE FROM attempts WHERE run = ?", run)
+        self._write("DELETE FROM runs WHERE id = ?", run)
+
+    def confirm_landing(self, attempt_id: str) -> None:
+        """The attempt may be another plan's, whose run was killed."""
+        statement = "UPDATE attempts SET state = ? WHERE id = ? AND state = ?"
+        self._write(statement, AttemptState.LANDED.value, attempt_id, AttemptState.WORKED.value)
+
+    def attempts(
+        self,
+        *,
+        task: TaskId | None = None,
+        run: int | None = None,
+        states: Sequence[AttemptState] = (),
+    ) -> list[Attempt]:
+        """Oldest first."""
+        conditions: dict[str, object] = {"plan = ?": self._plan}
+        if task is not None:
+            conditions["task = ?"] = str(task)
+        if run is not None:
+            conditions["run = ?"] = run
+        if states:
+            conditions["instr(?, state)"] = " ".join(states)
+        statement = (
+            f"SELECT id, state, record FROM attempts WHERE {' AND '.join(conditions)} ORDER BY id"
+        )
+        return [
+            msgspec.convert(json.loads(record) | {"id": row, "state": state}, Attempt)
+            for row, state, record in self._read(statement, *conditions.values())
+        ]
+
+    def add_event(self, run: int, event: LogEntry) -> None:
+        self._write("INSERT INTO events (run, record) VALUES (?, ?)", run, encode(event))
+
+    def events(self, run: int) -> list[LogEntry]:
+        rows = self._read("SELECT record FROM events WHERE run = ? ORDER BY id", run)
+        return [decode(record, LogEntry) for (record,) in rows]
+
+    def last_event(self, run: int, task: TaskId) -> LogEntry | None:
+        rows = self._read(
+            "SELECT record FROM events WHERE run = ? AND json_extract(record, '$.task') = ? "
+            "ORDER BY id DESC LIMIT 1",
+            run,
+            task,
+        )
+        return decode(rows[0][0], LogEntry) if rows else None
+
+    def _read(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with self._lock:
+                return self._db.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def _write(self, statement: str, *values: object) -> int:
+        try:
+            with self._lock:
+                return self._db.execute(statement, values).lastrowid or 0
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: sqlite3.Error) -> PlanwaveError:
+        fix = "check that the disk has room and the folder is writable"
+        if type(error) is sqlite3.DatabaseError:
+            fix = "move the file away: it holds only history, and the plan holds the status"
+        return PlanwaveError(f"{disk.shown(self._path)}: {error}; {fix}")

@@ -1,0 +1,116 @@
+"""Reads the output in an attempt's folder, in bounded memory, also while it is being written."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from planwave.agents.adapters import transcript
+from planwave.graph.regex import regex
+from planwave.graph.text import one_line, printable
+from planwave.system.processes import tail
+from planwave.system.state_folder import Layout
+from planwave.workspace.pool import cache_folder
+
+_STEPS = (
+    *("setup", "run_command", "agent", "check"),
+    *("merged-setup", "merged-check"),  # a worker's second round, on the merged tree
+    *("review", "verify", "commit"),
+)
+_NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
+_MAX_LINE = 8 << 20
+_GLANCE = 32 << 10
+_GLANCE_LINES = 20
+_TOOL_RESULT = "  ->"
+
+
+class Line(NamedTuple):
+    step: str
+    stream: str
+    """An agent's "out" or "err", or "log" for both streams of a command."""
+    data: bytes
+
+    @property
+    def heading(self) -> str:
+        return f"{self.step} (stderr)" if self.stream == "err" else self.step
+
+    def readable(self, layout: Layout) -> list[str]:
+        text = self.data.decode(errors="replace").rstrip("\r\n")
+        if self.stream != "out":
+            return [text]
+        # Agents name files by their absolute paths, whose start would fill the line.
+        return transcript(_site_prefix(layout).sub("", text))
+
+
+@cache
+def _site_prefix(layout: Layout) -> re.Pattern[str]:
+    workspaces = re.escape(str(cache_folder(layout.root) / layout.key))
+    return re.compile(
+        rf"(?<![\w/.-])(?:{workspaces}/\d+/tree|{re.escape(str(layout.root))})/(?=[\w.])"
+    )
+
+
+class LogReader:
+    """Each call of `lines` goes on where the last one stopped."""
+
+    def __init__(self, folder: Path, *, last_bytes: int | None = None) -> None:
+        self.skipped = False
+        """Whether `last_bytes` has left out the start of some file."""
+        self._folder = folder
+        self._last_bytes = last_bytes
+        # By inode, because a rate limit renames agent.out to agent.1.out.
+        self._offsets: dict[int, int] = {}
+
+    def lines(self, *, final: bool = True) -> Iterator[Line]:
+        """Unless `final`, a line without its end is left for the next call."""
+        for name in self._names():
+            with suppress(FileNotFoundError), open(self._folder / name[0], "rb") as file:
+                info = os.fstat(file.fileno())
+                file.seek(self._offsets.get(info.st_ino, 0))
+                if self._last_bytes and info.st_size - file.tell() > self._last_bytes:
+                    self.skipped = True
+                    file.seek(info.st_size - self._last_bytes)
+                    file.readline(_MAX_LINE)
+                ended = final or bool(name[2])
+                while file.tell() < info.st_size and (data := file.readline(_MAX_LINE)):
+                    if not (ended or data.endswith(b"\n") or len(data) == _MAX_LINE):
+                        break
+                    self._offsets[info.st_ino] = file.tell()
+                    yield Line(name[1], name[3], data)
+
+    def _names(self) -> list[re.Match[str]]:
+        def order(name: re.Match[str]) -> tuple[int, float, bool]:
+            return _STEPS.index(name[1]), float(name[2] or "inf"), name[3] == "err"
+
+        with suppress(FileNotFoundError):
+            return sorted(filter(None, map(_NAME.fullmatch, os.listdir(self._folder))), key=order)
+        return []
+
+
+def last_lines(log: Path, count: int) -> list[str]:
+    """The end of a log. An agent's events are made readable."""
+    lines = tail(log, _GLANCE).split("\n")[-50:]
+    if log.suffix == ".out":
+        lines = [entry for line in lines for entry in transcript(line)]
+    return printable("\n".join(lines)).splitlines()[-count:]
+
+
+def latest_action(layout: Layout, folder: str, step: str) -> str:
+    """The last thing that a step has said or done, or "" if the end of its output holds nothing."""
+    for stream in ("out", "err") if step in ("agent", "review") else ("log",):
+        with suppress(OSError), open(layout.root / folder / f"{step}.{stream}", "rb") as file:
+            start = file.seek(max(0, os.fstat(file.fileno()).st_size - _GLANCE))
+            lines = file.read(_GLANCE).splitlines(keepends=True)
+            # The first line is cut off, or else a log's own note of the command.
+            for data in reversed(lines[bool(start or stream == "log") :][-_GLANCE_LINES:]):
+                if data.startswith(b"{") and not data.endswith(b"\n"):
+                    continue  # half of an event
+                for entry in reversed(Line(step, stream, data).readable(layout)):
+                    if not entry.startswith(_TOOL_RESULT) and (said := one_line(entry[:400])):
+                        return said
+            if start:
+                break
+    return ""

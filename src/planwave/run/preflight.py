@@ -1,0 +1,201 @@
+"""The whole preflight: the plan, the settings, Autolab's files, the agents and the repository."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from planwave.agents.selection import AgentSelection
+from planwave.graph.problems import Kind, Place, Problem, ProblemError, errors
+from planwave.graph.task import TaskId
+from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
+from planwave.plans.base import Plan, Store
+from planwave.plans.checks import checks_of
+from planwave.plans.open import open_store
+from planwave.plans.preflight import Choices, Preflight, preflight
+from planwave.plans.scope import Scope
+from planwave.settings import SETTINGS_FILE, Settings, load_settings
+from planwave.system import disk
+from planwave.system.state_folder import Layout
+from planwave.workspace.git import GitError
+from planwave.workspace.lockfiles import suggested_setup
+from planwave.workspace.pool import cache_folder
+from planwave.workspace.repository import Repository
+
+T = TypeVar("T")
+
+
+class Readiness(Struct):
+    """What a run would start from. It may start only if `ok`."""
+
+    layout: Layout
+    store: Store
+    ids: Sequence[TaskId]
+    settings: Settings
+    agents: AgentSelection
+    autolab: Autolab | None
+    scope: Scope
+    summary_keys: list[str]
+    """The keys that Autolab's schema requires of a summary."""
+    repository: Repository | None = None
+    checked: Preflight | None = None
+    """None if the plan could not be read."""
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not errors(self.problems)
+
+    @property
+    def in_place(self) -> bool:
+        return self.settings.in_place or not (self.repository and self.repository.git_dir)
+
+    @property
+    def slots(self) -> int:
+        """In place, the gate can vouch for a tree only if no other agent is editing it."""
+        return 1 if self.in_place and self.settings.verify else self.settings.jobs
+
+    def preflight(self, plan: Plan, ids: Sequence[TaskId]) -> Preflight:
+        """Check the plan alone, with this run's settings."""
+        infer = self.settings.infer_touches
+        choices = Choices(self.settings.skip_manual, self.settings.with_optional)
+        return preflight(self.store, plan, self.scope, ids, infer=infer, choices=choices)
+
+    def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
+        checked = self.preflight(plan, ids)
+        place = Place(disk.shown(self.store.path))
+        local = Preflight(plan, []) if self.settings.temporal else checked
+        checked.problems += self.agents.problems(local, place, required=to_run)
+        return checked
+
+
+def assess(
+    root: Path, plan: str, ids: Sequence[TaskId], flags: Mapping[str, Any], *, to_run: bool
+) -> Readiness:
+    """Look at everything and change nothing. `to_run` adds what only a real run needs."""
+    problems: list[Problem] = []
+
+    def tried(read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except ProblemError as error:
+            problems.extend(error.problems)
+        except GitError as error:
+            problems.append(Problem(Kind.PROJECT, Place(str(root)), str(error), "then try again"))
+        return None
+
+    loaded = tried(lambda: load_settings(root, flags))
+    settings = loaded or Settings(infer_touches=True)
+    store = open_store(plan, settings.plan_format or flags.get("plan_format") or "")
+    to_run = to_run and loaded is not None and not settings.dry_run
+    autolab = tried(lambda: read_autolab(root))
+    scope = Scope(root, autolab.allowed if autolab else None)
+    keys = tried(lambda: required_summary_keys(root)) or []
+    ready = Readiness(
+        Layout(root, store.path),
+        store,
+        ids,
+        settings,
+        AgentSelection(settings, root),
+        autolab,
+        scope,
+        keys,
+    )
+    ready.repository = tried(lambda: Repository.open(root))
+    if (read := tried(store.read)) is not None:
+        ready.layout = replace(ready.layout, record=read.record)
+        ready.checked = ready.check_plan(read, ids, to_run=to_run)
+        problems += ready.checked.problems
+        problems += _write_problems(ready, to_run=to_run)
+    ready.problems = problems + _project_problems(ready)
+    if settings.temporal:
+        from planwave.attempt.temporal.requirements import remote_problems
+
+        ready.problems += remote_problems(settings, ready.repository, connect=to_run)
+    return ready
+
+
+def _write_problems(ready: Readiness, *, to_run: bool) -> list[Problem]:
+    plan, layout = ready.store.path, ready.layout
+    state = layout.state if layout.state.exists() else layout.root
+    inside = sorted(plan.glob("task_*.json")) if to_run and plan.is_dir() else []
+    return [
+        Problem(
+            Kind.PROJECT,
+            Place(disk.shown(path)),
+            "is read-only, so a run cannot record its progress",
+            "make it writable",
+            warning=not to_run,
+        )
+        for path in dict.fromkeys([plan, plan.parent, state, *inside])
+        if disk.is_read_only(path)
+    ][:5]
+
+
+def _project_problems(ready: Readiness) -> list[Problem]:
+    root, settings, repository = ready.layout.root, ready.settings, ready.repository
+    problems = []
+
+    def note(where: str, cause: str, fix: str, *, warning: bool = False) -> None:
+        place = Place(disk.shown(root / where) if where else str(root))
+        problems.append(Problem(Kind.PROJECT, place, cause, fix, warning))
+
+    for entry in settings.always_allow:
+        if fault := Scope(root).fault(entry):
+            fix = "give a path relative to the project root"
+            note(SETTINGS_FILE, f"`always_allow` holds {entry}, which {fault}", fix)
+    if (
+        ready.store.path.is_dir()
+        and root.is_relative_to(ready.store.path)
+        and ready.checked
+        and ready.checked.selected
+    ):
+        note("", "the task folder holds the project itself", "move the task files into .tasks")
+    if repository is None:
+        return problems
+    if settings.commit and repository.git_dir is None:
+        note("", "--commit needs a git repository", "run `git init`, or leave the option out")
+    if ready.in_place:
+        return problems
+    if repository.enabled("core.sparsecheckout"):
+        fix = "run `git sparse-checkout disable`, or pass --in-place"
+        note("", "work cannot be landed safely in a sparse checkout", fix)
+    cache = cache_folder(root)
+    if cache.is_relative_to(root):
+        fix = "set XDG_CACHE_HOME to a folder outside it, or pass --in-place"
+        note("", f"workspaces would lie inside the project, in {cache.parent}", fix)
+    elif (
+        not os.access(nearest := next(p for p in cache.parents if p.exists()), os.W_OK)
+        or nearest.is_file()
+    ):
+        fix = "set XDG_CACHE_HOME to a folder that you can write to, or pass --in-place"
+        note("", f"workspaces cannot be made in {nearest}", fix)
+    problems += _absolute_commands(ready)
+    if not settings.setup and (found := suggested_setup(root)):
+        cause = "workspaces start without installed dependencies, and no setup is set"
+        note(found[0], cause, f"pass --setup {shlex.quote(found[1])}", warning=True)
+    return problems
+
+
+def _absolute_commands(ready: Readiness) -> list[Problem]:
+    """`cd /home/me/app && npm test` would test the user's tree, and not the attempt's."""
+    root = re.compile(rf"{re.escape(str(ready.layout.root))}(?![\w.-])")
+    commands = [(Place(f"--{key}"), getattr(ready.settings, key)) for key in ("setup", "verify")]
+    if checked := ready.checked:
+        for task in map(checked.plan.graph.__getitem__, checked.selected):
+            text = f"{task.run_command} {task.check_command} {task.validation}"
+            if not task.done and root.search(text):
+                run = " ".join([task.run_command, *checks_of(task).commands])
+                commands.append((checked.plan.place(task.id), run))
+    cause = "a command names the project by its absolute path, so it misses the attempt's work"
+    fix = "use a relative path, or pass --in-place"
+    return [
+        Problem(Kind.PROJECT, place, cause, fix, True)
+        for place, text in commands
+        if root.search(text)
+    ]

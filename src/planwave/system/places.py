@@ -1,0 +1,25 @@
+"""Finds the project's root and the user's cache, and names planwave's own files in them."""
+
+import os
+from pathlib import Path
+
+STATE_FOLDER = ".planwave"
+TASK_FILE = "task.md"
+"""Where an agent reports: in a workspace's state folder, or in an attempt's own folder."""
+
+
+def project_root(start: Path) -> Path:
+    """The git top level, or else the folder itself. A linked worktree's `.git` is a file."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        marker = folder / ".git"
+        if marker.is_file() or (marker / "HEAD").exists():
+            return folder
+    return start
+
+
+def user_cache() -> Path:
+    """Raises RuntimeError if the user has no home."""
+    # `platformdirs` takes a tenth of a `planwave task` call to load.
+    given = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (given if given.is_absolute() else Path.home() / ".cache") / "planwave"

@@ -1,0 +1,87 @@
+"""Finds and ends an attempt's processes among all that run on the machine.
+
+Agents run their shells in new sessions, and orphans lose their parent, so neither a process group
+nor a tree finds them all. Each attempt's processes inherit a variable with a random name. That
+still finds them after planwave itself was killed, and never finds a stranger with a reused pid.
+"""
+
+import os
+import signal
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_GONE = (psutil.Error, OSError)
+
+
+def add_to_pid_file(pid_file: Path, pid: int) -> None:
+    with open(pid_file, "a") as file:
+        file.write(f"{pid} {psutil.Process(pid).create_time()}\n")
+
+
+def from_pid_file(pid_file: Path) -> set[int]:
+    """The leaders in this file that are still the same processes."""
+    sessions = set()
+    with suppress(OSError):
+        for line in pid_file.read_text().splitlines():
+            with suppress(ValueError, *_GONE):
+                pid, born = line.split()
+                if psutil.Process(int(pid)).create_time() == float(born):
+                    sessions.add(int(pid))
+    return sessions
+
+
+def end(tag: str, sessions: set[int], grace: float, *, sparing: set[int]) -> int:
+    members = _members(tag, sessions, sparing, set())
+    count = len(members)
+    _send(members, signal.SIGTERM if grace else signal.SIGKILL)
+    deadline = time.monotonic() + grace
+    while members and time.monotonic() < deadline + 5:  # one stuck in the kernel cannot be ended
+        time.sleep(0.02)
+        members = _members(tag, sessions, sparing, members)
+        if time.monotonic() >= deadline:
+            _send(members, signal.SIGKILL)
+    return count
+
+
+def _members(
+    tag: str, sessions: set[int], sparing: set[int], known: set[psutil.Process]
+) -> set[psutil.Process]:
+    members = set()
+    others: dict[psutil.Process, int] = {}
+    for pid in set(psutil.pids()) - sparing:
+        with suppress(*_GONE):
+            process = psutil.Process(pid)
+            if process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            others[process] = process.ppid()
+            if process in known or os.getsid(pid) in sessions or tag in process.environ():
+                members.add(process)
+    while True:
+        pids = {process.pid for process in members}
+        children = {process for process, parent in others.items() if parent in pids} - members
+        if not children:
+            return members
+        members |= children
+
+
+def _send(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(*_GONE):
+            process.send_signal(number)
+
+
+def own_output_files() -> list[Path]:
+    """Where this process's output is saved, by a redirection or by `tee`."""
+    files = []
+    with suppress(*_GONE):
+        this = psutil.Process()
+        files += [file.path for file in this.open_files() if file.fd in (1, 2)]
+        if any(stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in (1, 2)):
+            beside = [*psutil.Process(this.ppid()).children(), *this.children()]
+            files += [f.path for each in beside if each.name() == "tee" for f in each.open_files()]
+    return list(map(Path, files))

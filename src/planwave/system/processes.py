@@ -1,0 +1,158 @@
+"""Runs commands, and stops everything that they started."""
+
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+import psutil
+from msgspec import Struct
+
+from planwave.system import process_tree
+
+MAX_OUTPUT = 1 << 30
+_GRACE_SECONDS = 3.0
+
+
+class StoppedError(Exception):
+    """The run is being stopped, and this piece of work has ended for that reason."""
+
+
+class Stop:
+    """A request to stop, which wakes everything that is waiting."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.final = False
+        """The run is already writing its summary, so there is nothing left to hurry."""
+        self._waiting: set[threading.Event] = set()
+
+    def request(self) -> None:
+        self.requested = True
+        for event in list(self._waiting):
+            event.set()
+
+    def check(self) -> None:
+        if self.requested:
+            raise StoppedError
+
+    @contextmanager
+    def waking(self) -> Iterator[threading.Event]:
+        event = threading.Event()
+        self._waiting.add(event)
+        try:
+            self.check()
+            yield event
+        finally:
+            self._waiting.discard(event)
+
+    def sleep(self, seconds: float) -> None:
+        with self.waking() as event:
+            event.wait(seconds)
+        self.check()
+
+
+class Exit(Struct, frozen=True):
+    code: int
+    cut_short: str = ""
+    """Why planwave ended it."""
+
+    @property
+    def fault(self) -> str:
+        """What went wrong, in words that follow the command's name; "" if nothing did."""
+        if self.cut_short or self.code == 0:
+            return self.cut_short
+        return f"exited {self.code}" if self.code > 0 else f"was killed by signal {-self.code}"
+
+
+def new_tag() -> str:
+    return f"PLANWAVE_PROCESS_{os.urandom(8).hex().upper()}"
+
+
+@cache
+def _shell_program() -> str:
+    return shutil.which("bash") or "/bin/sh"
+
+
+def shell(command: str, *arguments: str) -> list[str]:
+    return [_shell_program(), "-c", command, *(("planwave", *arguments) if arguments else ())]
+
+
+class Processes:
+    """The processes of one attempt. `pid_file` is a file in which their leaders are noted."""
+
+    def __init__(self, tag: str, pid_file: Path, stop: Stop) -> None:
+        self.stop = stop
+        self._tag = tag
+        self._pid_file = pid_file
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        *,
+        timeout: float,
+        output: Path,
+        errors: Path | None = None,
+        stdin: Path | None = None,
+    ) -> Exit:
+        """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
+        with self.stop.waking() as wake, ExitStack() as files:
+            sinks = [files.enter_context(open(path, "ab")) for path in (output, errors) if path]
+            older = set(psutil.pids())
+            child = subprocess.Popen(
+                command,
+                cwd=folder,
+                env={**environment, self._tag: "1"},
+                stdin=files.enter_context(open(stdin or os.devnull, "rb")),
+                stdout=sinks[0],
+                stderr=sinks[-1],
+                start_new_session=True,
+            )
+            try:
+                process_tree.add_to_pid_file(self._pid_file, child.pid)
+                threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
+                cut_short = _watch(wake, timeout, [sink.fileno() for sink in sinks])
+                interrupted = child.returncode is None and not cut_short
+            finally:
+                process_tree.end(self._tag, {child.pid}, _GRACE_SECONDS, sparing=older)
+            if interrupted:
+                raise StoppedError
+            return Exit(child.wait(), cut_short)
+
+
+def end_leftovers(tag: str, pid_file: Path, grace: float = _GRACE_SECONDS) -> int:
+    """End an attempt's processes from outside, and say how many there were."""
+    return process_tree.end(tag, process_tree.from_pid_file(pid_file), grace, sparing={os.getpid()})
+
+
+def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
+    child.wait()
+    ended.set()
+
+
+def _watch(wake: threading.Event, timeout: float, outputs: list[int]) -> str:
+    deadline = time.monotonic() + timeout
+    while not wake.wait(min(0.5, max(0, deadline - time.monotonic()))):
+        if time.monotonic() >= deadline:
+            return f"timed out after {timeout:g} s"
+        if sum(os.fstat(each).st_size for each in outputs) > MAX_OUTPUT:
+            return f"printed more than the limit of {MAX_OUTPUT >> 30} GB"
+    return ""
+
+
+def tail(path: Path, limit: int = 6000) -> str:
+    """The end of a command's output."""
+    try:
+        with open(path, "rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(0, size - limit))
+            return file.read(limit).decode(errors="replace").strip()
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,144 @@
+"""Where planwave keeps its own files, and the lock that admits one run of a plan at a time."""
+
+import fcntl
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
+from planwave.system.places import STATE_FOLDER
+
+SUMMARY_FILE = "plan_execution_summary.json"
+OWN_SUMMARY_FILE = "planwave_summary.json"
+"""The summary's name where Autolab keeps a file of its own under the usual one."""
+
+
+class Layout(Struct, frozen=True, dict=True):
+    root: Path
+    plan: Path
+    logs: frozenset[str] = frozenset()
+    """Files in the project that receive this run's own output."""
+    printing: bool = False
+    """Whether this process is the run, so that wherever its output is saved is a log too."""
+    record: str = ""
+    """As in `Plan.record`."""
+
+    def with_logs(self, paths: Iterable[Path]) -> "Layout":
+        return replace(self, logs=self.logs | {os.path.relpath(path, self.root) for path in paths})
+
+    @cached_property
+    def plan_file(self) -> str:
+        return os.path.relpath(self.plan, self.root)
+
+    @cached_property
+    def _all_logs(self) -> frozenset[str]:
+        """Found when first needed, which is after the first agent has started."""
+        if not self.printing:
+            return self.logs
+        from planwave.system.process_tree import own_output_files
+
+        return self.with_logs(own_output_files()).logs
+
+    @property
+    def state(self) -> Path:
+        return self.root / STATE_FOLDER
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.db"
+
+    @property
+    def key(self) -> str:
+        digest = hashlib.sha256(os.fsencode(self.plan_file)).hexdigest()[:8]
+        return f"{_safe(self.plan.stem)}-{digest}"
+
+    @property
+    def scratch(self) -> Path:
+        return self.state / "scratch" / self.key
+
+    def run_folder(self, run: int) -> Path:
+        return self.state / "runs" / str(run)
+
+    def attempt_folder(self, run: int, task_id: TaskId, number: int) -> Path:
+        return self.run_folder(run) / _safe(str(task_id)) / str(number)
+
+    def is_bookkeeping(self, path: str) -> bool:
+        """The plan, the summary and the logs change throughout a run, and are no task's work."""
+        plan = self.plan_file
+        summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
+        summary = summary or os.path.basename(path) == self.record
+        beside = os.path.dirname(path) == os.path.dirname(plan)
+        in_plan = path == plan or path.startswith(f"{plan}/")
+        return in_plan or (summary and beside) or path in self._all_logs
+
+    def create_state(self) -> None:
+        ignore = self.state / ".gitignore"
+        (self.state / "locks").mkdir(parents=True, exist_ok=True)
+        if not ignore.exists() or not ignore.stat().st_size:
+            ignore.write_text("*\n")
+
+    def run_lock(self) -> AbstractContextManager[None]:
+        return exclusively(
+            self._lock_file, f"{self.plan_file}: another run of this plan is under way"
+        )
+
+    def running_pid(self) -> int | None:
+        """The process that is running this plan right now."""
+        try:
+            with open(self._lock_file) as file:
+                if try_lock(file.fileno(), fcntl.LOCK_SH):
+                    return None
+                holder = re.match(r"pid (\d+)", file.read())
+        except FileNotFoundError:
+            return None
+        return int(holder[1]) if holder else None
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.state / "locks" / self.key
+
+
+@contextmanager
+def exclusively(lock_file: Path, refusal: str) -> Iterator[None]:
+    """The kernel releases the lock when its holder dies, however that happens."""
+    with open(lock_file, "a+") as file:
+        if not _take(file.fileno()):
+            holder = lock_file.read_text().strip()
+            raise PlanwaveError(f"{refusal} ({holder}); wait for it, or stop it first")
+        file.truncate(0)
+        print(f"pid {os.getpid()}, started {time.strftime('%F %T')}", file=file, flush=True)
+        yield
+
+
+def _take(descriptor: int) -> bool:
+    """Whoever only asks if a run is live holds the lock too, but shared, and is waited for."""
+    for tries in range(1500):
+        if try_lock(descriptor):
+            return True
+        if try_lock(descriptor, fcntl.LOCK_SH):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        elif tries >= 10:
+            break
+        time.sleep(0.02)
+    return False
+
+
+def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]|^\.", "_", name)[:64]

@@ -1,0 +1,186 @@
+"""A run as plain lines: one for each event, and the closing summary."""
+
+import shlex
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.graph.text import counted, listed, one_line
+from planwave.history.logs import last_lines
+from planwave.plans.checks import Validation
+from planwave.run.start import Ending
+from planwave.system import disk
+from planwave.system.state_folder import Layout
+from planwave.ui.output import Output
+from planwave.ui.views.wording import command_line, duration
+
+_MAX_PENDING_ROWS = 8
+_MAX_BELOW_FAILED = 4
+"""More tasks than this push the failures off a small screen, so those are named again."""
+_LABELS = {
+    EntryKind.RUN_STARTED: ("run", "cyan"),
+    EntryKind.ATTEMPT_STARTED: ("start", "cyan"),
+    EntryKind.PHASE: ("", None),
+    EntryKind.ATTEMPT_FAILED: ("retry", "yellow"),
+    EntryKind.TASK_COMPLETED: ("done", "green"),
+    EntryKind.TASK_FAILED: ("failed", "red"),
+    EntryKind.TASK_LEFT: ("left", "yellow"),
+    EntryKind.PAUSED: ("pause", "yellow"),
+    EntryKind.NOTE: ("note", None),
+    EntryKind.WARNING: ("warning", "yellow"),
+}
+_QUIET_PHASES = ("agent", "run_command", "landing")
+_MARGIN = " " * 17
+
+
+class EventLines:
+    def __init__(self, root: Path, out: Output) -> None:
+        self._root = root
+        self._out = out
+        self._layout: Layout | None = None
+
+    def __call__(self, event: LogEntry) -> None:
+        if event.kind is EntryKind.RUN_STARTED:
+            self._layout = Layout(self._root, (self._root / event.details["plan"]).resolve())
+        if event.kind not in _LABELS or event.details.get("phase") in _QUIET_PHASES:
+            return
+        label, colour = _LABELS[event.kind]
+        clock = time.strftime("%H:%M:%S", time.localtime(event.time))
+        who = "" if event.task is None else f"{event.task}: "
+        text = self._text(event).replace("\n", f"\n{_MARGIN}")
+        self._out.line(f"{who}{text}", lead=f"{clock} {label:7} ", colour=colour)
+        for line in self._further(event):
+            self._out.line(f"{_MARGIN}{line}")
+
+    def _text(self, event: LogEntry) -> str:
+        details = event.details
+        if event.kind is EntryKind.ATTEMPT_STARTED:
+            if details["resumed"]:
+                return f"{event.message} (going on from an earlier start)"
+            return event.message + (f" (attempt {event.attempt})" if event.attempt != 1 else "")
+        if event.kind is EntryKind.TASK_COMPLETED:
+            level = "not validated" if event.message == Validation.NONE else event.message
+            cost = "" if details["cost_usd"] is None else f", ${details['cost_usd']:.2f}"
+            files = listed(details["files"], 3) or "no change"
+            return f"{level}, {duration(details['seconds'])}{cost} ({files})"
+        return event.message
+
+    def _further(self, event: LogEntry) -> list[str]:
+        details = event.details
+        lines = [f"note: {note}" for note in details.get("notes", ())]
+        if "log" in details:
+            lines += [f"| {line[:200]}" for line in last_lines(self._root / details["log"], 8)]
+            lines.append(f"full output: {disk.shown(self._root / details['log'])}")
+        if "diff" in details and details["in_place"]:
+            lines.append(f"its edits stay in your tree: {listed(details['files'], 5)}")
+        elif "diff" in details:
+            lines.append(f"its diff is kept: {disk.shown(self._root / details['diff'])}")
+        if event.kind is EntryKind.TASK_FAILED and self._layout and event.task is not None:
+            lines.append(f"next: {command_line('logs', self._layout, event.task)}")
+        return lines
+
+
+def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
+    rows: list[dict[str, Any]] = ending.summary["task_details"]
+    by_status: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        earlier = row["status"] == "Completed" and not row["attempts"]
+        by_status.setdefault("earlier" if earlier else row["status"], []).append(row)
+    for status, colour in (
+        ("Completed", "green"),
+        ("Failed", "red"),
+        ("Blocked", "yellow"),
+        ("Pending", None),
+    ):
+        if status in by_status:
+            out.line()
+            out.line(lead=f"{status} ({len(by_status[status])})", colour=colour)
+        _show_rows(by_status.get(status, []), layout, out)
+    out.line()
+    if "earlier" in by_status:
+        out.line(f"Complete before this run: {listed(row['id'] for row in by_status['earlier'])}")
+    levels = Counter(row["validation"] for row in rows if "validation" in row)
+    coverage = ", ".join(f"{levels[level]} {level}" for level in Validation if levels[level])
+    out.line(f"Validation: {coverage or 'no task is complete'}")
+    if used := [row["usage"] for row in rows if "usage" in row]:
+        out.line(f"Cost: {_cost(used)}")
+    out.line(f"Plan: {disk.shown(layout.plan)}")
+    if ending.summary_path:
+        out.line(f"Summary: {disk.shown(ending.summary_path)}")
+    below = len(by_status.get("Blocked", ())) + len(by_status.get("Pending", ()))
+    if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
+        why = command_line("logs", layout, failed[0])
+        out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
+    _show_needs(rows, layout, out)
+    for problem in ending.problems:
+        out.line(problem, lead="error: ", colour="red")
+    done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
+    if ending.exit_code == 0:
+        out.line(lead=done, colour="green")
+    else:
+        again = (
+            " Run the plan again to do the rest."
+            if by_status.keys() - {"Completed", "earlier"}
+            else ""
+        )
+        out.line(again, lead=f"Interrupted: {done}" if ending.interrupted else done, colour="red")
+
+
+def _show_needs(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
+    """What a person must do before the next run can get further, and how to say that it is done."""
+    for row in rows:
+        if (needed := row.get("needs_you")) is not None:
+            settle = ["planwave", "task", "update", str(needed), "--status", "completed"]
+            what = one_line(row["subject"]) if needed == row["id"] else "its manual steps"
+            out.line(f"{needed}: {what}", lead="Needs you: ", colour="yellow")
+            out.line(
+                f"  when it is done: {shlex.join([*settle, '--plan', disk.shown(layout.plan)])}"
+            )
+
+
+def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
+    """Many tasks that an early end left undone would push all else off the screen."""
+    pending: dict[str, list[object]] = {}
+    for at, row in enumerate(rows):
+        if row["status"] == "Pending" and len(rows) > _MAX_PENDING_ROWS:
+            pending.setdefault(row.get("error", "not started"), []).append(row["id"])
+        elif row.get("error", "").startswith("waits for") and at >= _MAX_PENDING_ROWS:
+            pending.setdefault("wait for the tasks above", []).append(row["id"])
+        else:
+            _show_row(row, layout, out)
+    for reason, ids in pending.items():
+        out.line(f"  {listed(ids, 10)}")
+        out.line(f"      {one_line(reason)}")
+
+
+def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
+    level = f" ({row['validation']})" if row.get("validation", "none") != "none" else ""
+    out.line(f"  {row['id']}: {one_line(row['subject'])}{level}")
+    if "error" in row:
+        out.line(f"      {one_line(row['error'])}")
+    if "risks" in row:
+        out.line(f"      residual risks: {row['risks']}")
+    for step in row.get("manual_steps", ()):
+        out.line(f"      check by hand: {step}")
+    for note in row.get("notes", ()):
+        out.line(f"      note: {one_line(note)}")
+    if row["status"] == "Failed":
+        out.line(f"      logs: {disk.shown(layout.root / row['logs'])}")
+        out.line(f"      read them: {command_line('logs', layout, row['id'])}")
+        if "diff" in row:
+            out.line(f"      see what it tried: {command_line('diff', layout, row['id'])}")
+
+
+def _cost(used: list[dict[str, Any]]) -> str:
+    costs = [each["cost_usd"] for each in used if each["cost_usd"] is not None]
+    text = f"${sum(costs):.2f}" if costs else "unknown"
+    if 0 < len(costs) < len(used):
+        text += f", and unknown for {counted(len(used) - len(costs), 'task')}"
+    if counts := [each for each in used if each["input_tokens"] is not None]:
+        read, written = (
+            sum(e[key] or 0 for e in counts) for key in ("input_tokens", "output_tokens")
+        )
+        text += f" ({read:,} tokens in, {written:,} out)"
+    return text

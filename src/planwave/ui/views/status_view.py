@@ -1,0 +1,131 @@
+"""`status`: where each task stands, during a run or after it."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from planwave.agents.base import Usage
+from planwave.core.status import Stage, Standing, rate_limit
+from planwave.core.values import Attempt
+from planwave.graph.text import counted, one_line
+from planwave.history.logs import latest_action
+from planwave.history.reader import History, RunState
+from planwave.plans.checks import Validation
+from planwave.system import disk
+from planwave.ui.output import Output
+from planwave.ui.views.stages import LOOKS, stage_counts
+from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
+
+_RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
+
+
+def usage_of(attempts: Sequence[Attempt]) -> Usage:
+    return sum((each.work.usage for each in attempts), Usage())
+
+
+def status_json(history: History) -> dict[str, Any]:
+    standings = history.standings()
+    return {
+        "plan_file": history.layout.plan_file,
+        "run": _run_json(history),
+        "counts": stage_counts(standings),
+        "cost_usd": usage_of([a for each in history.attempts.values() for a in each]).cost_usd,
+        "tasks": [_task_json(history, each) for each in standings],
+    }
+
+
+def _run_json(history: History) -> dict[str, Any] | None:
+    if not history.runs:
+        return None
+    run, end = history.runs[-1], history.tally.end
+    return {
+        "id": run.id,
+        "state": history.state,
+        "pid": history.pid,
+        "started": run.started,
+        "ended": run.ended,
+        "exit_code": end.details["exit_code"] if end else None,
+        "problems": end.details["problems"] if end else [],
+    }
+
+
+def _task_json(history: History, standing: Standing) -> dict[str, Any]:
+    task, activity = standing.task, standing.activity
+    attempts = history.attempts[task.id]
+    reason, wait = standing.reason, standing.wait
+    seconds = attempts[-1].ended - attempts[-1].started if attempts and attempts[-1].ended else None
+    if activity:
+        seconds = time.time() - activity.started
+        reason = activity.doing
+        if activity.phase in ("agent", "run_command"):
+            wait = rate_limit(history.tally, activity.agent)
+            said = latest_action(history.layout, activity.folder, activity.phase)
+            reason = wait.reason if wait else said or reason
+    elif standing.stage is Stage.COMPLETED:
+        level = history.receipts.validation(task)
+        reason = "not validated" if level == Validation.NONE else level
+    return history.checked.plan.graph.view(task.id).to_json() | {
+        "state": standing.stage,
+        "detail": reason,
+        "cause": wait.cause if wait else None,
+        "attempts": len(attempts),
+        "seconds": None if seconds is None else round(seconds, 3),
+        "cost_usd": usage_of(attempts).cost_usd,
+    }
+
+
+def show_status(history: History, out: Output) -> None:
+    status = status_json(history)
+    colour = _RUN_COLOURS.get(history.state) if history.state else None
+    out.line(describe_run(history), lead=f"{disk.shown(history.layout.plan)}: ", colour=colour)
+    out.line()
+    _show_tasks(status["tasks"], out)
+    out.line()
+    counts = ", ".join(f"{count} {stage}" for stage, count in status["counts"].items() if count)
+    cost = dollars(status["cost_usd"])
+    out.line(f"{counted(len(status['tasks']), 'task')}: {counts}.{cost and f' Cost: {cost}.'}")
+    for problem in status["run"]["problems"] if status["run"] else ():
+        out.line(problem, lead="error: ", colour="red")
+    for task in [t for t in status["tasks"] if t["state"] is Stage.FAILED and t["attempts"]][:1]:
+        out.line(f"To see why it failed: {command_line('logs', history.layout, task['id'])}")
+    if history.state in (RunState.KILLED, RunState.INTERRUPTED):
+        out.line(f"To go on: {command_line('run', history.layout)}, with the same options")
+
+
+def describe_run(history: History) -> str:
+    if not history.runs:
+        return "no run on record"
+    run = history.runs[-1]
+    started = time.strftime("%F %T", time.localtime(run.started))
+    took = duration((run.ended or time.time()) - run.started)
+    if history.state is RunState.RUNNING:
+        gate = history.tally.gate and f", now at {history.tally.gate}"
+        return f"running for {took} (run {run.id}, pid {history.pid}){gate}"
+    if history.state is RunState.KILLED:
+        return f"run {run.id} was killed before it could end (started {started})"
+    ended = "finished in" if history.state is RunState.FINISHED else "was interrupted after"
+    return f"run {run.id} {ended} {took} (started {started})"
+
+
+def _show_tasks(tasks: list[dict[str, Any]], out: Output) -> None:
+    rows = [
+        (
+            one_line(str(task["id"])),
+            clipped(task["subject"], 32),
+            "" if task["seconds"] is None else duration(task["seconds"]),
+            dollars(task["cost_usd"]),
+        )
+        for task in tasks
+    ]
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
+    state_width = max(len(task["state"]) for task in tasks)
+    for task, row in zip(tasks, rows, strict=True):
+        cells = [padded(row[at], widths[at]) for at in (0, 1) if widths[at]]
+        cells += [row[at].rjust(widths[at]) for at in (2, 3) if widths[at]]
+        look = LOOKS[task["state"]]
+        lead, text = f"{look.mark} {task['state']:{state_width}}", "  ".join(["", *cells, ""])
+        detail = one_line(task["detail"], 300)
+        # A reason is worth a second line, and an agent's latest words are not.
+        if task["state"] is Stage.RUNNING and not task["cause"] and (width := out.width()):
+            detail = clipped(detail, max(12, width - 1 - columns(lead + text)))
+        out.line(f"{text}{detail}".rstrip(), lead=lead, colour=look.colour)
