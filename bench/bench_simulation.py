@@ -1,4 +1,4 @@
-"""Real plans, run through the scheduler with made-up durations: how long past the least possible?
+"""Real plans, rehearsed by the state machine with made-up durations: how long past the least?
 
 The corpus is the folder that BENCH_CORPUS names, or `../shared/corpus` beside the checkout.
 """
@@ -7,15 +7,18 @@ import json
 import os
 import random
 import statistics
-from collections.abc import Iterator, Mapping
-from heapq import heappop, heappush
+from collections.abc import Iterator
 from pathlib import Path
 
+from planwave.core.plan_state import PlanView
+from planwave.core.rehearsal import rehearse
+from planwave.core.task_run import Policy
 from planwave.graph.graph import Graph
 from planwave.graph.paths import finish_times
 from planwave.graph.problems import errors
-from planwave.graph.scheduler import Job, Schedule, Scheduler
-from planwave.graph.task import TaskId
+from planwave.graph.scheduler import Schedule
+from planwave.graph.selection import Footprint, Selection
+from planwave.graph.task import Task
 from planwave.plans.importers.convert import convert
 from planwave.plans.open import open_store
 
@@ -63,20 +66,11 @@ def _graphs() -> Iterator[Graph]:
 
 def _ratios(graph: Graph, schedule: Schedule, slots: int) -> Iterator[float]:
     """Every task is still to do. Each policy meets the same durations, and knows none of them."""
-    jobs = [Job(task.id, tuple(task.depends_on)) for task in graph]
+    tasks = [Task(task.id, "", depends_on=task.depends_on) for task in graph]
+    footprints = dict.fromkeys(graph.tasks, Footprint((), inferred=False))
     dice = random.Random(0)
     for _ in range(DRAWS):
-        cost = {job.id: dice.lognormvariate(0, SIGMA) for job in jobs}
+        cost = {task.id: dice.lognormvariate(0, SIGMA) for task in tasks}
         bound = max(*finish_times(graph.edges(), cost).values(), sum(cost.values()) / SLOTS)
-        yield _makespan(Scheduler(jobs, slots, schedule), cost) / bound
-
-
-def _makespan(scheduler: Scheduler, cost: Mapping[TaskId, float]) -> float:
-    now = 0.0
-    running: list[tuple[float, TaskId]] = []
-    for _ in cost:
-        for task_id in scheduler.take():
-            heappush(running, (now + cost[task_id], task_id))
-        now, task_id = heappop(running)
-        scheduler.finished(task_id, completed=True)
-    return now
+        view = PlanView(Selection(Graph(tasks), list(graph.tasks), footprints=footprints))
+        yield rehearse(view, Policy(slots, schedule), cost.__getitem__)[1] / bound

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from planwave.agents.api import Api, missing
-from planwave.agents.base import Launch, Usage
+from planwave.agents.base import Launch
+from planwave.core.values import Usage
 
 from support import alive, wait_until
 from support.model_server import Call, Refusal

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from planwave.agents.adapters import adapter, transcript
-from planwave.agents.base import Usage
+from planwave.core.values import Usage
 
 EVENTS = {
     "claude": [

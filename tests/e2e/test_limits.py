@@ -1,12 +1,8 @@
 """How a run meets rate limits, refused logins and budgets. A script stands in for the program."""
 
 import json
-import time
 
 import pytest
-
-from planwave.core.rate_limits import RateLimits
-from planwave.core.values import HaltError
 
 from support import task
 
@@ -57,13 +53,6 @@ def test_a_rate_limit_holds_that_agents_starts_only(claude):
     claude.signal("paused")
     claude.finish(run)
     assert claude.calls().index("T4") < claude.calls().index("T3")
-
-
-def test_a_stated_reset_time_is_honoured_and_bounded():
-    soon = time.time() + 500
-    assert RateLimits(max_wait=600).hit("claude", soon, "usage limit") == soon
-    with pytest.raises(HaltError, match="would exceed --max-wait 60"):
-        RateLimits(max_wait=60).hit("claude", soon, "usage limit")
 
 
 def test_max_wait_ends_the_run_and_fails_no_task(claude):

@@ -4,18 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from planwave.agents.arguments import with_model
-from planwave.agents.base import (
-    Agent,
-    Launch,
-    Result,
-    Usage,
-    at,
-    json_events,
-    number,
-    tokens,
-    words,
-)
+from planwave.agents.base import Agent, Launch, Result, at, json_events, number, tokens, words
 from planwave.agents.builtin.model import LIMITED, missing
+from planwave.core.values import Usage
 
 __all__ = ["Api", "missing"]
 

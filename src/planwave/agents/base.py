@@ -10,31 +10,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from planwave.core.values import Usage
 from planwave.graph.text import printable
 
 ASSETS = Path(__file__).parent / "assets"
 LIMIT_STATUSES = (429, 503, 529)
 _MAX_EVENT = 8 << 20
 _PATIENCE_SECONDS = 120  # on a busy machine, opencode takes most of a minute to start
-
-
-class Usage(Struct, frozen=True):
-    """None is unknown, which is not the same as 0."""
-
-    input_tokens: int | None = None
-    """All input, cached or not."""
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-
-    def __add__(self, other: "Usage") -> "Usage":
-        def total(first: Any, second: Any) -> Any:
-            return second if first is None else first if second is None else first + second
-
-        return Usage(
-            total(self.input_tokens, other.input_tokens),
-            total(self.output_tokens, other.output_tokens),
-            total(self.cost_usd, other.cost_usd),
-        )
 
 
 class Result(Struct, frozen=True):
@@ -78,7 +60,7 @@ class Agent(ABC):
         """The user's further arguments."""
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
-        """Called before the first launch, at no cost in tokens. A doubt is not a lack."""
+        """Return what surely keeps the agent from working, if anything. This costs no tokens."""
         return None
 
     @abstractmethod

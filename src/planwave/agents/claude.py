@@ -12,7 +12,6 @@ from planwave.agents.base import (
     Launch,
     Result,
     Unavailable,
-    Usage,
     at,
     json_event,
     json_events,
@@ -21,6 +20,7 @@ from planwave.agents.base import (
     words,
 )
 from planwave.agents.transcript import called, returned, said, trouble
+from planwave.core.values import Usage
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

@@ -17,13 +17,13 @@ from planwave.agents.base import (
     Launch,
     Result,
     Unavailable,
-    Usage,
     at,
     json_events,
     tokens,
     words,
 )
 from planwave.agents.transcript import called, returned, said, trouble
+from planwave.core.values import Usage
 from planwave.graph.regex import regex
 from planwave.system.places import user_cache
 

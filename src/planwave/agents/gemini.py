@@ -16,13 +16,13 @@ from planwave.agents.base import (
     Launch,
     Result,
     Unavailable,
-    Usage,
     at,
     json_events,
     tokens,
     words,
 )
 from planwave.agents.transcript import called, returned, said, trouble
+from planwave.core.values import Usage
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
 from planwave.system.processes import tail

@@ -18,7 +18,6 @@ from planwave.agents.base import (
     Launch,
     Result,
     Unavailable,
-    Usage,
     at,
     json_event,
     json_events,
@@ -27,6 +26,7 @@ from planwave.agents.base import (
     words,
 )
 from planwave.agents.transcript import called, returned, said, trouble
+from planwave.core.values import Usage
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _PROJECT_SETTINGS = (

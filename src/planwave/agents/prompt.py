@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct
 
+from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
 from planwave.plans.autolab import Autolab
 from planwave.plans.checks import Checks
-from planwave.plans.preflight import Footprint
 
 _MAX_DEPENDENCIES = 50
 

@@ -1,43 +1,46 @@
-"""Runs an attempt's commands at its workdir, with their output in the attempt's folder."""
+"""Runs an attempt's commands in its workdir, with their output in the attempt's folder."""
 
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from planwave.agents import prompt
 from planwave.agents.base import Agent, Launch, Result
-from planwave.attempt.services import Host
+from planwave.attempt.services import Services
+from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdir import Workdir
 from planwave.core.log_entries import EntryKind, LogEntry
-from planwave.core.values import AttemptError, AttemptResult, HaltError
+from planwave.core.values import AttemptResult
+from planwave.graph.errors import HaltError
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.plans.scripts import as_script
-from planwave.system.processes import Exit, Processes, shell, tail
+from planwave.system.processes import PID_FILE, Exit, Processes, shell, tail
 
-PID_FILE = "processes"
+_LIMITS_LOCK = threading.Lock()
 
 
 class Commands:
     def __init__(
         self,
-        host: Host,
+        services: Services,
         workdir: Workdir,
         folder: Path,
         tag: str,
         timeout: float,
         attempt: tuple[TaskId, int] | None = None,
     ) -> None:
-        self.host = host
+        self.services = services
         self.workdir = workdir
         self.folder = folder
         self._timeout = timeout
-        self._processes = Processes(tag, folder / PID_FILE, host.stop)
+        self._processes = Processes(tag, folder / PID_FILE, services.stop)
         self._task = attempt[0] if attempt else None
         self._number = attempt[1] if attempt else None
         self.log_prefix = ""
         """Keeps the logs of a second round of checks apart from the first."""
-        self.variables = dict(host.variables)
+        self.variables = dict(services.variables)
         if attempt is not None:
             self.variables |= {
                 "PLANWAVE_TASK_ID": str(self._task),
@@ -47,14 +50,14 @@ class Commands:
         folder.mkdir(parents=True, exist_ok=True)
 
     def tell(self, kind: EntryKind, message: str, **details: object) -> None:
-        self.host.tell(LogEntry(kind, message, self._task, self._number, details))
+        self.services.log.tell(LogEntry(kind, message, self._task, self._number, details))
 
     def phase(self, name: str, message: str = "") -> None:
         self.tell(EntryKind.PHASE, message or name, phase=name)
 
     def setup(self) -> bool:
         """Run the setup command if it is due, and say whether it was."""
-        settings = self.host.settings
+        settings = self.services.settings
         if not settings.setup or not (self.workdir.path / settings.setup_when).exists():
             return False
         with self.workdir.setting_up():
@@ -70,7 +73,7 @@ class Commands:
         with open(log, "a", errors="replace") as file:
             file.write(f"$ {command}\n")
         # A task's own timeout is for its own work, and not for the project's setup and gate.
-        timeout = self.host.settings.timeout if phase in ("setup", "verify") else None
+        timeout = self.services.settings.timeout if phase in ("setup", "verify") else None
         if fault := self.run(shell(as_script(command)), log, timeout=timeout).fault:
             raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
 
@@ -78,14 +81,14 @@ class Commands:
         self, phase: str, agent: Agent, launch: Launch, text: str, work: AttemptResult
     ) -> Result:
         """Let an agent finish, sitting out any rate limits, and add what it used to `work`."""
-        pauses = self.host.pauses
+        limits = self.services.rate_limits
         asked = self.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
         output, errors = self.folder / f"{phase}.out", self.folder / f"{phase}.err"
         again = prompt.resumed(text) if phase == "agent" else text
         while True:
             # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
-            while (left := pauses.until(agent.name) - time.time()) > 0:
-                self.host.stop.sleep(min(left, 30))
+            while (left := limits.until(agent.name) - time.time()) > 0:
+                self.services.stop.sleep(min(left, 30))
             _set_aside(output, errors)
             asked.write_text(text, encoding="utf-8", errors="replace")
             self.phase(phase, f"{phase} {agent.name}")
@@ -101,11 +104,20 @@ class Commands:
                 raise HaltError(f"{agent.name} was refused its login or key ({said}); log in again")
             if not result.limited:
                 break
-            until = pauses.hit(agent.name, result.resets_at, said)
+            with _LIMITS_LOCK:
+                until, may_wait = limits.hit(agent.name, result.resets_at, time.time())
+            if not may_wait:
+                when = time.strftime("%F %T", time.localtime(until))
+                raise HaltError(
+                    f"{agent.name} is rate limited ({said}), and waiting until {when} would exceed "
+                    f"--max-wait {self.services.settings.max_wait:g}; "
+                    f"run the same command again later"
+                )
             message = f"{agent.name} is rate limited; waiting {until - time.time():.0f} s"
             self.tell(EntryKind.PAUSED, message, agent=agent.name, until=until)
             text = again
-        pauses.passed(agent.name)
+        with _LIMITS_LOCK:
+            limits.passed(agent.name, time.time())
         if ended.fault or result.error:
             who = "the agent" if phase == "agent" else "the reviewer"
             why = "" if ended.cut_short else said or one_line(tail(errors, 300).rpartition("\n")[2])
@@ -124,7 +136,7 @@ class Commands:
         timeout: float | None = None,
     ) -> Exit:
         self.workdir.mark_dirty()
-        environment = self.host.environment.within(self.workdir.path)
+        environment = self.services.environment.within(self.workdir.path)
         environment |= {**self.variables, **(variables or {})}
         return self._processes.run(
             command,

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from planwave.core.values import AttemptError, Report
+from planwave.attempt.spec import AttemptError, Report
+from planwave.graph.selection import Footprint
 from planwave.graph.task import Status
 from planwave.graph.text import listed, one_line
 from planwave.graph.touches import covers
 from planwave.plans import values
 from planwave.plans.inference import mentioned_paths
-from planwave.plans.preflight import Footprint
 from planwave.plans.scope import Scope
 from planwave.system.places import TASK_FILE
 from planwave.system.state_folder import Layout

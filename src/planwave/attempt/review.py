@@ -5,7 +5,8 @@ import re
 from planwave.agents.base import Agent, Launch
 from planwave.agents.prompt import review_prompt
 from planwave.attempt.commands import Commands
-from planwave.core.values import AttemptError, AttemptResult, AttemptSpec
+from planwave.attempt.spec import AttemptError, AttemptSpec
+from planwave.core.values import AttemptResult
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
 
@@ -17,20 +18,20 @@ _SUPPOSED = regex(r"(?i)(?:not|n['’]t|\b(?:never|unable|would|if|until))\b[^.,
 _TAKEN_BACK = regex(r"(?i)\b(?:actually|however|unless|only (?:if|when|once))\b")
 
 
-def needs_review(order: AttemptSpec) -> bool:
-    return not order.task.run_command and (order.checks.prose or not order.checks.commands)
+def needs_review(spec: AttemptSpec) -> bool:
+    return not spec.task.run_command and (spec.checks.prose or not spec.checks.commands)
 
 
 def review(
-    commands: Commands, order: AttemptSpec, reviewer: Agent, model: str, work: AttemptResult
+    commands: Commands, spec: AttemptSpec, reviewer: Agent, model: str, work: AttemptResult
 ) -> None:
     """Raises AttemptError unless the answer is a plain pass."""
     with open(commands.folder / "review.diff", "w+b") as file:
-        commands.host.project.objects.save_patch(work.changes, file.fileno(), binary=False)
+        commands.services.project.objects.save_patch(work.changes, file.fileno(), binary=False)
         file.seek(0)
         diff = file.read(_MAX_DIFF).decode(errors="replace")
         diff += "\n[cut: read the files for the rest]" if file.read(1) else ""
-    asked = review_prompt(order.section, order.task.validation, work.log, diff)
+    asked = review_prompt(spec.section, spec.task.validation, work.log, diff)
     launch = Launch(commands.workdir.path, model, read_only=True)
     answer = commands.agent("review", reviewer, launch, asked, work).summary
     (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")

@@ -1,12 +1,13 @@
-"""The part of an attempt that is paid for: setup, the agent, and the judgement of what it did."""
+"""What the steps of an attempt do in its workdir. Workers use these too."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 from planwave.agents.base import Agent, Launch
 from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.spec import AttemptError, AttemptSpec, Report
 from planwave.attempt.workdir import Isolated
-from planwave.core.values import AttemptError, AttemptResult, AttemptSpec, Report
+from planwave.core.values import AttemptResult
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
 from planwave.plans.base import OWN_FORMAT
@@ -24,76 +25,90 @@ EDITS_GONE = (
 
 def produce(
     commands: Commands,
-    order: AttemptSpec,
+    spec: AttemptSpec,
     agent: Agent | None,
     work: AttemptResult,
     begun: Callable[[], None],
 ) -> Report:
-    """Fill in `work`, also when the attempt fails, so that its diff can be kept."""
+    """Run setup and the agent, and judge the result. `work` is filled in even on a failure."""
     workdir = commands.workdir
     workdir.open()
-    if order.plan_format != OWN_FORMAT:
-        workdir.provide([commands.host.layout.plan_file, *order.documents])
+    if spec.plan_format != OWN_FORMAT:
+        workdir.provide([commands.services.layout.plan_file, *spec.documents])
     after_setup = commands.setup()
-    fits = workdir.begin(order.earlier, after_setup=after_setup)
-    restored = order.earlier if fits and isinstance(workdir, Isolated) else ()
+    fits = workdir.begin(spec.earlier, after_setup=after_setup)
+    restored = spec.earlier if fits and isinstance(workdir, Isolated) else ()
     if any(declares_dependencies(change.path) for change in restored):
         commands.setup()  # the earlier attempt added packages, perhaps in another workspace
     workdir.task_file.parent.mkdir(exist_ok=True)
-    workdir.task_file.write_text(order.block, encoding="utf-8", errors="replace")
+    workdir.task_file.write_text(spec.block, encoding="utf-8", errors="replace")
     begun()
     denied: tuple[str, ...] = ()
     try:
         if agent is None:
-            commands.command("run_command", order.task.run_command)
+            commands.command("run_command", spec.task.run_command)
         else:
-            launch = Launch(workdir.path, order.model)
+            launch = Launch(workdir.path, spec.model)
             result = commands.agent(
-                "agent", agent, launch, order.prompt + ("" if fits else EDITS_GONE), work
+                "agent", agent, launch, spec.prompt + ("" if fits else EDITS_GONE), work
             )
             work.summary, denied = result.summary[-_MAX_SUMMARY:], result.denied
     except Exception:
         with suppress(AttemptError, PlanwaveError, OSError):
             workdir.measure(work, Report())
         raise
-    report, ticked = _report(commands, order) if agent else (Report(), False)
+    report, ticked = _report(commands, spec) if agent else (Report(), False)
     workdir.measure(work, report)
     if agent is None:
-        report = Report("Completed", f"Ran {quoted(order.task.run_command)}", "none")
+        report = Report("Completed", f"Ran {quoted(spec.task.run_command)}", "none")
     elif ticked:
-        report = report.or_else(_as_ticked(order, work))
+        report = report.or_else(_as_ticked(spec, work))
     work.log = one_line(report.log, _MAX_LOG)
     workdir.keep_ignored(work, report, commands.folder)
     try:
-        work.notes += commands.host.judge.judge(order.footprint, report, work.files)
+        work.notes += commands.services.judge.judge(spec.footprint, report, work.files)
     except AttemptError as error:
         hints = [f"it was denied {listed(denied)}"] if denied else []
         raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
     return report
 
 
-def stage(commands: Commands, workdir: Isolated, work: AttemptResult) -> None:
-    """Make the workspace hold exactly what landing finished work would produce now."""
+def stage(commands: Commands, work: AttemptResult) -> None:
+    """Make a workspace hold exactly what landing finished work would produce now."""
+    if not isinstance(workdir := commands.workdir, Isolated):
+        return
     workdir.mark_dirty()  # or the agent's empty folders would stay, though they do not land
     workdir.open()
     work.changes = workdir.put(work.changes)
     commands.setup()
 
 
-def run_checks(commands: Commands, order: AttemptSpec) -> None:
-    for command in order.checks.commands:
+def catch_up(commands: Commands, work: AttemptResult) -> None:
+    """Merge into the agent's workspace whatever has landed since it began."""
+    arrived = commands.workdir.catch_up(work)
+    if any(map(declares_dependencies, arrived)) or commands.services.settings.setup_when in arrived:
+        commands.setup()  # the merged tree may need packages that another task added
+
+
+def run_gate(commands: Commands) -> None:
+    verify = commands.services.settings.verify
+    commands.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
+
+
+def run_checks(commands: Commands, spec: AttemptSpec) -> None:
+    for command in spec.checks.commands:
         commands.command("check", command, mendable=True)
 
 
-def _as_ticked(order: AttemptSpec, work: AttemptResult) -> Report:
+def _as_ticked(spec: AttemptSpec, work: AttemptResult) -> Report:
     """The rest of the report of an agent that ticked its task, as the plan's own tool has it do."""
     # A tick alone is no reason to pass a task that changed nothing.
-    only_checks = order.checks.commands and not order.footprint.paths
+    only_checks = spec.checks.commands and not spec.footprint.paths
     files = listed(work.files) or ("none" if only_checks else "not given")
     return Report("Completed", work.summary or "The agent ticked the task.", files)
 
 
-def _report(commands: Commands, order: AttemptSpec) -> tuple[Report, bool]:
+def _report(commands: Commands, spec: AttemptSpec) -> tuple[Report, bool]:
     """Return what the agent reported, and whether it ticked its task in another tool's plan.
 
     The task file goes first. What it lacks may have been said in the plan, or in a copy of it.
@@ -105,6 +120,8 @@ def _report(commands: Commands, order: AttemptSpec) -> tuple[Report, bool]:
         report = Report(*read_report(text.decode("utf-8-sig", errors="replace")))
     if report.status and report.log and report.files:
         return report, False
-    in_plan = commands.workdir.report(order).or_else(commands.host.reported_in_plan(order.task.id))
-    ticked = order.plan_format != OWN_FORMAT and in_plan.status == "Completed"
+    in_plan = commands.workdir.report(spec).or_else(
+        commands.services.reported_in_plan(spec.task.id)
+    )
+    ticked = spec.plan_format != OWN_FORMAT and in_plan.status == "Completed"
     return report.or_else(in_plan), ticked

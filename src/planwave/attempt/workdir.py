@@ -9,16 +9,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from itertools import islice
 from pathlib import Path
 
-from planwave.attempt.services import Host
-from planwave.core.values import AttemptError, AttemptResult, AttemptSpec, Report
+from planwave.attempt.services import Services
+from planwave.attempt.spec import AttemptError, AttemptSpec, Report, report_since
+from planwave.core.values import AttemptResult, Change
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.selection import Footprint
 from planwave.graph.text import listed
 from planwave.graph.touches import TouchIndex, covers, patterns
 from planwave.plans.base import OWN_FORMAT
 from planwave.plans.inference import mentioned_paths
 from planwave.plans.open import open_store
-from planwave.plans.preflight import Footprint
-from planwave.run.plan_sync import report_since
 from planwave.system.places import STATE_FOLDER, TASK_FILE
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import real_parent
@@ -26,7 +26,6 @@ from planwave.workspace.git import GitError
 from planwave.workspace.ignored import files_at, is_cache, is_under, names
 from planwave.workspace.includes import INCLUDE_FILE, copy_ignored, copy_included
 from planwave.workspace.merge import ConflictError, merge, rebase
-from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
 
 WORKSPACE_TASK_FILE = f"{STATE_FOLDER}/{TASK_FILE}"
@@ -47,8 +46,8 @@ class Workdir(ABC):
     """The tree from which the change is measured."""
     slot = ""
 
-    def __init__(self, host: Host, footprint: Footprint) -> None:
-        self._host = host
+    def __init__(self, services: Services, footprint: Footprint) -> None:
+        self._services = services
         self._footprint = footprint
         self._declared = () if footprint.inferred else footprint.paths
 
@@ -57,7 +56,7 @@ class Workdir(ABC):
         """Make it hold the user's tree as it stands now."""
 
     def mark_dirty(self) -> None:  # noqa: B027
-        """A command is about to run here."""
+        """Make the next reset of the workspace check every file."""
 
     def setting_up(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -73,7 +72,7 @@ class Workdir(ABC):
     def provide(self, paths: Sequence[str]) -> None:  # noqa: B027
         """Make sure that the agent can read these files of the project."""
 
-    def report(self, order: AttemptSpec) -> Report:
+    def report(self, spec: AttemptSpec) -> Report:
         """A report made somewhere other than the task file or the real plan."""
         return Report()
 
@@ -98,8 +97,8 @@ class Workdir(ABC):
 
 
 class Isolated(Workdir):
-    def __init__(self, host: Host, footprint: Footprint, workspace: Workspace) -> None:
-        super().__init__(host, footprint)
+    def __init__(self, services: Services, footprint: Footprint, workspace: Workspace) -> None:
+        super().__init__(services, footprint)
         self.workspace = workspace
         self.path = workspace.path
         self.task_file = workspace.path / WORKSPACE_TASK_FILE
@@ -114,23 +113,23 @@ class Isolated(Workdir):
         try:
             self._reset()
         except GitError:
-            self._host.project.forget_snapshots()  # `git gc` may have pruned what they borrowed
+            self._services.project.forget_snapshots()  # `git gc` may have pruned what they borrowed
             self._reset()
-        for left_out in copy_included(self._host.project, self.origin, self.path):
-            self._host.warn(
+        for left_out in copy_included(self._services.project, self.origin, self.path):
+            self._services.log.warn(
                 f"{INCLUDE_FILE}: {left_out} is not copied, because a virtual environment keeps "
                 f"pointing at the original project; create it with --setup"
             )
 
     def _reset(self) -> None:
-        self.origin = self._host.snapshot()
+        self.origin = self._services.snapshot()
         self.workspace.reset(self.origin, self._touches)
 
     def mark_dirty(self) -> None:
         self.workspace.tidy = False
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
-        objects = self._host.project.objects
+        objects = self._services.project.objects
         self.base = self.workspace.snapshot(self._touches).tree if after_setup else self.origin.tree
         if self.base != self.origin.tree:
             self._by_setup = {c.path: c for c in objects.diff(self.origin.tree, self.base)}
@@ -143,7 +142,7 @@ class Isolated(Workdir):
 
     def put(self, changes: Sequence[Change]) -> list[Change]:
         """Merge changes from elsewhere into the newly opened workspace."""
-        objects = self._host.project.objects
+        objects = self._services.project.objects
         now = objects.entries(self.origin.tree, [change.path for change in changes])
         merged = rebase(objects, changes, now)
         self.workspace.apply(merged)
@@ -154,7 +153,7 @@ class Isolated(Workdir):
             raise AttemptError("the workspace was deleted during the attempt")
         found, survey = self.workspace.changes(self._touches)
         self._ignored = survey.ignored
-        found = [c for c in found if not self._host.layout.is_bookkeeping(c.path)]
+        found = [c for c in found if not self._services.layout.is_bookkeeping(c.path)]
         reported = self._reported(report)
         counted = {c.path: c for c in found if self._counts(c, self.origin.forced, reported)}
         self._tracked_caches = [
@@ -177,21 +176,21 @@ class Isolated(Workdir):
         """The user's tree never had what setup did, so the change must apply without it."""
         if (by_setup := self._by_setup.get(change.path)) is None:
             return change
-        alone = merge(self._host.project.objects, change.old, by_setup.old, change.new)
+        alone = merge(self._services.project.objects, change.old, by_setup.old, change.new)
         return Change(change.path, by_setup.old, alone or change.new)
 
     def provide(self, paths: Sequence[str]) -> None:
-        copy_ignored(self._host.layout.root, self.origin, self.path, paths)
+        copy_ignored(self._services.layout.root, self.origin, self.path, paths)
 
-    def report(self, order: AttemptSpec) -> Report:
-        copy, task = self.path / self._host.layout.plan_file, order.task
-        layout = self._host.layout
+    def report(self, spec: AttemptSpec) -> Report:
+        copy, task = self.path / self._services.layout.plan_file, spec.task
+        layout = self._services.layout
         if layout.record and layout.plan.with_name(layout.record).exists():
             return Report()  # then the copy called every task done before the agent began
         if copy.exists() and copy.resolve().is_relative_to(self.path):
             with suppress(PlanwaveError, KeyError):
-                graph = open_store(copy, order.plan_format).read().graph
-                if order.plan_format == OWN_FORMAT:
+                graph = open_store(copy, spec.plan_format).read().graph
+                if spec.plan_format == OWN_FORMAT:
                     return report_since(task, graph[task.id], completed=graph[task.id].done)
                 # An ID that is only a position may belong to another task in the copy.
                 alike = [each for each in graph if each.subject == task.subject]
@@ -227,13 +226,13 @@ class Isolated(Workdir):
         for path in paths:
             (folder / "ignored" / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.path / path, folder / "ignored" / path, follow_symlinks=False)
-        return os.path.relpath(folder / "ignored", self._host.layout.root)
+        return os.path.relpath(folder / "ignored", self._services.layout.root)
 
     def catch_up(self, work: AttemptResult) -> list[str]:
-        now = self._host.snapshot()
-        moved = self._host.changes(self.origin.tree, now.tree)
+        now = self._services.snapshot()
+        moved = self._services.changes(self.origin.tree, now.tree)
         work.changes = rebase(
-            self._host.project.objects, work.changes, {c.path: c.new for c in moved}
+            self._services.project.objects, work.changes, {c.path: c.new for c in moved}
         )
         updates = {change.path: change for change in moved}
         updates |= {c.path: c for c in work.changes if c.path in updates}
@@ -266,11 +265,11 @@ class Neighbours:
 
 class InPlace(Workdir):
     def __init__(
-        self, host: Host, footprint: Footprint, folder: Path, neighbours: Neighbours
+        self, services: Services, footprint: Footprint, folder: Path, neighbours: Neighbours
     ) -> None:
-        super().__init__(host, footprint)
+        super().__init__(services, footprint)
         self.footprint = footprint
-        self.path = host.layout.root
+        self.path = services.layout.root
         self.task_file = folder / TASK_FILE
         self.beside: list[Footprint] = []
         """The footprints of every attempt that has run at the same time as this one."""
@@ -284,16 +283,16 @@ class InPlace(Workdir):
         return self._neighbours.setup_lock  # two installs in one folder wreck each other
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:
-        self.base = self._host.snapshot().tree
+        self.base = self._services.snapshot().tree
         self._earlier = earlier
         return True
 
     def measure(self, work: AttemptResult, report: Report) -> None:
-        after = self._host.snapshot()
+        after = self._services.snapshot()
         reported = self._reported(report)
-        found = self._host.changes(self.base, after.tree)
+        found = self._services.changes(self.base, after.tree)
         found = [change for change in found if self._counts(change, after.forced, reported)]
-        unclaimed = self._host.judge.strays(self.footprint, [change.path for change in found])
+        unclaimed = self._services.judge.strays(self.footprint, [change.path for change in found])
         others = set(unclaimed) - reported if self.beside else set()
         if unexplained := [p for p in others if not any(covers(f.paths, p) for f in self.beside)]:
             work.notes.append(
@@ -301,7 +300,7 @@ class InPlace(Workdir):
             )
         # A failed attempt's edits stay in the tree, and are part of this task's change.
         old = {c.path: c.old for c in (*found, *self._earlier) if c.path not in others}
-        new = self._host.project.objects.entries(after.tree, list(old))
+        new = self._services.project.objects.entries(after.tree, list(old))
         work.changes = [
             Change(path, old[path], new[path]) for path in old if old[path] != new[path]
         ]

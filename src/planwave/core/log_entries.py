@@ -1,11 +1,11 @@
-"""What a run says about itself. The journal keeps each event, and every view is built on them."""
+"""What a run says about itself. The journal keeps each entry, and every view is built on them."""
 
-import time
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct, field
 
+from planwave.core.values import DIFF_FILE, Attempt
 from planwave.graph.task import TaskId
 
 
@@ -32,4 +32,20 @@ class LogEntry(Struct, frozen=True):
     task: TaskId | None = None
     attempt: int | None = None
     details: dict[str, Any] = field(default_factory=dict)
-    time: float = field(default_factory=time.time)
+    time: float = 0
+    """Filled in when it is logged."""
+
+
+def attempt_entry(kind: EntryKind, attempt: Attempt, message: str, **details: object) -> LogEntry:
+    """Return the entry for the start or the end of an attempt, with what views show of it."""
+    details["folder"] = attempt.folder
+    if attempt.ended is not None:
+        details["seconds"] = round(attempt.ended - attempt.started, 3)
+        details["cost_usd"] = attempt.work.usage.cost_usd
+        details["files"] = attempt.work.files[:200]
+        details["in_place"] = attempt.in_place
+    if attempt.error_log:
+        details["log"] = f"{attempt.folder}/{attempt.error_log}"
+    if attempt.error and attempt.work.changes:
+        details["diff"] = f"{attempt.folder}/{DIFF_FILE}"
+    return LogEntry(kind, message, attempt.task, attempt.number, details)

@@ -1,18 +1,15 @@
-"""Where each task stands: the plan's word, corrected by what the latest run has done."""
+"""Where each task stands. The summary, `status`, the report and the live view all ask here."""
 
-import time
-from dataclasses import dataclass
+from collections.abc import Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
-from planwave.agents.selection import AgentSelection
-from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.log_entries import EntryKind
 from planwave.core.tally import Activity, Tally
-from planwave.graph.problems import errors
 from planwave.graph.scheduler import Job
-from planwave.graph.task import Status, Task, TaskId
+from planwave.graph.selection import Selection
+from planwave.graph.task import RUN_NOTE, Status, Task, TaskId
 from planwave.graph.waiting import Cause, Wait, stuck_behind, why_waiting
-from planwave.plans.base import RUN_NOTE
-from planwave.plans.preflight import Preflight
 
 
 class Stage(StrEnum):
@@ -27,8 +24,7 @@ class Stage(StrEnum):
     READY = "ready"
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(NamedTuple):
     task: Task
     stage: Stage
     reason: str = ""
@@ -37,103 +33,86 @@ class Standing:
 
 
 def standings(
-    checked: Preflight, tally: Tally, agents: AgentSelection, *, live: bool
+    selection: Selection, tally: Tally, *, live: bool, limited: Mapping[TaskId, Wait] | None = None
 ) -> list[Standing]:
-    """For the selected tasks, in plan order."""
-    tasks = [checked.plan.graph[each] for each in checked.selected]
-    read = _in_live_run if live else _at_rest
-    known = {task.id: found for task in tasks if (found := read(task, tally))}
+    """Return the selected tasks' standings: the plan's word, corrected by the latest run's."""
+    tasks = [selection.graph[each] for each in selection.selected]
+    known = {task.id: found for task in tasks if (found := _by_attempt(task, tally, live=live))}
     done = {each for each, standing in known.items() if standing.stage is Stage.COMPLETED}
-    active = known.keys() - done
 
     def job(task: Task) -> Job:
-        # During a run, `done` knows more than the plan does.
-        open_ones = checked.waits_for(task) + [e for e in task.depends_on if e in active]
+        # A run may know more than the plan does, both of what is done and of what is not.
+        open_ones = selection.waits_for(task) + [e for e in task.depends_on if e in known]
         blockers = [each for each in dict.fromkeys(open_ones) if each not in done]
-        return checked.job(task, in_place=tally.in_place, waits_for=blockers)
+        return selection.job(task, in_place=tally.in_place, waits_for=blockers)
 
     idle = [task for task in tasks if task.id not in known]
-    limits = {name: rate_limit(tally, name) for name in tally.limits if live}
+    held = _held(selection, idle, live=live)
     waits = why_waiting(
         map(job, idle),
         [job(each.task) for each in known.values() if each.stage is Stage.RUNNING],
         slots=tally.slots,
         schedule=tally.schedule,
-        held=_held(checked, idle, tally.named if live else []),
-        limited={t.id: wait for t in idle if limits and (wait := limits.get(agents.agent_name(t)))},
+        held=held,
+        limited=limited or {},
     )
-    held = {each for each, wait in waits.items() if wait.cause is Cause.HELD}
-    held -= {task.id for task in idle if checked.is_left_out(task)}
+    stuck = {each for each in held if not selection.is_left_out(selection.graph[each])}
     failed = {each for each, standing in known.items() if standing.stage is Stage.FAILED}
-    blocked = held | stuck_behind(held | failed, waits)
+    stuck |= stuck_behind(stuck | failed, waits)
     for task in idle:
         if wait := waits.get(task.id):
-            stage = Stage.BLOCKED if task.id in blocked else Stage.WAITING
+            stage = Stage.BLOCKED if task.id in stuck else Stage.WAITING
             known[task.id] = Standing(task, stage, wait.reason, wait)
-        else:
-            marked = task.status is Status.IN_PROGRESS and not live
-            reason = "marked in progress, but no run is working on it" if marked else ""
+        elif task.status is Status.IN_PROGRESS and not live:
+            reason = "marked in progress, but no run is working on it"
             known[task.id] = Standing(task, Stage.READY, reason)
+        else:
+            known[task.id] = Standing(task, Stage.READY, "failed in an earlier run" * task.failed)
     return [known[task.id] for task in tasks]
 
 
-def rate_limit(tally: Tally, agent: str) -> Wait | None:
-    if (until := tally.limits.get(agent, 0)) <= time.time():
-        return None
-    clock = time.strftime("%H:%M:%S", time.localtime(until))
-    return Wait(Cause.RATE_LIMIT, f"rate limit until {clock} ({agent})")
-
-
-def _in_live_run(task: Task, tally: Tally) -> Standing | None:
-    """Events come before the plan is written, so they have the last word."""
-    if activity := tally.active.get(task.id):
+def _by_attempt(task: Task, tally: Tally, *, live: bool) -> Standing | None:
+    """Return the standing of a task that is done or was tried. Any other follows from the graph."""
+    if live and (activity := tally.active.get(task.id)):
         return Standing(task, Stage.RUNNING, activity=activity)
-    ending = tally.endings.get(task.id)
-    if task.done or (ending and ending.kind is EntryKind.TASK_COMPLETED):
-        return Standing(task, Stage.COMPLETED)
-    if ending and ending.kind is EntryKind.TASK_FAILED:
-        return Standing(task, Stage.FAILED, ending.message)
-    if ending and ending.kind is EntryKind.TASK_LEFT:
-        return _left(task, ending)
-    return None
-
-
-def _at_rest(task: Task, tally: Tally) -> Standing | None:
-    ending = tally.endings.get(task.id)
-    # A task folder has no word for failure, so there only the run's note in the log tells.
-    note = task.log.rpartition(RUN_NOTE)[2] if RUN_NOTE in task.log else ""
     if task.id in tally.active and not (tally.end and task.done):
         return Standing(task, Stage.INTERRUPTED, "its run ended during the attempt")
-    if task.done:
+    ending = tally.endings.get(task.id)
+    kind = ending.kind if ending else None
+    said = "" if not ending or ending.message == "interrupted" else ending.message
+    if unrecorded := tally.unrecorded.get(task.id):
+        return Standing(task, Stage(unrecorded), "" if unrecorded == Stage.COMPLETED else said)
+    # Entries are logged before the plan is written, so during a run they have the last word.
+    if task.done or (live and kind is EntryKind.TASK_COMPLETED):
         return Standing(task, Stage.COMPLETED)
-    if task.claimant or task.shelved:
+    if live and kind is EntryKind.TASK_FAILED:
+        return Standing(task, Stage.FAILED, said)
+    if not live and (task.claimant or task.shelved):
         return None
-    if ending and ending.kind is EntryKind.TASK_LEFT:
-        return _left(task, ending)
-    if task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING):
+    if kind is EntryKind.TASK_LEFT:
+        return Standing(task, Stage.INTERRUPTED, said)
+    # A task folder has no word for failure, so there only the run's note in the log tells.
+    note = task.log.rpartition(RUN_NOTE)[2] if RUN_NOTE in task.log else ""
+    failed = task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING)
+    to_try_again = task.id in tally.selected and kind in (None, EntryKind.ATTEMPT_FAILED)
+    if failed and not (live or to_try_again):
         return Standing(task, Stage.FAILED, note or "the plan says Blocked")
-    if ending and task.status is Status.IN_PROGRESS and not tally.end:
+    if ending and task.status is Status.IN_PROGRESS and not (live or tally.end):
         return Standing(task, Stage.INTERRUPTED, "its run ended before the plan was written")
     return None
 
 
-def _left(task: Task, ending: LogEntry) -> Standing:
-    return Standing(
-        task, Stage.INTERRUPTED, "" if ending.message == "interrupted" else ending.message
-    )
-
-
-def _held(checked: Preflight, idle: list[Task], named: list[TaskId]) -> dict[TaskId, Wait]:
-    faults = {problem.task: problem.cause for problem in errors(checked.problems)}
-    chosen = set(checked.plan.graph.with_dependencies(named))
+def _held(selection: Selection, idle: list[Task], *, live: bool) -> dict[TaskId, Wait]:
+    """Return why each of these tasks is passed over, apart from the tasks that it waits for."""
+    chosen = set(selection.graph.with_dependencies(selection.named))
     held = {}
     for task in idle:
         if task.claimant:
-            held[task.id] = Wait(Cause.CLAIM, checked.held(task))
-        elif named and task.id not in chosen:
+            held[task.id] = Wait(Cause.CLAIM, f"claimed by {task.claimant}")
+        elif live and chosen and task.id not in chosen:
             held[task.id] = Wait(Cause.HELD, "not part of this run")
-        elif reason := faults.get(task.id) or (
-            checked.needs_person(task) if task.id in named else checked.held(task)
-        ):
+        elif task.shelved and not live:
+            held[task.id] = Wait(Cause.HELD, f"the plan calls it {task.shelved}")
+        elif reason := selection.held(task):
             held[task.id] = Wait(Cause.HELD, reason)
     return held

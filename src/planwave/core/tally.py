@@ -1,11 +1,11 @@
-"""What a run's events add up to. The live view feeds it as they happen, `status` afterwards."""
+"""What a run's log entries add up to. The live view feeds it as they come, `status` later."""
 
 from dataclasses import dataclass, field, replace
 
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.graph.scheduler import Schedule
+from planwave.graph.selection import Choices
 from planwave.graph.task import TaskId
-from planwave.plans.preflight import Choices
 
 _ATTEMPT_ENDINGS = (
     EntryKind.ATTEMPT_FAILED,
@@ -34,6 +34,9 @@ class Tally:
     in_place: bool = False
     named: list[TaskId] = field(default_factory=list)
     """The IDs that the run was given. Empty means the whole plan."""
+    selected: set[TaskId] = field(default_factory=set)
+    unrecorded: dict[TaskId, str] = field(default_factory=dict)
+    """The stages of the tasks whose endings the run could not write into the plan."""
     choices: Choices = field(default_factory=Choices)
     active: dict[TaskId, Activity] = field(default_factory=dict)
     endings: dict[TaskId, LogEntry] = field(default_factory=dict)
@@ -56,9 +59,13 @@ class Tally:
             self.slots, self.in_place = details["jobs"], details["in_place"]
             self.schedule = Schedule(details["schedule"])
             self.named = details.get("named", self.named)
+            self.selected = set(details["tasks"])
             self.choices = Choices(*(details.get(each, False) for each in Choices._fields))
         elif kind is EntryKind.RUN_ENDED:
             self.end, self.gate = event, ""
+            self.unrecorded = dict(details.get("unrecorded", ()))
+        elif "reopened" in details:
+            self.endings.pop(details["reopened"], None)
         elif kind is EntryKind.PAUSED:
             self.limits[details["agent"]] = details["until"]
         elif task is None:

@@ -1,47 +1,51 @@
-"""The values that go into an attempt and come out of it."""
+"""The record of an attempt, and the values in it. The journal stores these as they are."""
 
 import hashlib
 import json
+import re
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from planwave.agents.base import Usage
-from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Status, Task, TaskId
-from planwave.plans.base import OWN_FORMAT
-from planwave.plans.checks import Checks
-from planwave.plans.preflight import Footprint
-from planwave.workspace.objects import Change
+
+DIFF_FILE = "change.diff"
+"""Holds the change of an attempt that did not land, in the attempt's folder."""
 
 
-class Report(Struct, frozen=True):
-    """What the agent says. An empty value is one that it did not give."""
+class Entry(NamedTuple):
+    """A file as git records it."""
 
-    status: str = ""
-    log: str = ""
-    files: str = ""
-
-    def or_else(self, other: "Report") -> "Report":
-        return Report(self.status or other.status, self.log or other.log, self.files or other.files)
+    mode: str
+    oid: str
 
 
-class AttemptSpec(Struct, frozen=True):
-    task: Task
-    number: int
-    section: str
-    block: str
-    """The content of the task file."""
-    prompt: str
-    model: str
-    footprint: Footprint
-    checks: Checks
-    timeout: float
-    earlier: tuple[Change, ...] = ()
-    """An earlier attempt's changes, from which this one goes on."""
-    plan_format: str = OWN_FORMAT
-    documents: tuple[str, ...] = ()
-    """The plan's companion documents, relative to the project root."""
+class Change(NamedTuple):
+    """What became of one path. None means that it does not exist."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class Usage(Struct, frozen=True):
+    """What an agent has used. None is unknown, which is not the same as 0."""
+
+    input_tokens: int | None = None
+    """All input, cached or not."""
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        def total(first: Any, second: Any) -> Any:
+            return second if first is None else first if second is None else first + second
+
+        return Usage(
+            total(self.input_tokens, other.input_tokens),
+            total(self.output_tokens, other.output_tokens),
+            total(self.cost_usd, other.cost_usd),
+        )
 
 
 class AttemptResult(Struct):
@@ -71,6 +75,8 @@ class AttemptState(StrEnum):
 
 
 LANDED = (AttemptState.LANDED, AttemptState.COMPLETED)
+OPEN = (AttemptState.RUNNING, AttemptState.WORKED, AttemptState.LANDED)
+"""The states in which the next run takes an attempt up again."""
 
 
 class Attempt(Struct):
@@ -111,6 +117,17 @@ class Attempt(Struct):
     error_log: str = ""
     """The file in `folder` that holds the failing output."""
 
+    @property
+    def is_under_way(self) -> bool:
+        """Whether a run can go on with it: its agent is done, or is at work on a worker."""
+        on_worker = self.state is AttemptState.RUNNING and bool(self.job)
+        return on_worker or self.state is AttemptState.WORKED
+
+
+def attempt_folder(run: int, task_id: TaskId, number: int) -> str:
+    name = re.sub(r"[^A-Za-z0-9._-]|^\.", "_", str(task_id))[:64]
+    return f".planwave/runs/{run}/{name}/{number}"
+
 
 def without_progress(task: Task) -> Task:
     return task._replace(
@@ -119,36 +136,7 @@ def without_progress(task: Task) -> Task:
 
 
 def fingerprint(task: Task) -> str:
-    """Changes when the task asks for other work, and not with who does it, or when."""
+    """Return a hash of the work that a task asks for, whoever does it and whenever."""
     asked = (task.subject, task.description, task.touches, task.location, task.validation)
     text = json.dumps([*asked, task.check_command, task.run_command])
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-class AttemptError(Exception):
-    """The attempt failed. With `mendable`, the next one goes on from its work."""
-
-    def __init__(self, reason: str, log: str = "", *, mendable: bool = False) -> None:
-        super().__init__(reason)
-        self.log = log
-        self.mendable = mendable
-
-
-class HaltError(PlanwaveError):
-    """The attempt cannot go on, the task is not to blame, and no other task should start."""
-
-
-class DetachedError(HaltError):
-    """The run has lost touch with an attempt that goes on elsewhere. The next run picks it up."""
-
-
-class HeldError(Exception):
-    """The work cannot land just now. It is kept for when it can."""
-
-
-class RewrittenError(Exception):
-    """The plan now asks for other work under this ID than the attempt was given."""
-
-
-class WithdrawnError(Exception):
-    """The plan no longer asks for this task."""

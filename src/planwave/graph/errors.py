@@ -7,3 +7,11 @@ class PlanwaveError(Exception):
 
 class RefusedError(PlanwaveError, ValueError):
     """An edit that would break the task graph. Nothing was changed."""
+
+
+class HaltError(PlanwaveError):
+    """An attempt cannot go on, its task is not to blame, and no other task should start."""
+
+
+class HeldError(Exception):
+    """Sound work cannot land just now. It is kept for when it can."""

@@ -7,9 +7,8 @@ from itertools import chain, islice, zip_longest
 from math import ceil
 
 from planwave.graph.paths import critical_path
-from planwave.graph.scheduler import Claim, Job, planned_waves
+from planwave.graph.scheduler import Claim, Claims, Job, planned_waves
 from planwave.graph.task import TaskId
-from planwave.graph.waiting import Holders
 
 _TRIAL_BUDGET = 6000
 """How many tasks are simulated in all while looking for the bottleneck, so large plans try few."""
@@ -113,9 +112,9 @@ def _holdups(jobs: dict[TaskId, Job], waves: list[list[TaskId]]) -> Iterator[Edg
             if current := [each for each in job.waits_for if each in before][:1]:
                 yield Edge(job.id, current[0])
                 break
-            holders = holders or Holders(map(jobs.__getitem__, before))
+            holders = holders or Claims(map(jobs.__getitem__, before))
             if mine := holders.collision(job):
                 current = [mine[1]]
-                theirs = Holders([job]).collision(jobs[mine[1]]) or mine
+                theirs = Claims([job]).collision(jobs[mine[1]]) or mine
                 yield from map(Overlap, dict.fromkeys([theirs[0], mine[0]]))
                 break

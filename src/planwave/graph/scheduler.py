@@ -1,7 +1,7 @@
 """Decides what may start. It is told what happened, and never does anything itself."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -31,11 +31,13 @@ class Job(NamedTuple):
     """Finished blockers, whose waves this job's wave must still exceed."""
 
 
-class _Claims:
+class Claims:
     """Which tasks hold which claims."""
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: Iterable[Job] = ()) -> None:
         self._namespaces: dict[str, TouchIndex] = defaultdict(TouchIndex)
+        for job in jobs:
+            self.add(job)
 
     def add(self, job: Job) -> None:
         for namespace, entry in job.claims:
@@ -49,12 +51,16 @@ class _Claims:
         """A task whose claims collide with this one."""
         return self._namespaces[claim[0]].holder(claim[1])
 
+    def collision(self, job: Job) -> tuple[Claim, TaskId] | None:
+        """Return the first of the job's claims that is taken, and the task that has it."""
+        return next(((c, other) for c in job.claims if (other := self.holder(c)) is not None), None)
+
 
 class _WaveNumbers:
     """Gives out the lowest wave, from some floor, that holds nothing in conflict with a job."""
 
     def __init__(self) -> None:
-        self._waves: dict[int, _Claims] = defaultdict(_Claims)
+        self._waves: dict[int, Claims] = defaultdict(Claims)
         # Waves only gain claims, so a wave once closed to a claim is never looked at again.
         self._skip: dict[Claim, dict[int, int]] = defaultdict(dict)
 
@@ -86,14 +92,14 @@ class Scheduler:
         self._slots = slots
         self._schedule = schedule
         self._running: dict[TaskId, Job] = {}
-        self._busy = _Claims()
+        self._busy = Claims()
         self._numbers = _WaveNumbers()
         self._last_batch = 0
         self.replan(jobs)
 
     @property
-    def running(self) -> list[TaskId]:
-        return list(self._running)
+    def running(self) -> Collection[TaskId]:
+        return self._running.keys()
 
     def replan(self, jobs: Iterable[Job]) -> None:
         """Replace all that is left to do. Running tasks go on, and keep their claims."""

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 TaskId = int | str
 """An integer in a task folder, a string in a Markdown plan."""
 
+RUN_NOTE = "planwave: "
+"""Starts a log entry that tells why a run gave up. The next entry replaces it."""
+
 
 class Status(StrEnum):
     PENDING = "pending"

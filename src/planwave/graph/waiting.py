@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from planwave.graph.scheduler import Claim, Job, Schedule
+from planwave.graph.scheduler import Claim, Claims, Job, Schedule
 from planwave.graph.task import TaskId
 from planwave.graph.text import listed
-from planwave.graph.touches import TouchIndex
 
 
 class Cause(StrEnum):
@@ -32,23 +31,6 @@ class Wait:
     on: tuple[TaskId, ...] = ()
 
 
-class Holders:
-    """Finds which of some jobs stands in another's way."""
-
-    def __init__(self, jobs: Iterable[Job]) -> None:
-        self._namespaces: dict[str, TouchIndex] = defaultdict(TouchIndex)
-        for job in jobs:
-            for namespace, entry in job.claims:
-                self._namespaces[namespace].add(entry, job.id)
-
-    def collision(self, job: Job) -> tuple[Claim, TaskId] | None:
-        """The first of the job's claims that is taken, and the task that has it."""
-        for claim in job.claims:
-            if (holder := self._namespaces[claim[0]].holder(claim[1])) is not None:
-                return claim, holder
-        return None
-
-
 def group_of(claim: Claim) -> str:
     """The conflict group that a claim stands for, or ""."""
     return claim[0].partition("group ")[2]
@@ -64,7 +46,7 @@ def why_waiting(
     limited: Mapping[TaskId, Wait],
 ) -> dict[TaskId, Wait]:
     """The most lasting reason for each job. One that is left out may start now."""
-    holders = Holders(running)
+    holders = Claims(running)
     no_room = None
     if running and schedule is Schedule.WAVES:
         no_room = Wait(Cause.WAVE, "waits for this wave to end")
@@ -95,7 +77,7 @@ def stuck_behind(obstacles: Iterable[TaskId], waits: Mapping[TaskId, Wait]) -> s
     return stuck
 
 
-def _collision(holders: Holders, job: Job) -> Wait | None:
+def _collision(holders: Claims, job: Job) -> Wait | None:
     if (found := holders.collision(job)) is None:
         return None
     claim, holder = found

@@ -6,14 +6,13 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from planwave.core.values import Attempt, AttemptState
+from planwave.core.values import OPEN, Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
 from planwave.history.journal import Journal, Run
 from planwave.history.reader import existing_journal
 from planwave.history.receipts import Receipts
 from planwave.plans.folder.index_file import index_folder
-from planwave.run.leftovers import OPEN
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.workspace.files import remove_tree

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.graph.errors import PlanwaveError
-from planwave.run.preflight import Readiness
 from planwave.system import disk
+from planwave.system.state_folder import Layout
 
 VERSION = 1
 """Goes up only if a key is removed or changes its meaning."""
@@ -17,19 +17,20 @@ Listener = Callable[[LogEntry], None]
 
 
 @contextmanager
-def logging_events(ready: Readiness, listener: Listener) -> Iterator[Listener]:
-    """A listener that appends to the file of the `events` setting, and then calls this one."""
-    if not ready.settings.events:
-        yield listener
+def logging_events(
+    layout: Layout, events: str, listener: Listener
+) -> Iterator[tuple[Layout, Listener]]:
+    """Yield a layout that knows of the file `events`, and a listener that also appends to it."""
+    if not events:
+        yield layout, listener
         return
-    root = ready.layout.root
-    path = root / os.path.expanduser(ready.settings.events)
+    root = layout.root
+    path = root / os.path.expanduser(events)
     inside = os.path.relpath(os.path.realpath(path), root)
-    if ready.layout.is_bookkeeping(inside):
+    if layout.is_bookkeeping(inside):
         raise PlanwaveError(
             f"{disk.shown(path)}: is the plan or its summary; give --events a file of its own"
         )
-    ready.layout = ready.layout.with_logs([root / inside])
     with ExitStack() as stack:
         with disk.writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,9 +44,9 @@ def logging_events(ready: Readiness, listener: Listener) -> Iterator[Listener]:
             except OSError as error:
                 file.close()
                 message = f"{disk.shown(path)} gets no more events: {error.strerror}"
-                listener(LogEntry(EntryKind.WARNING, message))
+                listener(LogEntry(EntryKind.WARNING, message, time=event.time))
 
-        yield log
+        yield layout.with_logs([root / inside]), log
 
 
 def _encoded(event: LogEntry) -> bytes:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,8 @@ class Journal:
         self._path = path
         self._plan = plan
         self._lock = threading.Lock()
+        self._rows: dict[tuple[TaskId, int, int], int] = {}
+        """The rows of the attempts that were first saved through this object."""
         try:
             self._db = sqlite3.connect(
                 path, timeout=60, isolation_level=None, check_same_thread=False
@@ -95,28 +97,31 @@ class Journal:
             for run, plan, started, ended, summary in rows
         ]
 
-    def save(self, attempt: Attempt) -> None:
+    def save(self, attempt: Attempt) -> int:
+        """Insert or update an attempt, and return its row."""
+        key = (attempt.task, attempt.run, attempt.number)
         values = (attempt.run, attempt.state.value, encode(attempt))
-        if attempt.id:
-            statement = "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?"
-            self._write(statement, *values, attempt.id)
-        else:
-            statement = (
-                "INSERT INTO attempts (run, state, record, plan, task) VALUES (?, ?, ?, ?, ?)"
+        if row := attempt.id or self._rows.get(key):
+            self._write(
+                "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?", *values, row
             )
-            attempt.id = self._write(statement, *values, self._plan, str(attempt.task))
+            return row
+        statement = "INSERT INTO attempts (run, state, record, plan, task) VALUES (?, ?, ?, ?, ?)"
+        self._rows[key] = self._write(statement, *values, self._plan, str(attempt.task))
+        return self._rows[key]
 
     def forget(self, attempt: Attempt) -> None:
-        self._write("DELETE FROM attempts WHERE id = ?", attempt.id)
+        row = self._rows.pop((attempt.task, attempt.run, attempt.number), 0)
+        self._write("DELETE FROM attempts WHERE id = ?", row)
 
     def forget_run(self, run: int) -> None:
-        """The run's own row goes last, so that a second try finishes an interrupted one."""
+        """Delete a run. Its own row goes last, so that a second try finishes an interrupted one."""
         self._write("DELETE FROM events WHERE run = ?", run)
         self._write("DELETE FROM attempts WHERE run = ?", run)
         self._write("DELETE FROM runs WHERE id = ?", run)
 
     def confirm_landing(self, attempt_id: str) -> None:
-        """The attempt may be another plan's, whose run was killed."""
+        """Record that an attempt has landed. It may be another plan's, whose run was killed."""
         statement = "UPDATE attempts SET state = ? WHERE id = ? AND state = ?"
         self._write(statement, AttemptState.LANDED.value, attempt_id, AttemptState.WORKED.value)
 
@@ -125,9 +130,9 @@ class Journal:
         *,
         task: TaskId | None = None,
         run: int | None = None,
-        states: Sequence[AttemptState] = (),
+        states: Collection[AttemptState] = (),
     ) -> list[Attempt]:
-        """Oldest first."""
+        """Return the plan's attempts that match, oldest first."""
         conditions: dict[str, object] = {"plan = ?": self._plan}
         if task is not None:
             conditions["task = ?"] = str(task)
@@ -142,6 +147,11 @@ class Journal:
             msgspec.convert(json.loads(record) | {"id": row, "state": state}, Attempt)
             for row, state, record in self._read(statement, *conditions.values())
         ]
+
+    def latest_attempts(self) -> set[int]:
+        """Return the row of each task's latest attempt."""
+        rows = self._read("SELECT max(id) FROM attempts WHERE plan = ? GROUP BY task", self._plan)
+        return {row for (row,) in rows}
 
     def add_event(self, run: int, event: LogEntry) -> None:
         self._write("INSERT INTO events (run, record) VALUES (?, ?)", run, encode(event))

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from planwave.attempt.local import DIFF_FILE
-from planwave.core.values import LANDED, Attempt
+from planwave.core.values import DIFF_FILE, LANDED, Attempt
 from planwave.graph.errors import PlanwaveError
 from planwave.system.state_folder import Layout
 from planwave.workspace.git import GitError

@@ -16,6 +16,7 @@ from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.history.journal import Journal, Run
+from planwave.history.limits import limited_tasks
 from planwave.history.receipts import Receipts
 from planwave.plans.base import Plan
 from planwave.plans.open import open_store
@@ -63,7 +64,10 @@ class History:
         if self.pid and self.tally.limits:  # they only tell whose agent is rate limited
             with suppress(ProblemError):
                 settings = load_settings(self.layout.root, {"agent": self._usual_agent()})
-        return standings(self.checked, self.tally, AgentSelection(settings), live=bool(self.pid))
+        limited = limited_tasks(self.checked.graph, self.tally, AgentSelection(settings))
+        return standings(
+            self.checked, self.tally, live=bool(self.pid), limited=limited if self.pid else {}
+        )
 
     def _usual_agent(self) -> str:
         """The run's own agent may have been a flag, which only its attempts remember."""
@@ -103,9 +107,8 @@ def read_history(plan_path: str, plan_format: str | None = None) -> History:
         history.attempts[attempt.task].append(attempt)
     for event in events:
         history.tally.add(event)
-    if history.pid:
-        checked.choices = history.tally.choices
-        checked.named = {each for each in history.tally.named if each in checked.plan.graph}
+    checked.choices = history.tally.choices
+    checked.named = {each for each in history.tally.named if each in checked.plan.graph}
     return history
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem
-from planwave.graph.task import Edit, TaskId
+from planwave.graph.task import RUN_NOTE, Edit, TaskId
 from planwave.graph.text import arrows, nearest, one_line
 
 MAX_TASKS = 100_000
@@ -15,8 +15,6 @@ MAX_EDGES = 1_000_000
 Edge = tuple[TaskId, TaskId]
 """A task, and one that it waits for."""
 
-RUN_NOTE = "planwave: "
-"""Starts a log entry that tells why a run gave up. The next entry replaces it."""
 
 OWN_FORMAT = "planwave"
 FORMATS = (

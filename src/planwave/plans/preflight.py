@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from planwave.graph.problems import Kind, Place, Problem, errors
-from planwave.graph.scheduler import Claim, Job
+from planwave.graph.selection import Choices, Footprint, Selection
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
@@ -16,75 +14,17 @@ from planwave.plans.scope import Scope
 from planwave.system import disk
 
 
-class Footprint(NamedTuple):
-    paths: tuple[str, ...]
-    inferred: bool
-    """Inferred paths steer scheduling. Declared ones also bind the task."""
+class Preflight(Selection):
+    """A selection of tasks, with the plan that it was made from and that plan's problems."""
 
+    def __init__(self, plan: Plan, choices: Choices) -> None:
+        super().__init__(plan.graph, choices=choices)
+        self.plan = plan
+        self.problems = list(plan.problems)
 
-class Choices(NamedTuple):
-    """What a run does with the tasks that are not simply an agent's to do."""
-
-    skip_manual: bool = False
-    with_optional: bool = False
-
-
-@dataclass(slots=True)
-class Preflight:
-    plan: Plan
-    problems: list[Problem]
-    selected: list[TaskId] = field(default_factory=list)
-    named: set[TaskId] = field(default_factory=set)
-    footprints: dict[TaskId, Footprint] = field(default_factory=dict)
-    choices: Choices = field(default_factory=Choices)
-
-    def is_left_out(self, task: Task) -> bool:
-        """Whether this is an unfinished optional task that nobody has asked for."""
-        wanted = self.choices.with_optional or task.id in self.named
-        return task.optional and not (task.done or wanted)
-
-    def holds_nothing_up(self, task: Task) -> bool:
-        return self.is_left_out(task) or (task.manual and self.choices.skip_manual)
-
-    def waits_for(self, task: Task) -> list[TaskId]:
-        return self.plan.graph.unfinished(task.depends_on, self.holds_nothing_up)
-
-    def needs_person(self, task: Task) -> str:
-        """What a person must do before the run can pass this unfinished task, or ""."""
-        if task.manual and not self.is_left_out(task):
-            return "it needs you: it is a person's item"
-        if task.paused and not self.choices.skip_manual:
-            return f"it needs you: the plan says to check {task.paused} by hand first"
-        return ""
-
-    def held(self, task: Task) -> str:
-        """Why a run leaves this unfinished task alone, or ""."""
-        if task.shelved and task.id not in self.named:
-            return f"the plan calls it {task.shelved}"
-        if self.is_left_out(task):
-            return "it is optional"
-        return f"claimed by {task.claimant}" if task.claimant else self.needs_person(task)
-
-    def job(self, task: Task, *, in_place: bool, waits_for: Sequence[TaskId]) -> Job:
-        footprint = self.footprints[task.id]
-        claims: list[Claim] = [("path", path) for path in footprint.paths]
-        claims += [(f"group {name}", ".") for name in values.read_groups(task.conflict_group)]
-        if footprint.inferred:
-            # A task that is redone after a conflict claims this whole namespace.
-            claims.append(("inferred", str(task.id)))
-        if in_place:
-            alone = footprint.inferred and not footprint.paths
-            claims.append(("tree", "." if alone else str(task.id)))
-        finished = set(task.depends_on).difference(waits_for)
-        return Job(task.id, tuple(waits_for), tuple(claims), tuple(finished))
-
-    def jobs(self, *, in_place: bool) -> list[Job]:
-        """What a run would do, if it started now."""
-        return [
-            self.job(task, in_place=in_place, waits_for=self.waits_for(task))
-            for task in map(self.plan.graph.__getitem__, self.selected)
-            if not task.done and not self.held(task)
-        ]
+    def add(self, *problems: Problem) -> None:
+        self.problems += problems
+        self.faults |= {each.task: str(each) for each in errors(problems) if each.task is not None}
 
 
 def preflight(
@@ -96,7 +36,7 @@ def preflight(
     infer: bool = False,
     choices: Choices | None = None,
 ) -> Preflight:
-    result = Preflight(plan, list(plan.problems), choices=choices or Choices())
+    result = Preflight(plan, choices or Choices())
     if not plan.graph:
         if not errors(plan.problems):
             result.problems.append(plan.no_task_problem())
@@ -142,8 +82,10 @@ def _select(result: Preflight, ids: Sequence[TaskId], place: Place) -> None:
 def _admit(result: Preflight, task: Task, scope: Scope, own_path: str, *, infer: bool) -> None:
     def note(kind: Kind, key: str, cause: str, fix: str, *, warning: bool = False) -> None:
         place = result.plan.place(task.id, key)
-        result.problems.append(Problem(kind, place, f"{task.id} {cause}", fix, warning, task.id))
+        result.add(Problem(kind, place, f"{task.id} {cause}", fix, warning, task.id))
 
+    if task.conflict_group:
+        result.groups[task.id] = values.read_groups(task.conflict_group)
     if task.scope_ok is False:
         fix = "check that its `touches` is within scope, then set `scope_ok` to true"
         note(Kind.UNCONFIRMED, "scope_ok", "has a `scope_ok` other than true", fix)

@@ -1,99 +1,95 @@
-"""Clears up after a run that was killed or could not write the plan, before anything starts."""
+"""Clears up after earlier runs, and finds out what became of their attempts. It decides nothing."""
 
-import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from planwave.attempt.commands import PID_FILE
-from planwave.attempt.local import DIFF_FILE, save_diff
+from planwave.attempt.executor import save_diff
+from planwave.attempt.services import Services
 from planwave.attempt.workdir import declared
-from planwave.core.values import Attempt, AttemptState, fingerprint
+from planwave.core.recovery import Leftover
+from planwave.core.values import DIFF_FILE, OPEN, Attempt, AttemptState, Change
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.task import Patch, Status, TaskId
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
-from planwave.run.context import Context
-from planwave.run.gate import end_leftover_gate
-from planwave.run.recording import record_completed
-from planwave.system.processes import end_leftovers
+from planwave.history.journal import Journal
+from planwave.system.processes import PID_FILE, end_leftovers
+from planwave.system.state_folder import Layout
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.objects import Change
 from planwave.workspace.pool import Workspace
-from planwave.workspace.task_commit import commit_task
-
-OPEN = (AttemptState.RUNNING, AttemptState.WORKED, AttemptState.LANDED)
-_UNDONE = (AttemptState.FAILED, AttemptState.CONFLICTED, AttemptState.ABANDONED)
+from planwave.workspace.target import Target
 
 
-def recover(context: Context) -> dict[TaskId, Attempt]:
-    """Returns the attempts to go on with: their agents are done, or are at work on a worker."""
-    root = context.layout.root
-    ended = end_leftover_gate(context)
-    for attempt in context.journal.attempts(states=OPEN):
-        ended += end_leftovers(attempt.tag, root / attempt.folder / PID_FILE)
+def find_leftovers(services: Services, journal: Journal, target: Target) -> list[Leftover]:
+    """End a killed run's processes, and return the attempts that this run must deal with."""
+    layout = services.layout
+    ended = end_gate_processes(layout, (e.id for e in journal.runs()[-4:-1] if e.ended is None))
+    for attempt in journal.attempts(states=OPEN):
+        ended += end_leftovers(attempt.tag, layout.root / attempt.folder / PID_FILE)
     if ended:
-        context.note(f"stopped the processes that a killed run left behind ({ended})")
-    with context.tree():
+        services.log.note(f"stopped the processes that a killed run left behind ({ended})")
+    with target.locked():
         pass  # which finishes or takes back a half-written landing
-    for attempt in context.journal.attempts(states=_UNDONE):
-        if attempt.marked:
-            _release(context, attempt)
-    worked = {}
-    for attempt in context.journal.attempts(states=OPEN):
-        if attempt.state is AttemptState.LANDED and _is_still_true(context, attempt):
-            _finish(context, attempt)
-            continue
-        if attempt.state is AttemptState.LANDED:
-            attempt.state = AttemptState.WORKED
-        if attempt.state is AttemptState.WORKED or attempt.job:
-            worked[attempt.task] = attempt
-        else:
-            _keep_diff(context, attempt)
-        if attempt.ended is None or attempt.marked:
-            _release(context, attempt)
-    context.keeper.refresh()
-    return worked
+    attempts = journal.attempts(states=set(AttemptState) - {AttemptState.COMPLETED})
+    latest = journal.latest_attempts()
+    found = []
+    for attempt in attempts:
+        may_continue = attempt.id in latest and (attempt.in_place or attempt.halted)
+        if attempt.state is AttemptState.RUNNING and not attempt.job:
+            _keep_diff(services, attempt)
+        if attempt.state in OPEN or attempt.marked or may_continue:
+            in_tree = attempt.state is AttemptState.LANDED and _is_in_tree(target, attempt)
+            found.append(
+                Leftover(attempt, _can_restore(target, attempt), in_tree, attempt.id in latest)
+            )
+    return found
 
 
-def _is_still_true(context: Context, attempt: Attempt) -> bool:
-    """Since it landed, the user may have built on it, thrown it away or rewritten the task."""
-    task = context.keeper.refresh().graph.tasks.get(attempt.task)
-    if task is not None and not task.done and fingerprint(task) != attempt.fingerprint:
-        return False
+def end_gate_processes(layout: Layout, runs: Iterable[int], grace: float = 3) -> int:
+    """End whatever `--verify` started at the start or the end of these runs, and count it."""
+    ended = 0
+    for file in (each for run in runs for each in layout.run_folder(run).glob("verify-at-*/tag")):
+        with suppress(OSError):
+            if tag := file.read_text():
+                ended += end_leftovers(tag, file.parent / PID_FILE, grace)
+    return ended
+
+
+def _can_restore(target: Target, attempt: Attempt) -> bool:
+    changes, project = attempt.work.changes, target.project
+    if attempt.in_place and attempt.state in OPEN:
+        return project.current(changes) == {change.path: change.new for change in changes}
+    return project.objects.can_restore(changes)
+
+
+def _is_in_tree(target: Target, attempt: Attempt) -> bool:
+    """Whether a change that landed is still there. The user may have built on it since."""
     changes = attempt.work.changes
-    with context.tree() as project:
+    with target.locked() as project:
         try:
             return not rebase(project.objects, changes, project.current(changes))
         except ConflictError as error:
             attempt.work.notes.append(f"edited since it landed: {listed(error.paths)}")
-            return attempt.branch == context.keeper.branch
+            return attempt.branch == target.branch
 
 
-def _finish(context: Context, attempt: Attempt) -> None:
-    task = context.keeper.refresh().graph.tasks.get(attempt.task)
-    if context.settings.commit and task is not None:
-        commit_task(context, attempt, task.subject)
-    attempt.ended = attempt.ended or time.time()
-    context.note(f"{attempt.task} had landed when its run was cut short; recording it")
-    record_completed(context, attempt)
-
-
-def _keep_diff(context: Context, attempt: Attempt) -> None:
+def _keep_diff(services: Services, attempt: Attempt) -> None:
+    """Measure what an interrupted attempt had changed, and save that as its diff."""
     if not attempt.base:
         return
     with suppress(PlanwaveError, OSError):  # the cache may have been emptied since
         if attempt.in_place:
-            changes = context.changes(attempt.base, context.snapshot().tree)
+            changes = services.changes(attempt.base, services.snapshot().tree)
             own = [c for c in changes if not attempt.touches or covers(attempt.touches, c.path)]
             own = _combined(attempt.work.changes, own)
         else:
-            workspace = Workspace(context.project, Path(attempt.slot))
+            workspace = Workspace(services.project, Path(attempt.slot))
             workspace.prepare()
-            own = context.changes(attempt.base, workspace.snapshot(declared(attempt.touches)).tree)
+            own = services.changes(attempt.base, workspace.snapshot(declared(attempt.touches)).tree)
         attempt.work.changes = own
-        save_diff(context, attempt)
+        save_diff(services, attempt)
         if own:
-            context.note(
+            services.log.note(
                 f"{attempt.task} was interrupted; its diff is {attempt.folder}/{DIFF_FILE}"
             )
 
@@ -102,24 +98,3 @@ def _combined(earlier: list[Change], later: list[Change]) -> list[Change]:
     old = {change.path: change.old for change in (*later, *earlier)}
     new = {change.path: change.new for change in (*earlier, *later)}
     return [Change(path, old[path], new[path]) for path in new if old[path] != new[path]]
-
-
-def _release(context: Context, attempt: Attempt) -> None:
-    """Undo the earlier run's `In Progress`, and any `Completed` that was only an agent's word."""
-
-    def written() -> None:
-        attempt.marked = False
-        if attempt.ended is None:
-            attempt.ended, attempt.error = time.time(), "interrupted"
-        if attempt.state is AttemptState.RUNNING and not attempt.job:
-            attempt.state = AttemptState.ABANDONED
-        context.journal.save(attempt)
-
-    task = context.keeper.refresh().graph.tasks.get(attempt.task)
-    if task is not None and task.done:
-        context.warn(
-            f"{task.id} was marked Completed during an attempt that never landed, so it is reopened"
-        )
-    context.keeper.end(
-        attempt.task, Patch(status=Status.PENDING, shelved=attempt.shelved or None), written
-    )

@@ -1,275 +1,172 @@
-"""The loop: start what may start, wait for an attempt to end, record it, and go round again."""
+"""Feeds the state machine one event at a time, and carries out its commands.
+
+Whatever can be slow runs on a thread of its own, which answers with an event.
+"""
 
 import queue
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 
-from msgspec.structs import replace
-
-from planwave.attempt.local import DIFF_FILE, Outcome, Workers, make_attempt, save_diff
-from planwave.attempt.workdir import Neighbours
-from planwave.core.log_entries import EntryKind, LogEntry
-from planwave.core.values import (
-    Attempt,
-    AttemptError,
-    AttemptSpec,
-    AttemptState,
-    HaltError,
-    HeldError,
-    RewrittenError,
+from planwave.attempt.executor import Executor
+from planwave.attempt.services import Services
+from planwave.attempt.spec import AttemptSpec
+from planwave.attempt.workdir import declared
+from planwave.core.log_entries import LogEntry
+from planwave.core.machine import RunMachine
+from planwave.core.messages import (
+    Command,
+    Event,
+    Finish,
+    Forget,
+    RunStep,
+    Save,
+    SaveFailed,
+    StopAsked,
+    SyncPlan,
+    Tick,
+    VerifyTree,
+    WakeAt,
 )
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
-from planwave.plans.base import Plan
-from planwave.run import recording
-from planwave.run.agenda import Agenda
-from planwave.run.context import Context
-from planwave.run.specs import Progress, new_attempt, write_order, write_prompt
-from planwave.workspace.merge import ConflictError
+from planwave.history.journal import Journal
+from planwave.plans.preflight import Preflight
+from planwave.run.leftovers import end_gate_processes
+from planwave.run.plan_sync import PlanSync
+from planwave.run.preflight import Readiness
+from planwave.run.specs import attempt_spec
+from planwave.system.processes import PID_FILE, end_leftovers
 
-_POLL_SECONDS = 0.25
-"""How soon an edit to the plan is noticed while nothing else happens."""
+Inbox = queue.SimpleQueue[Event | tuple[Event, Preflight | None] | BaseException]
+"""Holds events, the new preflight that may come with one, and the bugs of other threads."""
 
 
-class Runner:
-    def __init__(self, context: Context, workers: Workers | None) -> None:
-        self.agenda = Agenda(context)
-        self.halted = ""
-        """Why nothing more will start in this run."""
-        self.active: dict[TaskId, Attempt] = {}
-        self._context = context
-        self._workers = workers
-        self._worked: dict[TaskId, Attempt] = {}
-        self._outcomes: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
-        self._neighbours = Neighbours()
-        self._spent = 0.0
-        self._paid_before: dict[int, float] = {}
+class Loop:
+    def __init__(
+        self,
+        machine: RunMachine,
+        inbox: Inbox,
+        ready: Readiness,
+        services: Services,
+        journal: Journal,
+        plan: PlanSync,
+        executor: Executor,
+    ) -> None:
+        assert ready.checked is not None
+        self._machine, self._inbox, self._ready = machine, inbox, ready
+        self._services, self._journal = services, journal
+        self._plan, self._executor = plan, executor
+        self._specs: dict[TaskId, AttemptSpec] = {}
+        self._steps: dict[int, RunStep] = {}
+        """The steps that are under way, by ticket."""
+        self._wake_at = 0.0
+        self._take(ready.checked)
 
-    def run(self, worked: dict[TaskId, Attempt]) -> None:
-        """`worked` holds attempts of an earlier run to go on with: done, or still on a worker."""
-        self._worked = worked
-        self._drop_unwanted()
-        second_look = True
-        while True:
-            with self._context.keeper.lock:
-                self._start_what_may()
-            waiting = self.agenda.paused and not self._stopping
-            if not self.active and not waiting:
-                # An editor that is saving leaves the plan empty for a moment.
-                if not (self.agenda.invalid and second_look):
-                    return
-                second_look = False
-            try:
-                outcome = self._outcomes.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
-            if isinstance(outcome, BaseException):
-                raise outcome
-            second_look = True
-            with self._context.keeper.lock:
-                self._conclude(outcome)
-
-    @property
-    def _stopping(self) -> bool:
-        return bool(self.halted) or self._context.stop.requested
-
-    def _halt(self, reason: str) -> None:
-        if not self.halted:
-            self.halted = reason
-            self._context.alert(f"nothing more starts: {reason}")
-
-    def _over_budget(self) -> bool:
-        budget = self._context.settings.budget_usd
-        unsettled = sum(self._cost(attempt) for attempt in self.active.values())
-        if budget is not None and (spent := self._spent + unsettled) >= budget:
-            self._halt(f"${spent:.2f} is spent, and --budget-usd is {budget:g}; raise it to go on")
-        return bool(self.halted)
-
-    def _cost(self, attempt: Attempt) -> float:
-        return (attempt.work.usage.cost_usd or 0) - self._paid_before.get(attempt.id, 0)
-
-    def _start_what_may(self) -> None:
-        agenda = self.agenda
-        # While nothing else has changed, one write of the plan says what has ended and what starts.
-        if agenda.only_lacks_completions and not self._stopping:
-            with suppress(PlanwaveError):  # the next write meets the fault again, and tells of it
-                if (ids := agenda.scheduler.take()) and self._start(ids):
-                    return
-        while True:
-            agenda.sync()
-            if self._stopping or agenda.invalid or not (ids := agenda.scheduler.take()):
-                return
-            try:
-                if self._start(ids):
-                    return
-            except PlanwaveError as error:
-                self._halt(str(error))
-
-    def _start(self, ids: list[TaskId]) -> bool:
-        """Start all of these tasks, or put them all back."""
-        # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
-        prepared: list[tuple[AttemptSpec, Attempt]] = []
-        plan = None
+    def run(self) -> list[str]:
+        """Run to the end, leave no process behind, and return what went wrong with the run."""
         try:
-            if not self._over_budget():
-                prepared += map(self._prepare, ids)
-                plan = self._context.keeper.begin(self.agenda.checked.plan, ids)
-        finally:
-            if plan is None:
-                for _, attempt in prepared:
-                    self._unprepare(attempt)
-                for task_id in ids:
-                    self.agenda.put_back(task_id)
-        if plan is not None:
-            for order, attempt in prepared:
-                self._launch(plan, order, attempt)
-        return plan is not None
+            while True:
+                event = self._next_event()
+                if isinstance(event, StopAsked) and event.at_once:
+                    self._kill_steps()
+                for command in self._machine.handle(event, time.time()):
+                    if isinstance(command, Finish):
+                        return command.problems
+                    self._perform(command)
+        except BaseException:
+            self._kill_steps()
+            raise
 
-    def _prepare(self, task_id: TaskId) -> tuple[AttemptSpec, Attempt]:
-        context, checked = self._context, self.agenda.checked
-        progress = self.agenda.progress[task_id]
-        if not progress.attempts:
-            for last in context.journal.attempts(task=task_id)[-1:]:
-                progress.carry_over(last, context, checked)
-        order = write_order(context.ready, checked, checked.plan.graph[task_id], progress)
-        attempt = new_attempt(context.ready, order, context.run, context.keeper.branch)
-        if (worked := self._worked.pop(task_id, None)) is not None:
-            same = worked.fingerprint == attempt.fingerprint and worked.in_place == attempt.in_place
-            if same and self._can_resume(worked):
-                self._paid_before[worked.id] = worked.work.usage.cost_usd or 0
-                attempt = replace(
-                    worked,
-                    run=context.run,
-                    ended=None,
-                    error="",
-                    branch=attempt.branch,
-                    marked=True,
-                )
-            else:
-                self._drop(worked)
-        context.journal.save(attempt)
-        return order, attempt
+    def _take(self, checked: Preflight) -> None:
+        """Write specs from this plan from now on."""
+        self._checked = checked
+        bound = (each.paths for each in checked.footprints.values() if not each.inferred)
+        self._services.project.touches = declared([path for paths in bound for path in paths])
 
-    def _drop_unwanted(self) -> None:
-        graph = self._context.keeper.refresh().graph
-        for task_id in [each for each in self._worked if each not in graph or graph[each].done]:
-            self._drop(self._worked.pop(task_id))
+    def _next_event(self) -> Event:
+        if (wait := self._wake_at - time.monotonic()) <= 0:
+            return Tick()
+        try:
+            arrived = self._inbox.get(timeout=wait)
+        except queue.Empty:
+            return Tick()
+        if isinstance(arrived, BaseException):
+            raise arrived
+        event, checked = arrived if isinstance(arrived, tuple) else (arrived, None)
+        if checked is not None:  # only now, so that specs and decisions rest on the same plan
+            self._take(checked)
+        return event
 
-    def _drop(self, worked: Attempt) -> None:
-        if self._workers is not None:
-            self._workers.cancel(worked)
-        worked.state = AttemptState.ABANDONED
-        with suppress(PlanwaveError, OSError):  # its objects may be what is missing
-            save_diff(self._context, worked)
-        self._context.journal.save(worked)
-
-    def _can_resume(self, worked: Attempt) -> bool:
-        changes, project = worked.work.changes, self._context.project
-        if worked.state is AttemptState.RUNNING:
-            return self._workers is not None
-        if worked.in_place:
-            return project.current(changes) == {change.path: change.new for change in changes}
-        return project.objects.can_restore(changes)
-
-    def _unprepare(self, attempt: Attempt) -> None:
-        if attempt.state is AttemptState.WORKED or attempt.job:
-            self._worked[attempt.task] = attempt
-        else:
-            self._context.journal.forget(attempt)
-
-    def _launch(self, plan: Plan, order: AttemptSpec, attempt: Attempt) -> None:
-        context, progress = self._context, self.agenda.progress[attempt.task]
-        prompt = write_prompt(context.ready, plan, order, progress.previous_failure, context.run)
-        order = replace(order, prompt=prompt)
-
-        def work() -> None:
-            try:
-                self._outcomes.put(
-                    make_attempt(context, order, attempt, self._neighbours, self._workers)
-                )
-            except BaseException as bug:
-                self._outcomes.put(bug)
-
-        progress.attempts = [*(a for a in progress.attempts if a.id != attempt.id), attempt]
-        progress.ordered = order.task
-        self.active[attempt.task] = attempt
-        resumed = attempt.state is AttemptState.WORKED or bool(attempt.job)
-        self._tell(
-            EntryKind.ATTEMPT_STARTED,
-            attempt,
-            order.task.subject,
-            agent=attempt.agent,
-            resumed=resumed,
-        )
-        threading.Thread(target=work, name=f"task {attempt.task}", daemon=True).start()
-
-    def _conclude(self, outcome: Outcome) -> None:
-        attempt, cause = outcome.attempt, outcome.cause
-        progress = self.agenda.progress[attempt.task]
-        del self.active[attempt.task]
-        self._spent += self._cost(attempt)
-        if cause is None:
-            progress.completed, progress.previous_failure, progress.earlier = True, None, ()
-            recording.record_completed(self._context, attempt)
-            self.agenda.scheduler.finished(attempt.task, completed=True)
-            self._tell(
-                EntryKind.TASK_COMPLETED, attempt, attempt.validation, notes=attempt.work.notes
+    def _perform(self, command: Command) -> None:
+        if isinstance(command, LogEntry):
+            self._services.log.tell(command)
+        elif isinstance(command, WakeAt):
+            self._wake_at = time.monotonic() + max(command.time - time.time(), 0.01)
+        elif isinstance(command, Save | Forget):
+            self._write_journal(command)
+        elif isinstance(command, SyncPlan):
+            self._in_thread(partial(self._plan.sync, command))
+        elif isinstance(command, VerifyTree):
+            policy = self._machine.policy
+            self._in_thread(
+                partial(self._executor.verify_tree, command, policy.run, policy.in_place)
             )
-        elif isinstance(cause, ConflictError | RewrittenError) and progress.forgive(cause):
-            progress.note_setback(attempt, cause, self._context.layout)
-            self._tell(EntryKind.ATTEMPT_FAILED, attempt, f"{cause}; redoing it on the new tree")
-            self._put_back(attempt)
-        elif isinstance(cause, AttemptError | ConflictError | RewrittenError):
-            progress.failures += 1
-            progress.note_setback(attempt, cause, self._context.layout)
-            self._retry_or_fail(progress, attempt, keep_slot=isinstance(cause, AttemptError))
-        else:
-            if isinstance(cause, HaltError):
-                self._halt(str(cause))
-            if isinstance(cause, HeldError):
-                progress.held = f"its work is kept, but has not landed: {cause}, and run again"
-            if attempt.state is AttemptState.WORKED:
-                self._worked[attempt.task] = attempt
-            said = "left for the next run" if attempt.halted else attempt.error
-            self._tell(EntryKind.TASK_LEFT, attempt, progress.held or said)
-            self._put_back(attempt)
+        elif isinstance(command, RunStep):
+            if command.retry is not None:
+                self._specs[command.task.id] = self._spec(command)
+            self._steps[command.ticket] = command
+            self._in_thread(partial(self._step, command, self._specs.get(command.task.id)))
 
-    def _retry_or_fail(self, progress: Progress, attempt: Attempt, *, keep_slot: bool) -> None:
-        context, agenda = self._context, self.agenda
-        agenda.sync()
-        if progress.failures > context.settings.retries:
-            progress.gave_up_on = agenda.checked.plan.graph.tasks.get(attempt.task)
-            recording.record_failed(context, attempt, len(progress.attempts))
-            agenda.scheduler.finished(attempt.task, completed=False)
-            self._tell(EntryKind.TASK_FAILED, attempt, attempt.error)
-            return
-        self._tell(EntryKind.ATTEMPT_FAILED, attempt, attempt.error)
-        unchanged = progress.ordered is not None and agenda.may_go_on(progress.ordered)
+    def _write_journal(self, command: Save | Forget) -> None:
+        then = command.then if isinstance(command, Save) else None
         try:
-            if keep_slot and unchanged and not self._stopping and not self._over_budget():
-                order, again = self._prepare(attempt.task)
-                recording.unmark(context, attempt)
-                context.keeper.begin_again(attempt.task)
-                self._launch(agenda.checked.plan, order, again)
-                return
+            if isinstance(command, Forget):
+                self._journal.forget(command.attempt)
+            for attempt in command.attempts if isinstance(command, Save) else ():
+                self._journal.save(attempt)
         except PlanwaveError as error:
-            self._halt(str(error))
-        self._put_back(attempt)
+            if then is None:  # The next run finds the older record, and settles it.
+                self._services.log.warn(str(error))
+            else:
+                self._inbox.put(SaveFailed(then.ticket, str(error)))
+        else:
+            if then is not None:
+                self._perform(then)
 
-    def _put_back(self, attempt: Attempt) -> None:
-        recording.record_undone(self._context, attempt)
-        self.agenda.put_back(attempt.task)
+    def _spec(self, command: RunStep) -> AttemptSpec:
+        attempt, started = command.attempt, self._plan.started[command.task.id]
+        started.said_completed = False  # A failed attempt's `Completed` is no report of this one.
+        return attempt_spec(
+            self._ready,
+            self._checked,
+            command.task,
+            section=started.section,
+            model=attempt.model,
+            number=attempt.number,
+            run=attempt.run,
+            retry=command.retry,
+        )
 
-    def _tell(self, kind: EntryKind, attempt: Attempt, message: str, **details: object) -> None:
-        details["folder"] = attempt.folder
-        if kind is not EntryKind.ATTEMPT_STARTED:
-            details["seconds"] = round((attempt.ended or time.time()) - attempt.started, 3)
-            details["cost_usd"] = attempt.work.usage.cost_usd
-            details["files"] = attempt.work.files[:200]
-            details["in_place"] = attempt.in_place
-        if attempt.error_log:
-            details["log"] = f"{attempt.folder}/{attempt.error_log}"
-        if attempt.error and attempt.work.changes:
-            details["diff"] = f"{attempt.folder}/{DIFF_FILE}"
-        self._context.tell(LogEntry(kind, message, attempt.task, attempt.number, details))
+    def _step(self, command: RunStep, spec: AttemptSpec | None) -> Event:
+        event = self._executor.perform(command, spec)
+        del self._steps[command.ticket]
+        return event
+
+    def _in_thread(self, work: Callable[[], Event | tuple[Event, Preflight | None]]) -> None:
+        def run() -> None:
+            try:
+                self._inbox.put(work())
+            except BaseException as bug:
+                self._inbox.put(bug)
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def _kill_steps(self) -> None:
+        """Kill every step's processes. The journal keeps those attempts open for the next run."""
+        layout = self._services.layout
+        self._services.stop.request()
+        end_gate_processes(layout, [self._machine.policy.run], grace=0)
+        for attempt in [each.attempt for each in list(self._steps.values())]:
+            end_leftovers(attempt.tag, layout.root / attempt.folder / PID_FILE, grace=0)

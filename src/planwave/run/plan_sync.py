@@ -1,155 +1,102 @@
-"""The run's dealings with the plan, which people and agents may edit at any moment."""
+"""Reads and writes the plan for a run, while people and agents may edit it at any moment."""
 
-import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
 
-from planwave.core.values import Report
+from planwave.attempt.spec import Report, report_since
+from planwave.core.messages import PlanSynced, SyncPlan
+from planwave.core.plan_state import IN_PROGRESS
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
-from planwave.plans.base import Plan, Store
-from planwave.workspace.repository import Repository
+from planwave.graph.text import one_line
+from planwave.plans.autolab import without_placeholders
+from planwave.plans.base import Plan
+from planwave.plans.open import open_store
+from planwave.plans.preflight import Preflight
+from planwave.run.preflight import Readiness
 
 
-class _Running(Struct):
-    as_started: Task
+class Started(Struct):
+    """A task as it stood when the run marked it, and what has been written into it since."""
+
+    before: Task
+    section: str
+    latest: Task
     said_completed: bool = False
 
 
-class Keeper:
-    def __init__(self, store: Store, repository: Repository) -> None:
-        self.lock = threading.RLock()
-        """Also held while commit hooks run, since some of them stash the plan for a moment."""
-        self.branch = repository.branch()
-        self._detached_at = repository.detached_at()
-        self._store = store
-        self._repository = repository
-        self._running: dict[TaskId, _Running] = {}
-        self._unwritten: dict[TaskId, tuple[Patch, Callable[[], None]]] = {}
+class PlanSync:
+    def __init__(self, ready: Readiness, elsewhere: Callable[[], str]) -> None:
+        assert ready.checked is not None
+        self.started: dict[TaskId, Started] = {}
+        self._ready = ready
+        self._elsewhere = elsewhere
+        self._seen = ready.checked.plan
+        self._named = list(ready.checked.named)
 
-    @property
-    def unwritten(self) -> list[TaskId]:
-        return list(self._unwritten)
-
-    @property
-    def start(self) -> str:
-        """Where the run began, as git would name it."""
-        return self._detached_at or f"refs/heads/{self.branch}"
-
-    def elsewhere(self) -> str:
-        """Why nothing may be written now, if the user has switched branch; else ""."""
-        now = self._repository.branch()
-        if now == self.branch:
-            if not self._detached_at or self._repository.descends_from(self._detached_at):
-                return ""
-            return f"the run began at {self._detached_at[:10]}, and HEAD has moved off it; go back"
-        then, now = (name or "a detached HEAD" for name in (self.branch, now))
-        return f"the run began on {then}, and the project is now on {now}; switch back"
-
-    def refresh(self) -> Plan:
-        """The plan as it is now, with all that the run has to say written into it."""
-        with self.lock:
-            if reason := self.elsewhere():
-                raise PlanwaveError(reason)
-            plan = self._store.read()
-            return self._write(lambda _: {}) if self._own_patches(plan) else plan
-
-    def still_holds(self, plan: Plan) -> bool:
-        """Whether nobody has edited the plan or switched branch."""
-        with self.lock, suppress(PlanwaveError):
-            return not self.elsewhere() and self._store.read() is plan
-        return False
-
-    def begin(self, plan: Plan, ids: Sequence[TaskId]) -> Plan | None:
-        """The plan with these tasks marked as in progress. None if it has been edited meanwhile."""
-
-        unchanged = False
-
-        def marks(current: Plan) -> dict[TaskId, Patch]:
-            nonlocal unchanged
-            unchanged = current is plan
-            return dict.fromkeys(ids if unchanged else (), Patch(status=Status.IN_PROGRESS))
-
-        with self.lock:
-            written = self._write(marks)
-            if not unchanged:
-                return None
-            self._running.update({each: _Running(plan.graph[each]) for each in ids})
-            return written
-
-    def begin_again(self, task_id: TaskId) -> None:
-        """The failed attempt's `Completed` is no report of the next one."""
-        with self.lock:
-            self._running[task_id].said_completed = False
-
-    def end(
-        self, task_id: TaskId, patch: Patch, written: Callable[[], None] = lambda: None
-    ) -> None:
-        """Have the next `refresh` or `begin` write this, or the first one that can."""
-        with self.lock:
-            self._running.pop(task_id, None)
-            self._unwritten[task_id] = (patch, written)
-
-    def report(self, task_id: TaskId) -> Report:
-        """What has been said about a running task in the real plan."""
-        with self.lock:
-            running = self._running[task_id]
-            now = running.as_started
-            with suppress(PlanwaveError):
-                now = self.refresh().graph.tasks.get(task_id, now)
-            return report_since(running.as_started, now, completed=running.said_completed)
-
-    def current(self, task_id: TaskId) -> Task | None:
-        """A running task as it stands. None only if a readable plan has dropped or shelved it."""
-        with self.lock:
-            before = self._running[task_id].as_started
-            with suppress(PlanwaveError):
-                if task_id not in (plan := self.refresh()).graph:
-                    time.sleep(0.3)  # an editor may be halfway through saving
-                    plan = self.refresh()
-                if (task := plan.graph.tasks.get(task_id)) is not None:
-                    return None if task.shelved else task
-                if plan.graph and not errors(plan.problems):
-                    return None
-            return before
-
-    def _own_patches(self, plan: Plan) -> dict[TaskId, Patch]:
-        patches = {}
-        for task_id, running in self._running.items():
-            # Only the runner completes a running task. Any other `Completed` is a report.
-            if task_id in plan.graph and plan.graph[task_id].done:
-                running.said_completed = True
-                patches[task_id] = Patch(status=Status.IN_PROGRESS)
-        for task_id, (patch, _) in list(self._unwritten.items()):
-            task = plan.graph.tasks.get(task_id)
-            if task is not None and not (task.shelved and patch.status is Status.PENDING):
-                patches[task_id] = patch
-            elif task is not None or (plan.graph and not errors(plan.problems)):
-                self._unwritten.pop(task_id)[1]()  # the user's own word on the task stands
-        return patches
-
-    def _write(self, further: Callable[[Plan], dict[TaskId, Patch]]) -> Plan:
-        patches: dict[TaskId, Patch] = {}
+    def sync(self, command: SyncPlan) -> tuple[PlanSynced, Preflight | None]:
+        """Perform the command. The event comes with a preflight if the plan is new and sound."""
+        if reason := self._elsewhere():
+            return PlanSynced(command.ticket, error=reason, elsewhere=True), None
+        settled: list[TaskId] = []
+        started = was_read = False
 
         def decide(plan: Plan) -> Edit:
-            patches.clear()
-            patches.update(self._own_patches(plan) | further(plan))
-            return Edit(changed=dict(patches))
+            nonlocal started, was_read
+            self._note_reports(plan)
+            started, was_read, patches = plan is self._seen, True, {}
+            whole = bool(plan.graph) and not errors(plan.problems)
+            settled[:] = [each for each in command.patches if each in plan.graph or whole]
+            for task in filter(None, map(plan.graph.tasks.get, command.patches)):
+                patch = command.patches[task.id]
+                if not (task.shelved and patch.status is Status.PENDING):  # the user's word stands
+                    patches[task.id] = self._as_written(patch)
+            for task in map(plan.graph.__getitem__, command.starts if started else ()):
+                self.started[task.id] = Started(task, plan.section(task.id), task)
+                patches[task.id] = IN_PROGRESS
+            return Edit(changed=patches)
 
-        plan = self._store.change(decide)
-        for task_id in patches.keys() & self._unwritten.keys():
-            self._unwritten.pop(task_id)[1]()
-        return plan
+        store = self._ready.store
+        try:
+            plan = store.change(decide) if command.patches or command.starts else store.read()
+        except PlanwaveError as error:
+            return PlanSynced(command.ticket, error=str(error), unwritable=was_read), None
+        self._note_reports(plan)
+        written = {e: plan.graph.tasks.get(e) for e in (*settled, *command.starts * started)}
+        checked = None if plan is self._seen else self._check(plan)
+        view = self._ready.view(checked) if checked else None
+        event = PlanSynced(command.ticket, view, written, started)
+        return event, checked if view and not view.fault else None
 
+    def report(self, task_id: TaskId) -> Report:
+        """Return what has been said about a running task in the real plan. Any thread may ask."""
+        with suppress(PlanwaveError):
+            if not self._elsewhere():
+                path, plan_format = self._ready.store.path, self._ready.settings.plan_format
+                self._note_reports(open_store(path, plan_format).read(), only=task_id)
+        said = self.started[task_id]
+        return report_since(said.before, said.latest, completed=said.said_completed)
 
-def report_since(before: Task, now: Task, *, completed: bool) -> Report:
-    """A log from before the attempt is no report of it."""
-    return Report(
-        "Completed" if completed else "Blocked" if now.failed and now != before else "",
-        now.log if now.log != before.log else "",
-        now.files if now.files != before.files or now.log != before.log else "",
-    )
+    def _note_reports(self, plan: Plan, only: TaskId | None = None) -> None:
+        """Remember each `Completed` on a running task, since the run is about to take it back."""
+        if plan is self._seen and only is None:
+            return
+        for task_id, said in list(self.started.items()):
+            if only in (None, task_id) and (task := plan.graph.tasks.get(task_id)):
+                said.latest, said.said_completed = task, said.said_completed or task.done
+
+    def _as_written(self, patch: Patch) -> Patch:
+        if not (self._ready.autolab and patch.log_entry):
+            return patch
+        return patch._replace(log_entry=without_placeholders(one_line(patch.log_entry)))
+
+    def _check(self, plan: Plan) -> Preflight:
+        self._seen = plan
+        named = [each for each in self._named if each in plan.graph]
+        checked = self._ready.check_plan(plan, named, to_run=True)
+        if self._named and not named:
+            checked.selected = []
+        return checked

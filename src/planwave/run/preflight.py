@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,13 +12,16 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planwave.agents.selection import AgentSelection
+from planwave.core.plan_state import Assignee, PlanView
+from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, ProblemError, errors
+from planwave.graph.selection import Choices, Selection
 from planwave.graph.task import TaskId
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
 from planwave.plans.base import Plan, Store
 from planwave.plans.checks import checks_of
 from planwave.plans.open import open_store
-from planwave.plans.preflight import Choices, Preflight, preflight
+from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.scope import Scope
 from planwave.settings import SETTINGS_FILE, Settings, load_settings
 from planwave.system import disk
@@ -69,9 +73,27 @@ class Readiness(Struct):
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
         checked = self.preflight(plan, ids)
         place = Place(disk.shown(self.store.path))
-        local = Preflight(plan, []) if self.settings.temporal else checked
-        checked.problems += self.agents.problems(local, place, required=to_run)
+        local = Preflight(plan, Choices()) if self.settings.temporal else checked
+        checked.add(*self.agents.problems(local, place, required=to_run))
         return checked
+
+    def view(self, checked: Preflight) -> PlanView:
+        """Return what the state machine needs to know of a checked plan, as a copy of its own."""
+        plan, agents = checked.plan, self.agents
+        copied = {each.name: getattr(checked, each.name) for each in fields(Selection)}
+        copied["graph"] = Graph(plan.graph)
+        general = [problem for problem in errors(checked.problems) if problem.task is None]
+        return PlanView(
+            Selection(**copied),
+            {
+                t.id: Assignee(agents.agent_name(t), agents.model(t), agents.model(t, retry=True))
+                for t in plan.graph
+            },
+            fault="\n".join(map(str, general[:5])),
+            complete=bool(plan.graph) and not errors(plan.problems),
+            implies_order=plan.implies_order,
+            marks_failure=plan.marks_failure,
+        )
 
 
 def assess(

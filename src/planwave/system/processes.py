@@ -15,6 +15,8 @@ from msgspec import Struct
 
 from planwave.system import process_tree
 
+PID_FILE = "processes"
+"""The name of the pid file in an attempt's folder."""
 MAX_OUTPUT = 1 << 30
 _GRACE_SECONDS = 3.0
 
@@ -71,6 +73,7 @@ class Exit(Struct, frozen=True):
 
 
 def new_tag() -> str:
+    """Return a random name for the variable by which some processes are found again."""
     return f"PLANWAVE_PROCESS_{os.urandom(8).hex().upper()}"
 
 

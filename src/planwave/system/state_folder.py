@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.task import TaskId
 from planwave.system.places import STATE_FOLDER
 
 SUMMARY_FILE = "plan_execution_summary.json"
@@ -59,7 +58,7 @@ class Layout(Struct, frozen=True, dict=True):
     @property
     def key(self) -> str:
         digest = hashlib.sha256(os.fsencode(self.plan_file)).hexdigest()[:8]
-        return f"{_safe(self.plan.stem)}-{digest}"
+        return f"{re.sub(r'[^A-Za-z0-9._-]|^[.]', '_', self.plan.stem)[:64]}-{digest}"
 
     @property
     def scratch(self) -> Path:
@@ -68,11 +67,8 @@ class Layout(Struct, frozen=True, dict=True):
     def run_folder(self, run: int) -> Path:
         return self.state / "runs" / str(run)
 
-    def attempt_folder(self, run: int, task_id: TaskId, number: int) -> Path:
-        return self.run_folder(run) / _safe(str(task_id)) / str(number)
-
     def is_bookkeeping(self, path: str) -> bool:
-        """The plan, the summary and the logs change throughout a run, and are no task's work."""
+        """Whether a path is the plan, the summary or a log, and so is no task's work."""
         plan = self.plan_file
         summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
         summary = summary or os.path.basename(path) == self.record
@@ -138,7 +134,3 @@ def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _safe(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9._-]|^\.", "_", name)[:64]

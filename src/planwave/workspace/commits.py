@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
+from planwave.core.values import Change
 from planwave.workspace.git import Git, nul_joined, nul_split
-from planwave.workspace.objects import Change, parse_listing, parse_raw_diff
+from planwave.workspace.objects import parse_listing, parse_raw_diff
 from planwave.workspace.project import Project
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

@@ -14,9 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from planwave.core.values import Change
 from planwave.workspace.files import remove_empty_parents
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.objects import EXECUTABLE, SYMLINK, Change
+from planwave.workspace.objects import EXECUTABLE, SYMLINK
 from planwave.workspace.project import Project
 
 _Stamp = list[int] | None

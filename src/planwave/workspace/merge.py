@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
+from planwave.core.values import Change, Entry
 from planwave.graph.text import listed
-from planwave.workspace.objects import SYMLINK, Change, Entry, Objects
+from planwave.workspace.objects import SYMLINK, Objects
 
 
 class ConflictError(Exception):

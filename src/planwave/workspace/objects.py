@@ -8,24 +8,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
+from planwave.core.values import Change, Entry
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 
 FILE, EXECUTABLE, SYMLINK, TREE = "100644", "100755", "120000", "040000"
-
-
-class Entry(NamedTuple):
-    mode: str
-    oid: str
-
-
-class Change(NamedTuple):
-    """What became of one path. None means that it does not exist."""
-
-    path: str
-    old: Entry | None
-    new: Entry | None
 
 
 class Objects:

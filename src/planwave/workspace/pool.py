@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from planwave.core.values import Change
 from planwave.graph.touches import TouchIndex
 from planwave.system.places import STATE_FOLDER, user_cache
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot, Survey
@@ -24,7 +25,7 @@ from planwave.workspace.files import (
 )
 from planwave.workspace.git import Git, GitError, nul_joined
 from planwave.workspace.ignored import named_files
-from planwave.workspace.objects import Change, parse_raw_diff
+from planwave.workspace.objects import parse_raw_diff
 from planwave.workspace.project import Project
 from planwave.workspace.repository import make_git_dir
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from planwave.core.values import Change, Entry
 from planwave.graph.touches import TouchIndex
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 from planwave.workspace.ignored import CACHES
-from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Change, Entry, Objects
+from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Objects
 from planwave.workspace.repository import Repository, make_git_dir
 
 

@@ -4,30 +4,38 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 
-from planwave.attempt.commands import PID_FILE
-from planwave.core.values import Attempt
+from msgspec import Struct
+
+from planwave.core.values import Attempt, Change
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
-from planwave.run.context import Context
-from planwave.system.processes import Processes, Stop, shell, tail
+from planwave.system.processes import PID_FILE, Processes, Stop, shell, tail
+from planwave.system.state_folder import Layout
 from planwave.workspace import commits
 from planwave.workspace.git import plain_environment
-from planwave.workspace.objects import Change
 from planwave.workspace.project import Project
+from planwave.workspace.target import Target
 
 
-def commit_task(context: Context, attempt: Attempt, subject: str) -> None:
-    """Whatever goes wrong here, the work stays in the tree, and a note says what is uncommitted."""
-    try:
-        with context.keeper.lock, context.tree():
-            attempt.work.notes += _commit(context, attempt, subject)
-    except (PlanwaveError, OSError) as error:
-        attempt.work.notes.append(f"not committed: {error}")
+class Committer(Struct, frozen=True):
+    target: Target
+    layout: Layout
+    command: str
+    """The `commit_command` setting."""
+    timeout: float
+
+    def commit(self, attempt: Attempt, subject: str) -> None:
+        """Commit a landed change. If that fails, a note on the attempt says what is uncommitted."""
+        try:
+            with self.target.committing(in_place=attempt.in_place):
+                attempt.work.notes += _commit(self, attempt, subject)
+        except (PlanwaveError, OSError) as error:
+            attempt.work.notes.append(f"not committed: {error}")
 
 
-def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
-    project, settings = context.project, context.settings
-    if context.keeper.elsewhere() or commits.operation_under_way(project):
+def _commit(how: Committer, attempt: Attempt, subject: str) -> list[str]:
+    project = how.target.project
+    if how.target.elsewhere() or commits.operation_under_way(project):
         return ["not committed, as the branch was switched or a merge or rebase is under way"]
     base = commits.head_commit(project)
     changes = commits.sort_changes(project, attempt.work.changes)
@@ -40,7 +48,7 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
         )
     if not changes.own:
         return notes
-    folder = context.layout.root / attempt.folder
+    folder = how.layout.root / attempt.folder
     folder.mkdir(parents=True, exist_ok=True)
     paths = [change.path for change in changes.own]
     (folder / "files").write_bytes(os.fsencode("".join(f"{path}\n" for path in paths)))
@@ -53,7 +61,7 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
             command,
             project.root,
             {**plain_environment(), **variables},
-            timeout=settings.timeout,
+            timeout=how.timeout,
             output=folder / "commit.log",
             stdin=folder / "files",
         )
@@ -62,18 +70,18 @@ def _commit(context: Context, attempt: Attempt, subject: str) -> list[str]:
             notes.append(f"not committed, as the commit {ended.fault}: {said}")
         return not ended.fault
 
-    if settings.commit_command:
+    if how.command:
         about = {
             "PLANWAVE_TASK_ID": str(attempt.task),
             "PLANWAVE_COMMIT_MESSAGE": message,
             "PLANWAVE_ROOT": str(project.root),
-            "PLANWAVE_PLAN": str(context.layout.plan),
+            "PLANWAVE_PLAN": str(how.layout.plan),
         }
-        run(shell(settings.commit_command, *paths), about)
+        run(shell(how.command, *paths), about)
     elif commits.commit(project, base, changes.own, message, run):
         made = commits.last_commit(project)
         if commits.take_back_if_stale(project, made, base, changes.own, title):
-            return _commit(context, attempt, subject)
+            return _commit(how, attempt, subject)
         own = set(paths)
         if further := [change for change in made.changes if change.path not in own]:
             notes.append(f"a hook also committed {listed(change.path for change in further)}")

@@ -1,11 +1,13 @@
 """The run's side: it hands attempts to workers, and trusts nothing that comes back unjudged."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
+from planwave.attempt.services import Services
+from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError
 from planwave.attempt.steps import EDITS_GONE
 from planwave.attempt.temporal.client import Temporal, TemporalError, UnreachableError
 from planwave.attempt.temporal.job_refs import JobRefs
@@ -19,42 +21,44 @@ from planwave.attempt.temporal.transport import (
     Reply,
     as_sent,
 )
-from planwave.core.values import (
-    Attempt,
-    AttemptError,
-    AttemptSpec,
-    AttemptState,
-    DetachedError,
-    HaltError,
-    HeldError,
-)
-from planwave.graph.errors import PlanwaveError
-from planwave.run.context import Context
+from planwave.core.values import Attempt, AttemptState, Change
+from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Change
+from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK
+from planwave.workspace.target import Target
 
 _OUTAGES = (RemoteError, UnreachableError)
 
 
 class TemporalExecutor:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._objects = context.project.objects
-        self._remote = Remote(self._objects.git, context.settings.remote)
-        self._refs = JobRefs(context.layout, self._objects, self._remote, self._open_jobs())
-        own = context.project.git_dir_files.get("info/exclude", b"")
-        self._excludes = os.fsdecode(context.project.repository.global_excludes() + b"\n" + own)
-        self._temporal = Temporal(context.settings.temporal)
-        self._outages = Outages(context.alert)
+    def __init__(
+        self,
+        services: Services,
+        target: Target,
+        save: Callable[[Attempt], object],
+        open_jobs: Callable[[], list[str]],
+    ) -> None:
+        """`save` writes to the journal, and `open_jobs` lists the jobs that it calls running."""
+        self._services, self._target = services, target
+        self._save, self._open_jobs = save, open_jobs
+        self._objects = services.project.objects
+        self._remote = Remote(self._objects.git, services.settings.remote)
+        self._refs = JobRefs(services.layout, self._objects, self._remote, open_jobs())
+        own = services.project.git_dir_files.get("info/exclude", b"")
+        self._excludes = os.fsdecode(services.project.repository.global_excludes() + b"\n" + own)
+        self._temporal = Temporal(services.settings.temporal)
+        self._outages = Outages(services.log.alert)
+        self._checked_on: dict[str, str] = {}
+        """For each job that has passed its checks on a worker, the tree that it started from."""
 
     def close(self) -> None:
         try:
             self._refs.close(self._open_jobs())
         except PlanwaveError as error:
-            self._context.alert(f"private refs are left for the next run to remove: {error}")
+            self._services.log.alert(f"private refs are left for the next run to remove: {error}")
         self._temporal.close()
 
     def cancel(self, attempt: Attempt) -> None:
@@ -62,16 +66,24 @@ class TemporalExecutor:
             with suppress(TemporalError):
                 self._temporal.cancel(attempt.job)
 
-    def work(self, order: AttemptSpec, attempt: Attempt) -> None:
-        checked_on, detached = None, False
-        try:
-            if attempt.state is AttemptState.RUNNING:
-                self._produce(order, attempt)
-                checked_on = attempt.base
-            else:
+    def work(self, spec: AttemptSpec, attempt: Attempt) -> None:
+        with self._job_of(attempt):
+            self._produce(spec, attempt)
+
+    def check(self, spec: AttemptSpec, attempt: Attempt) -> None:
+        """Have the checks run again, unless they passed on a tree that is still the user's."""
+        with self._job_of(attempt):
+            if (checked_on := self._checked_on.pop(attempt.job, None)) is None:
                 self.cancel(attempt)  # the checks of a killed run, on a tree that may have changed
-            if order.checks.commands:
-                self._check_merged(order, attempt, checked_on)
+            if spec.checks.commands:
+                self._check_merged(spec, attempt, checked_on)
+
+    @contextmanager
+    def _job_of(self, attempt: Attempt) -> Iterator[None]:
+        """Clear up after the attempt's job, unless an outage leaves it running for the next run."""
+        detached = False
+        try:
+            yield
         except (TemporalError, RemoteError, MissingError) as error:
             if (
                 attempt.job
@@ -86,21 +98,18 @@ class TemporalExecutor:
             if not detached:
                 self._refs.done_with(attempt.job)
 
-    def _open_jobs(self) -> list[str]:
-        return [each.job for each in self._context.journal.attempts(states=[AttemptState.RUNNING])]
-
-    def _produce(self, order: AttemptSpec, attempt: Attempt) -> None:
-        context = self._context
+    def _produce(self, spec: AttemptSpec, attempt: Attempt) -> None:
+        services = self._services
         if not attempt.job:
-            now = context.snapshot()
+            now = services.snapshot()
             try:
-                earlier = self._onto(now, order.earlier)
+                earlier = self._onto(now, spec.earlier)
             except ConflictError:
-                earlier, order = [], replace(order, prompt=order.prompt + EDITS_GONE)
+                earlier, spec = [], replace(spec, prompt=spec.prompt + EDITS_GONE)
             attempt.base = now.tree
-            self._send(order, attempt, now, earlier, checks_only=False)
-        reply, trees = self._await(order, attempt)
-        changes = context.changes(attempt.base, trees.get("result", attempt.base))
+            self._send(spec, attempt, now, earlier, checks_only=False)
+        reply, trees = self._await(spec, attempt)
+        changes = services.changes(attempt.base, trees.get("result", attempt.base))
         attempt.agent, attempt.model = reply.agent, reply.model
         _refuse_impossible(changes)
         attempt.work = replace(
@@ -108,20 +117,20 @@ class TemporalExecutor:
         )
         if not (reply.stopped and reply.report.status):  # stopped in its checks, the work stands
             _raise_ending(reply)
-        context.judge.judge(order.footprint, reply.report, attempt.work.files)
-        attempt.state = AttemptState.WORKED
-        context.journal.save(attempt)
-        self._refs.done_with(attempt.job)
-        _raise_ending(reply)
+        services.judge.judge(spec.footprint, reply.report, attempt.work.files)
+        if not reply.stopped:
+            self._checked_on[attempt.job] = attempt.base
+        # The journal must have the work before the remote loses it.
+        self._save(replace(attempt, state=AttemptState.WORKED))
 
-    def _check_merged(self, order: AttemptSpec, attempt: Attempt, checked_on: str | None) -> None:
-        if reason := self._context.keeper.elsewhere():
+    def _check_merged(self, spec: AttemptSpec, attempt: Attempt, checked_on: str | None) -> None:
+        if reason := self._target.elsewhere():
             raise HeldError(reason)
-        now = self._context.snapshot()
-        if checked_on is None or self._context.changes(checked_on, now.tree):
+        now = self._services.snapshot()
+        if checked_on is None or self._services.changes(checked_on, now.tree):
             attempt.work.changes = self._onto(now, attempt.work.changes)
-            self._send(order, attempt, now, attempt.work.changes, checks_only=True)
-            _raise_ending(self._await(order, attempt)[0])
+            self._send(spec, attempt, now, attempt.work.changes, checks_only=True)
+            _raise_ending(self._await(spec, attempt)[0])
 
     def _onto(self, base: Snapshot, changes: Sequence[Change]) -> list[Change]:
         paths = [change.path for change in changes]
@@ -129,29 +138,29 @@ class TemporalExecutor:
 
     def _send(
         self,
-        order: AttemptSpec,
+        spec: AttemptSpec,
         attempt: Attempt,
         base: Snapshot,
         carried: list[Change],
         *,
         checks_only: bool,
     ) -> None:
-        context, settings = self._context, self._context.settings
+        services, settings = self._services, self._services.settings
         job = Job(
-            order=replace(order, earlier=(), task=as_sent(order.task)),
+            order=replace(spec, earlier=(), task=as_sent(spec.task)),
             checks_only=checks_only,
-            variables=context.variables,
-            plan_file=context.layout.plan_file,
+            variables=services.variables,
+            plan_file=services.layout.plan_file,
             folder=attempt.folder,
             head=self._refs.head,
             forced=sorted(base.forced),
             excludes=self._excludes,
-            allowed=context.ready.scope.allowed,
+            allowed=services.judge.scope.allowed,
             always_allow=settings.always_allow,
             setup=settings.setup,
             setup_when=settings.setup_when,
             timeout=settings.timeout,
-            record=context.layout.record,
+            record=services.layout.record,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:
@@ -159,11 +168,11 @@ class TemporalExecutor:
         name = f"planwave-{new_tag()[-16:].lower()}"
         attempt.parcel = self._refs.send(name, job, trees)
         attempt.job = name
-        context.journal.save(attempt)  # before the start, so that a killed run can find it again
+        self._save(attempt)  # before the start, so that a killed run can find it again
 
-    def _await(self, order: AttemptSpec, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
-        queue = order.task.queue or self._context.settings.task_queue
-        watch = JobMonitor(self._context, self._temporal, self._remote, self._outages, attempt)
+    def _await(self, spec: AttemptSpec, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
+        queue = spec.task.queue or self._services.settings.task_queue
+        watch = JobMonitor(self._services, self._temporal, self._remote, self._outages, attempt)
         return watch.result(self._refs.ticket(attempt.job, attempt.parcel), queue)
 
 

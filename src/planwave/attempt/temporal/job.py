@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from planwave.agents.base import Agent
 from planwave.agents.selection import AgentSelection
-from planwave.attempt.commands import PID_FILE, Commands
+from planwave.attempt.commands import Commands
 from planwave.attempt.judge import Judge
-from planwave.attempt.services import Host
+from planwave.attempt.services import RunLog, Services
+from planwave.attempt.spec import AttemptError
 from planwave.attempt.steps import produce, run_checks, stage
 from planwave.attempt.temporal.log_sync import LogSource, Secrets
 from planwave.attempt.temporal.monitor import EVENTS_FILE
@@ -30,13 +31,12 @@ from planwave.attempt.temporal.transport import (
 from planwave.attempt.workdir import Isolated
 from planwave.core.log_entries import LogEntry
 from planwave.core.rate_limits import RateLimits
-from planwave.core.values import AttemptError, HaltError
-from planwave.graph.errors import PlanwaveError
+from planwave.graph.errors import HaltError, PlanwaveError
 from planwave.graph.task import Task
 from planwave.plans.scope import Scope
 from planwave.settings import Settings
 from planwave.system.encoding import decode, encode
-from planwave.system.processes import Stop, StoppedError, end_leftovers, new_tag
+from planwave.system.processes import PID_FILE, Stop, StoppedError, end_leftovers, new_tag
 from planwave.system.state_folder import Layout
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
@@ -58,7 +58,7 @@ class WorkerProject:
         self.jobs = folder / "jobs"
         self.agents = AgentSelection(settings, folder)
         self.secrets = Secrets(os.environ)
-        self.pauses = RateLimits(settings.max_wait)
+        self.rate_limits = RateLimits(settings.max_wait)
         root = folder / "repository"
         root.mkdir(exist_ok=True)
         Git(root).run("init", "--quiet", "--object-format=sha1")
@@ -93,11 +93,10 @@ class WorkerProject:
         return unpack(self.project.objects, ticket.commit, Job)
 
 
-class JobRun(Host):
+class JobRun:
     """One try at one job."""
 
     def __init__(self, worker: WorkerProject, ticket: Ticket, number: int, stop: Stop) -> None:
-        super().__init__()
         self._worker = worker
         self._ticket = ticket
         self._number = number
@@ -106,19 +105,23 @@ class JobRun(Host):
         root = worker.jobs / self._tag
         self._folder = root / self.job.folder
         self._folder.mkdir(parents=True)
-        self.settings = replace(
-            worker.settings,
-            setup=self.job.setup,
-            setup_when=self.job.setup_when,
-            timeout=self.job.timeout,
+        job, layout = self.job, Layout(root, root / self.job.plan_file, record=self.job.record)
+        base = Snapshot(self._trees["base"], job.head, forced=frozenset(job.forced))
+        self.stop, self.project = stop, worker.project
+        self._services = Services(
+            replace(
+                worker.settings, setup=job.setup, setup_when=job.setup_when, timeout=job.timeout
+            ),
+            layout,
+            stop,
+            worker.project,
+            worker.environment,
+            Judge(layout, Scope(root, job.allowed), job.always_allow),
+            worker.rate_limits,
+            job.variables | {"PLANWAVE_WORKER": str(worker.jobs.parent)},
+            RunLog(self._log),
+            lambda: base,
         )
-        self.layout = Layout(root, root / self.job.plan_file, record=self.job.record)
-        self.stop = stop
-        self.project = worker.project
-        self.environment = worker.environment
-        self.judge = Judge(self.layout, Scope(root, self.job.allowed), self.job.always_allow)
-        self.pauses = worker.pauses
-        self.variables = self.job.variables | {"PLANWAVE_WORKER": str(worker.jobs.parent)}
         # Not named by its number: a server that has lost its state counts from 1 again.
         name = f"reply-{self._tag[-16:].lower()}"
         self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/{name}", ticket.commit)
@@ -126,12 +129,9 @@ class JobRun(Host):
         self.undelivered = False
         self._logs = LogSource(worker.project.objects, self._folder, worker.secrets, PID_FILE)
 
-    def tell(self, event: LogEntry) -> None:
+    def _log(self, entry: LogEntry) -> None:
         with open(self._folder / EVENTS_FILE, "a") as file:
-            file.write(encode(event) + "\n")
-
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self._trees["base"], self.job.head, forced=frozenset(self.job.forced))
+            file.write(encode(entry) + "\n")
 
     def run(self, wanted: Callable[[], bool], say: Callable[[str], None]) -> Ticket:
         """Do the job and send the reply, unless Temporal has given the job to another worker."""
@@ -162,7 +162,7 @@ class JobRun(Host):
                 self.withdraw()  # the run did not wait for it
             return self.sent
         finally:
-            remove_tree(self.layout.root)
+            remove_tree(self._services.layout.root)
 
     def withdraw(self) -> None:
         """Take back a reply that nobody will read, since the run may have cleared up already."""
@@ -171,27 +171,27 @@ class JobRun(Host):
                 self._worker.remote.delete([self.sent.ref])
 
     def _work(self) -> Reply:
-        order, reply = self.job.order, Reply()
+        spec, reply = self.job.order, Reply()
         carried = self.project.objects.diff(self._trees["base"], self._trees["carried"])
         try:
-            agent = None if self.job.checks_only else self._worker.agent(order.task)
+            agent = None if self.job.checks_only else self._worker.agent(spec.task)
         except PlanwaveError as error:
             return Reply(halt=f"on a worker, {error}")
-        model = order.model or self._worker.agents.model(order.task, retry=order.number > 1)
+        model = spec.model or self._worker.agents.model(spec.task, retry=spec.number > 1)
         reply.agent, reply.model = (agent.name, model) if agent else ("", "")
         with self._worker.pool.borrow() as workspace:
             workspace.use_excludes(os.fsencode(self.job.excludes))
-            workdir = Isolated(self, order.footprint, workspace)
-            who = (order.task.id, order.number)
-            commands = Commands(self, workdir, self._folder, self._tag, order.timeout, who)
+            workdir = Isolated(self._services, spec.footprint, workspace)
+            who = (spec.task.id, spec.number)
+            commands = Commands(self._services, workdir, self._folder, self._tag, spec.timeout, who)
             try:
                 if self.job.checks_only:
                     commands.log_prefix = "merged-"
-                    stage(commands, workdir, replace(reply.work, changes=carried))
+                    stage(commands, replace(reply.work, changes=carried))
                 else:
-                    order = replace(order, earlier=tuple(carried), model=model)
-                    reply.report = produce(commands, order, agent, reply.work, lambda: None)
-                run_checks(commands, order)
+                    spec = replace(spec, earlier=tuple(carried), model=model)
+                    reply.report = produce(commands, spec, agent, reply.work, lambda: None)
+                run_checks(commands, spec)
             except AttemptError as error:
                 reply.failure, reply.failure_log = str(error), error.log
                 reply.mendable = error.mendable

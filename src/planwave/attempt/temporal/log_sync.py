@@ -8,9 +8,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from planwave.core.values import Entry
 from planwave.graph.regex import regex
 from planwave.workspace.ignored import files_at
-from planwave.workspace.objects import FILE, Entry, Objects
+from planwave.workspace.objects import FILE, Objects
 
 _BLOCK = 256 * 1024
 _SECRET_NAME = regex(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH_|CONFIG_CONTENT")

@@ -4,8 +4,7 @@ import time
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 
-from msgspec.structs import replace
-
+from planwave.attempt.services import Services
 from planwave.attempt.temporal.client import (
     Sighting,
     Temporal,
@@ -19,7 +18,6 @@ from planwave.attempt.temporal.transport import Beat, Remote, Reply, Ticket, unp
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.values import Attempt
 from planwave.graph.errors import PlanwaveError
-from planwave.run.context import Context
 from planwave.system.encoding import decode
 from planwave.system.processes import StoppedError
 
@@ -33,19 +31,19 @@ _CANCEL_SECONDS = 60.0
 class JobMonitor:
     def __init__(
         self,
-        context: Context,
+        services: Services,
         temporal: Temporal,
         remote: Remote,
         outages: Outages,
         attempt: Attempt,
     ) -> None:
-        self._context = context
+        self._services = services
         self._temporal = temporal
         self._remote = remote
         self._outages = outages
         self._attempt = attempt
-        self._folder = context.layout.root / attempt.folder
-        self._logs = LogCopy(context.project.objects, self._folder)
+        self._folder = services.layout.root / attempt.folder
+        self._logs = LogCopy(services.project.objects, self._folder)
         self._received = attempt.parcel
         self._told: set[bytes] = set()
         self._last = Sighting("", "", 0, 1, "", Beat())
@@ -56,10 +54,10 @@ class JobMonitor:
     def result(self, ticket: Ticket, queue: str) -> tuple[Reply, dict[str, str]]:
         """Only the commit that Temporal accepted counts, never a lost worker's late result."""
         job, future = self._attempt.job, None
-        heartbeat = self._context.settings.heartbeat_timeout
+        heartbeat = self._services.settings.heartbeat_timeout
         try:
             while True:
-                self._context.stop.check()
+                self._services.stop.check()
                 try:
                     if future is None:
                         self._temporal.start(job, ticket, queue, heartbeat)
@@ -74,15 +72,15 @@ class JobMonitor:
                 except (UnreachableError, CancelledError):
                     silent = f"Temporal at {self._temporal.address} does not answer"
                     self._wait(SERVER, silent, "run again when it does", UnreachableError)
-                    self._context.stop.sleep(1)
+                    self._services.stop.sleep(1)
         except StoppedError:
             return self._cancel()
 
     def _ends_soon(self, future: Future[Ticket]) -> bool:
-        with self._context.stop.waking() as wake:
+        with self._services.stop.waking() as wake:
             future.add_done_callback(lambda _: wake.set())
             wake.wait(_POLL_SECONDS)
-        self._context.stop.check()
+        self._services.stop.check()
         return future.done()
 
     def _cancel(self) -> tuple[Reply, dict[str, str]]:
@@ -93,12 +91,14 @@ class JobMonitor:
         except TemporalError as error:
             # It is no matter if the job has just ended, or had not been started.
             if not isinstance(error, UnknownJobError) and not _arrives(future):
-                self._context.warn(
+                self._services.log.warn(
                     f"{self._attempt.task} may still be running on a worker: {error}"
                 )
                 raise StoppedError from None
         if not wait([future], _QUIET_SECONDS).done:
-            self._context.warn("waiting for the workers' diffs; Ctrl-C again leaves without them")
+            self._services.log.warn(
+                "waiting for the workers' diffs; Ctrl-C again leaves without them"
+            )
         with suppress(PlanwaveError, TimeoutError, CancelledError):
             return self._receive(future.result(_CANCEL_SECONDS))
         raise StoppedError
@@ -128,7 +128,7 @@ class JobMonitor:
             self._wait(now.queue, idle, start, TemporalError)
 
     def _tell(self, kind: EntryKind, message: str) -> None:
-        self._context.tell(LogEntry(kind, message, self._attempt.task, self._attempt.number))
+        self._services.log.tell(LogEntry(kind, message, self._attempt.task, self._attempt.number))
 
     def _tell_of_loss(self, tries: int, why: str = "") -> None:
         if tries > self._tries:
@@ -137,7 +137,7 @@ class JobMonitor:
             self._tell(EntryKind.WARNING, said)
 
     def _wait(self, source: str, reason: str, advice: str, failure: type[TemporalError]) -> None:
-        limit = self._context.settings.max_wait
+        limit = self._services.settings.max_wait
         self._outages.tell(source, f"{reason}; waiting for up to {limit:g} s (--max-wait)")
         if self._stuck_since is None:
             self._stuck_since = time.monotonic()
@@ -146,7 +146,7 @@ class JobMonitor:
 
     def _receive(self, ticket: Ticket) -> tuple[Reply, dict[str, str]]:
         self._remote.receive(ticket, self._received)
-        reply, trees = unpack(self._context.project.objects, ticket.commit, Reply)
+        reply, trees = unpack(self._services.project.objects, ticket.commit, Reply)
         self._received = ticket.commit
         self._tell_of_loss(reply.tries)  # a whole try can fit between two looks
         self._logs.update(trees["logs"])
@@ -155,7 +155,7 @@ class JobMonitor:
                 if line.endswith(b"\n") and line not in self._told:
                     self._told.add(line)
                     event = decode(line, LogEntry)
-                    self._context.tell(replace(event, time=time.time()))
+                    self._services.log.tell(event)
         return reply, trees
 
 

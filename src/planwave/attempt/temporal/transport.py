@@ -12,12 +12,13 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
-from planwave.core.values import AttemptResult, AttemptSpec, Report
+from planwave.attempt.spec import AttemptSpec, Report
+from planwave.core.values import AttemptResult, Entry
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
 from planwave.system.encoding import decode, encode
 from planwave.workspace.git import Git, GitError, batches
-from planwave.workspace.objects import FILE, TREE, Entry, Objects, parse_listing
+from planwave.workspace.objects import FILE, TREE, Objects, parse_listing
 
 T = TypeVar("T")
 

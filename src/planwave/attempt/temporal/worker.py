@@ -31,7 +31,7 @@ _GREETING_SECONDS = 3
 @dataclass(slots=True)
 class _Try:
     stop: Stop = field(default_factory=Stop)
-    errand: JobRun | None = None
+    job: JobRun | None = None
     wanted: bool = True
 
 
@@ -96,18 +96,18 @@ async def _attempt(worker: WorkerProject, ticket: Ticket, say: Callable[[str], N
     state, number = _Try(), activity.info().attempt
 
     def work() -> Ticket:
-        state.errand = errand = JobRun(worker, ticket, number, state.stop)
-        order = errand.job.order
-        name = f"{errand.job.plan_file} {order.task.id}, attempt {order.number}"
-        say(f"{'checking' if errand.job.checks_only else 'starting'} {name}")
-        reply = errand.run(lambda: state.wanted, lambda text: say(f"{name}: {text}"))
+        state.job = job = JobRun(worker, ticket, number, state.stop)
+        spec = job.job.order
+        name = f"{job.job.plan_file} {spec.task.id}, attempt {spec.number}"
+        say(f"{'checking' if job.job.checks_only else 'starting'} {name}")
+        reply = job.run(lambda: state.wanted, lambda text: say(f"{name}: {text}"))
         say(f"{'finished' if state.wanted else 'gave up'} {name}")
         return reply
 
     running = asyncio.create_task(asyncio.to_thread(work))
     while not running.done():
-        sent = state.errand.sent if state.errand else ticket
-        undelivered = state.errand is not None and state.errand.undelivered
+        sent = state.job.sent if state.job else ticket
+        undelivered = state.job is not None and state.job.undelivered
         activity.heartbeat(Beat(sent if sent.commit != ticket.commit else None, undelivered))
         try:
             await asyncio.wait([running], timeout=_BEAT_SECONDS)
@@ -120,6 +120,6 @@ async def _attempt(worker: WorkerProject, ticket: Ticket, say: Callable[[str], N
         return running.result()
     with suppress(PlanwaveError, OSError):
         running.result()
-    if state.errand is not None:
-        await asyncio.to_thread(state.errand.withdraw)
+    if state.job is not None:
+        await asyncio.to_thread(state.job.withdraw)
     raise ApplicationError("the worker was stopped")

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from planwave.graph.errors import RefusedError
-from planwave.graph.task import Patch, Status, TaskId
+from planwave.graph.task import RUN_NOTE, Patch, Status, TaskId
 from planwave.graph.text import one_line, printable
 from planwave.plans import values
-from planwave.plans.base import RUN_NOTE
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import TAKES_FENCE, Field, escaped_on_line

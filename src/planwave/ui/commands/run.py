@@ -175,7 +175,10 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
     preflight_view.show_problems((p for p in ready.problems if p.kind is not Kind.HELD), err)
     progress = err if as_json else out
     stream = sys.stderr if as_json else sys.stdout
-    with _view(ready, stream, progress) as view, logging_events(ready, view) as listener:
+    with (
+        _view(ready, stream, progress) as view,
+        logging_events(ready.layout, ready.settings.events, view) as (ready.layout, listener),
+    ):
         ending = run_plan(ready, listener)
     show_ending(ending, ready.layout, progress)
     if as_json:

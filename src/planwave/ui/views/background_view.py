@@ -5,7 +5,7 @@ from collections import Counter
 from planwave.core.log_entries import EntryKind
 from planwave.core.tally import Tally
 from planwave.graph.text import listed
-from planwave.run.start import INTERRUPTED, Ending
+from planwave.run.ending import INTERRUPTED, Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.background import OUTPUT_FILE, Sighting

@@ -7,21 +7,20 @@ from typing import Any
 from planwave.agents.base import Launch
 from planwave.agents.command import CommandAgent
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
 from planwave.history.reader import task_in
 from planwave.plans.checks import checks_of
 from planwave.run.preflight import Readiness
-from planwave.run.specs import Progress, write_order, write_prompt
+from planwave.run.specs import attempt_spec
 from planwave.system import disk
 from planwave.ui.output import Output
-from planwave.ui.views.preflight_view import preflight_json
+from planwave.ui.views.preflight_view import preflight_json, waves_of
 
 
 def dry_run_json(ready: Readiness) -> dict[str, Any]:
     assert ready.checked is not None
-    waves = planned_waves(ready.checked.jobs(in_place=ready.in_place), ready.slots)
+    waves = waves_of(ready, ready.slots)
     tasks = (ready.checked.plan.graph[each] for wave in waves for each in wave)
     commands = {str(task.id): _commands(ready, task) for task in tasks}
     return preflight_json(ready) | {"waves": waves, "commands": commands}
@@ -48,8 +47,9 @@ def prompt_of(ready: Readiness, reference: str) -> str:
         raise PlanwaveError(
             f"{name}: {task.id} has a run_command, so it has no agent and no prompt"
         )
-    order = write_order(ready, ready.checked, task, Progress())
-    return write_prompt(ready, ready.checked.plan, order)
+    return attempt_spec(
+        ready, ready.checked, task, section=ready.checked.plan.section(task.id)
+    ).prompt
 
 
 def _commands(ready: Readiness, task: Task) -> list[tuple[str, str]]:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from planwave.core.status import Stage, Standing, rate_limit
+from planwave.core.status import Stage, Standing
 from planwave.core.tally import Activity, Tally
 from planwave.graph.text import one_line
 from planwave.graph.waiting import Cause
+from planwave.history.limits import rate_limit
 from planwave.ui.views.stages import LOOKS, stage_counts
 from planwave.ui.views.wording import dollars, duration
 

@@ -17,6 +17,7 @@ from planwave.core.tally import Activity, Tally
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
 from planwave.graph.text import printable
+from planwave.history.limits import limited_tasks
 from planwave.history.logs import latest_action
 from planwave.plans.open import open_store
 from planwave.run.preflight import Readiness
@@ -120,7 +121,8 @@ class _View:
     def _sort_tasks(self) -> None:
         if not self._stale:
             return
-        every = standings(self._checked, self._tally, self._ready.agents, live=True)
+        limited = limited_tasks(self._checked.graph, self._tally, self._ready.agents)
+        every = standings(self._checked, self._tally, live=True, limited=limited)
         board = Board([each for each in every if not self._checked.is_left_out(each.task)])
         # From one task's end to the next one's start, many are ready. That would only flicker.
         self._between_tasks = bool(board.counts[Stage.READY]) and not self._between_tasks

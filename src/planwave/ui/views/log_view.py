@@ -4,12 +4,11 @@ import time
 from itertools import count, groupby, islice
 
 from planwave.core.log_entries import EntryKind
-from planwave.core.values import LANDED, Attempt, AttemptState
+from planwave.core.values import LANDED, OPEN, Attempt, AttemptState
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
 from planwave.history.logs import Line, LogReader
 from planwave.history.reader import attempts_of, choose_attempt, existing_journal
-from planwave.run.leftovers import OPEN
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Answer, Output

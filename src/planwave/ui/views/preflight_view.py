@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from planwave.core.plan_state import PlanView
+from planwave.core.rehearsal import rehearsed_waves
 from planwave.graph.graph import chain_lengths
 from planwave.graph.problems import Kind, Problem, errors
-from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import counted, listed, one_line
 from planwave.plans.checks import Validation, checks_of
@@ -17,8 +18,13 @@ from planwave.ui.output import Output
 _KINDS = list(Kind)
 
 
-def waves_of(ready: Readiness) -> list[list[TaskId]]:
-    return planned_waves(ready.checked.jobs(in_place=ready.in_place)) if ready.checked else []
+def waves_of(ready: Readiness, slots: int | None = None) -> list[list[TaskId]]:
+    """Return the waves of a rehearsed run. A faulty plan has those of the tasks that could run."""
+    if ready.checked is None:
+        return []
+    view = ready.view(ready.checked)
+    view.selection.faults = {}
+    return rehearsed_waves(PlanView(view.selection), slots, in_place=ready.in_place)
 
 
 def validation_of(ready: Readiness, task: Task) -> Validation:

@@ -10,7 +10,7 @@ from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.graph.text import counted, listed, one_line
 from planwave.history.logs import last_lines
 from planwave.plans.checks import Validation
-from planwave.run.start import Ending
+from planwave.run.ending import Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Output

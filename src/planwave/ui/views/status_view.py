@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from planwave.agents.base import Usage
-from planwave.core.status import Stage, Standing, rate_limit
-from planwave.core.values import Attempt
+from planwave.core.status import Stage, Standing
+from planwave.core.values import Attempt, Usage
 from planwave.graph.text import counted, one_line
+from planwave.history.limits import rate_limit
 from planwave.history.logs import latest_action
 from planwave.history.reader import History, RunState
 from planwave.plans.checks import Validation

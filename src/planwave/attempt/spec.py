@@ -1,0 +1,63 @@
+"""What an attempt is given, what its agent reports, and how a step can fail."""
+
+from msgspec import Struct
+
+from planwave.core.values import Change
+from planwave.graph.errors import HaltError
+from planwave.graph.selection import Footprint
+from planwave.graph.task import Task
+from planwave.plans.base import OWN_FORMAT
+from planwave.plans.checks import Checks
+
+
+class AttemptSpec(Struct, frozen=True):
+    """All that is needed to do a task, here or on a worker."""
+
+    task: Task
+    number: int
+    section: str
+    block: str
+    """The content of the task file."""
+    prompt: str
+    model: str
+    footprint: Footprint
+    checks: Checks
+    timeout: float
+    earlier: tuple[Change, ...] = ()
+    """An earlier attempt's changes, from which this one goes on."""
+    plan_format: str = OWN_FORMAT
+    documents: tuple[str, ...] = ()
+    """The plan's companion documents, relative to the project root."""
+
+
+class Report(Struct, frozen=True):
+    """What the agent says. An empty value is one that it did not give."""
+
+    status: str = ""
+    log: str = ""
+    files: str = ""
+
+    def or_else(self, other: "Report") -> "Report":
+        return Report(self.status or other.status, self.log or other.log, self.files or other.files)
+
+
+def report_since(before: Task, now: Task, *, completed: bool) -> Report:
+    """Return what was written into a task during an attempt. An older log is no report of it."""
+    return Report(
+        "Completed" if completed else "Blocked" if now.failed and now != before else "",
+        now.log if now.log != before.log else "",
+        now.files if now.files != before.files or now.log != before.log else "",
+    )
+
+
+class AttemptError(Exception):
+    """The attempt failed. With `mendable`, the next one goes on from its work."""
+
+    def __init__(self, reason: str, log: str = "", *, mendable: bool = False) -> None:
+        super().__init__(reason)
+        self.log = log
+        self.mendable = mendable
+
+
+class DetachedError(HaltError):
+    """The run has lost touch with an attempt that goes on elsewhere. The next run picks it up."""

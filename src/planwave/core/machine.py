@@ -1,0 +1,639 @@
+"""The state machine that makes every decision of a run: events go in, and commands come out.
+
+`handle` first takes in what an event says. Then `_advance` asks, whatever the event was, what can
+happen now: a landing, a commit, a start, a sync of the plan, or the end of the run.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import count
+
+from msgspec.structs import replace
+
+from planwave.core import plan_state, recovery
+from planwave.core.landing_queue import REWORDED, LandingQueue
+from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
+from planwave.core.messages import (
+    Command,
+    Event,
+    Finish,
+    Forget,
+    PlanSynced,
+    RateLimited,
+    RunStep,
+    Save,
+    SaveFailed,
+    Step,
+    StepEnded,
+    StopAsked,
+    SyncPlan,
+    Tick,
+    VerifyTree,
+    WakeAt,
+)
+from planwave.core.plan_state import IN_PROGRESS, Assignee, PlanState, PlanView
+from planwave.core.recovery import Leftover
+from planwave.core.retries import Next, Retry, closed
+from planwave.core.states import STOPPED, Outcome, Result, TaskState
+from planwave.core.task_run import Policy, TaskRun
+from planwave.core.values import (
+    Attempt,
+    AttemptState,
+    attempt_folder,
+    fingerprint,
+    without_progress,
+)
+from planwave.graph.scheduler import Job, Scheduler
+from planwave.graph.task import Patch, Status, Task, TaskId
+from planwave.graph.text import listed
+
+_AT_WORK = (TaskState.WORKING, TaskState.CHECKING, TaskState.QUEUED, TaskState.LANDING)
+_AT_REST = (TaskState.WAITING, TaskState.KEPT, TaskState.FAILED)
+
+
+class RunMachine:
+    def __init__(self, policy: Policy, view: PlanView) -> None:
+        self.policy = policy
+        self.plan = PlanState(view)
+        self.tasks: dict[TaskId, TaskRun] = {}
+        self.scheduler = Scheduler([], policy.slots, policy.schedule)
+        self.stopping = False
+        self._at_once = self._finished = False
+        self._halted = ""
+        """Why nothing more starts in this run."""
+        self.leftovers: Sequence[Leftover] | None = ()
+        """Earlier runs' attempts, which are set before the first event. None once taken over."""
+        self._gates: dict[str, Outcome | None] = {}
+        """The result of `--verify` at the `start` and the `end`. None while it runs."""
+        self._queue = LandingQueue()
+        self._starting: list[TaskRun] = []
+        self._retrying: list[TaskRun] = []
+        self._to_commit: deque[TaskRun] = deque()
+        self._committing = False
+        self._awaited: dict[int, RunStep | VerifyTree | SyncPlan] = {}
+        self._tickets, self._tags = count(1), count(1)
+        self._limited: dict[str, float] = {}
+        self._spent = self._now = 0.0
+        self._give_up_at: float | None = None
+        self._must_replan = True
+        self._warned: set[str] = set()
+        self._commands: list[Command] = []
+
+    def handle(self, event: Event, now: float) -> list[Command]:
+        """Take in one event, and return the commands to perform, in order."""
+        self._now, self._commands = now, []
+        if self._finished:
+            return []
+        if isinstance(event, Tick):
+            self._tick()
+        elif isinstance(event, StopAsked):
+            self._stop(at_once=event.at_once)
+        elif isinstance(event, RateLimited):
+            self._limited[event.agent], self._must_replan = event.until, True
+        elif (command := self._awaited.pop(event.ticket, None)) is None:
+            return []  # a late or repeated answer
+        else:
+            self._answered(command, event)
+        self._advance(just_read=isinstance(event, PlanSynced))
+        return self._commands
+
+    # What the events say
+
+    def _tick(self) -> None:
+        limited = {agent: until for agent, until in self._limited.items() if until > self._now}
+        self._must_replan |= limited != self._limited
+        self._limited = limited
+        self.plan.read_again()
+        self._commands.append(WakeAt(self._now + self.policy.poll_seconds))
+
+    def _stop(self, *, at_once: bool) -> None:
+        """Steps end by themselves when the run stops. This ends the attempts that are in none."""
+        self.stopping, self._at_once = True, at_once or self._at_once
+        if at_once:
+            self._awaited = {k: v for k, v in self._awaited.items() if isinstance(v, SyncPlan)}
+            self._committing = False
+            self._to_commit.clear()
+        busy = {each.attempt.task for each in self._awaited.values() if isinstance(each, RunStep)}
+        for run in self.tasks.values():
+            if run.state in _AT_WORK and run.task.id not in busy:
+                self._end(run, STOPPED)
+            if at_once and run.state is TaskState.ENDING:
+                # The journal keeps it open, since only the next run can tell how far it got.
+                run.attempt = run.ended[run.current.folder] = closed(
+                    run.current, STOPPED, self._now
+                )
+                self._log(EntryKind.TASK_LEFT, run, STOPPED.reason)
+                self._put_back(run)
+
+    def _answered(
+        self, command: RunStep | VerifyTree | SyncPlan, event: StepEnded | PlanSynced | SaveFailed
+    ) -> None:
+        if isinstance(event, SaveFailed):
+            self._halt(event.error)
+            halted = StepEnded(event.ticket, Outcome(Result.HALTED, event.error))
+            event = PlanSynced(event.ticket) if isinstance(command, SyncPlan) else halted
+            self.plan.read_again()
+        if isinstance(command, SyncPlan) and isinstance(event, PlanSynced):
+            self._plan_synced(command, event)
+        elif isinstance(command, VerifyTree) and isinstance(event, StepEnded):
+            self._tree_verified(command.moment, event.outcome)
+        elif isinstance(command, RunStep) and isinstance(event, StepEnded):
+            self._step_ended(command, event)
+
+    def _tree_verified(self, moment: str, outcome: Outcome) -> None:
+        self._gates[moment] = outcome
+        if outcome.result is Result.HALTED:
+            self._halt(outcome.reason)
+        elif moment == "end" and outcome.result is Result.PASSED:
+            self._note("the gate is green now")
+        elif moment == "start" and outcome.mendable:
+            early = "the gate is red before any task has run, so it is required only at the end"
+            self._warn(f"{early}: {outcome.reason}")
+        elif moment == "start" and outcome.result is Result.FAILED:
+            why = outcome.reason
+            self._warn(f"the gate could not be tried, and each landing must pass it: {why}")
+
+    def _step_ended(self, command: RunStep, event: StepEnded) -> None:
+        if command.step is Step.DISCARD:
+            return
+        run, outcome = self.tasks[command.attempt.task], event.outcome
+        if event.attempt is not None:
+            self._spent += _cost(event.attempt) - _cost(run.current)
+            run.attempt = event.attempt
+        if command.step is Step.KEEP:
+            self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
+        elif command.step is Step.COMMIT:
+            self._committing = False
+            self._complete(run)
+        elif outcome.result is Result.MOVED:
+            run.move(TaskState.QUEUED)
+            if ending := STOPPED if self.stopping else self._queue.moved(outcome.paths):
+                self._end(run, ending)
+        elif outcome.result is not Result.PASSED:
+            self._end(run, outcome)
+        elif command.step is Step.LAND:
+            run.attempt = replace(run.current, state=AttemptState.LANDED)
+            self._landed(run)
+        else:
+            self._passed(run, command.step, outcome)
+
+    def _passed(self, run: TaskRun, step: Step, outcome: Outcome) -> None:
+        if step is Step.WORK:
+            run.attempt = replace(run.current, state=AttemptState.WORKED)
+        if self.stopping:
+            self._end(run, STOPPED)
+        elif step is Step.WORK:
+            run.move(TaskState.CHECKING)
+            self._commands.append(Save((run.current,), self._step(Step.CHECK, run)))
+        elif step is Step.CHECK:
+            run.move(TaskState.QUEUED)
+            self._queue.tasks.append(run.task.id)
+        else:
+            self._queue.verifying, self._queue.verified = False, outcome.tree
+
+    def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
+        plan, fault = self.plan, self.plan.fault
+        plan.syncs_answered += 1
+        plan.error, plan.elsewhere = event.error, event.elsewhere
+        plan.latest = event.view or plan.latest
+        if event.view and not event.view.fault:
+            self._take_view(event.view)
+        for task_id, task in event.written.items():
+            self._written(task_id, task, command.patches.get(task_id))
+        starting, self._starting = self._starting, []
+        for run in starting:
+            if event.started and not self.stopping:
+                self._launch(run)
+            else:
+                self._unstart(run, marked=event.started)
+        if event.unwritable and not command.patches:
+            self._halt(event.error)
+        elif plan.fault and plan.fault != fault:
+            self._alert(f"nothing new starts until this is mended: {plan.fault}")
+        elif fault and not plan.fault:
+            self._note("the run goes on")
+            self._must_replan, self._give_up_at = True, None
+            for run in self.tasks.values():
+                if run.state is TaskState.KEPT:
+                    run.move(TaskState.WAITING)
+        if event.view:
+            for run in self.tasks.values():
+                self._follow_plan(run)
+        if self.leftovers is not None and not event.error:
+            self._take_over(self.leftovers)
+
+    # Keeping in step with the plan
+
+    def _take_view(self, view: PlanView) -> None:
+        old, new = self.plan.view.selection, view.selection
+        self.plan.view, self._must_replan = view, True
+        for task_id, fault in new.faults.items():
+            if not new.graph[task_id].done:
+                self._warn(f"{task_id} is held back: {fault}")
+        before, now = set(old.selected), set(new.selected)
+        if added := [each for each in new.selected if each not in before]:
+            self._note(f"added to the plan: {listed(added)}")
+        if removed := [each for each in old.selected if each not in now]:
+            self._note(f"removed from the plan: {listed(removed)}")
+
+    def _written(self, task_id: TaskId, task: Task | None, patch: Patch | None) -> None:
+        if task is not None:
+            self.plan.record(task)
+        if patch is None or self.plan.unwritten.get(task_id) is not patch:
+            return
+        del self.plan.unwritten[task_id]
+        run = self.tasks[task_id]
+        if patch.status is Status.COMPLETED:
+            run.move(TaskState.DONE)
+            run.attempt = replace(run.current, state=AttemptState.COMPLETED, error="")
+            run.marked.append(run.attempt)
+        elif run.state is TaskState.FAILED:
+            run.task = task or run.task
+        if patch is not IN_PROGRESS and run.marked:
+            self._commands.append(Save(self._unmark(run)))
+
+    def _follow_plan(self, run: TaskRun) -> None:
+        """Take in what someone else has written about a task."""
+        task = self.plan.task(run.task.id)
+        if task is None or task.id in self.plan.unwritten or run.state is TaskState.LANDED:
+            return
+        if run.state not in (*_AT_REST, TaskState.DONE):
+            if task.done:  # Only the run completes a running task. Anyone else's word is a report.
+                self.plan.write(task.id, IN_PROGRESS)
+        elif self.plan.latest.fault:
+            return
+        elif task.done and run.state is not TaskState.DONE:
+            run.move(TaskState.DONE)
+            self._discard(run)
+        elif not task.done and self._is_reopened(run, task):
+            run.move(TaskState.WAITING)
+            run.retries.renew()
+            self._note(f"{task.id} was reopened", reopened=task.id)
+
+    def _is_reopened(self, run: TaskRun, task: Task) -> bool:
+        """An edit to a task that has failed earns it another try."""
+        if run.state is not TaskState.FAILED:
+            return run.state is TaskState.DONE
+        unblocked = self.plan.view.marks_failure and not task.failed
+        return unblocked or without_progress(task) != without_progress(run.task)
+
+    def _take_over(self, leftovers: Sequence[Leftover]) -> None:
+        """Give each task that an earlier run left unsettled its first state."""
+        self.leftovers = None
+        for leftover in leftovers:
+            task = self.plan.task(task_id := leftover.attempt.task)
+            attempt = recovery.taken_over(leftover, task, self._now)
+            run = self.tasks.setdefault(task_id, TaskRun(task or Task(task_id, "")))
+            self._discard(run)
+            if attempt.state is AttemptState.LANDED and leftover.is_latest:
+                run.attempt, run.leftover = attempt, None
+                self.plan.unwritten.pop(task_id, None)
+                self._note(f"{task_id} had landed when its run was cut short; recording it")
+                self._landed(run)
+                continue
+            run.leftover = replace(leftover, attempt=attempt)
+            if attempt != leftover.attempt:
+                self._commands.append(Save((attempt,)))
+            if attempt.marked:
+                run.marked.append(attempt)
+                self.plan.write(task_id, plan_state.undone(attempt))
+            if attempt.marked and task and task.done:
+                never = "during an attempt that never landed, so it is reopened"
+                self._warn(f"{task_id} was marked Completed {never}")
+            elif task is None or task.done:
+                self._discard(run)
+
+    def _discard(self, run: TaskRun) -> None:
+        """Give up an attempt that was kept to go on with."""
+        if run.leftover and run.leftover.attempt.is_under_way:
+            attempt = replace(run.leftover.attempt, state=AttemptState.ABANDONED)
+            run.leftover = replace(run.leftover, attempt=attempt)
+            run.marked = [attempt if e.folder == attempt.folder else e for e in run.marked]
+            self._commands.append(self._step(Step.DISCARD, run, attempt))
+            self._commands.append(Save((attempt,)))
+
+    def _unmark(self, run: TaskRun) -> tuple[Attempt, ...]:
+        unmarked = tuple(replace(each, marked=False) for each in run.marked)
+        run.marked = []
+        if run.leftover:
+            run.leftover = replace(
+                run.leftover, attempt=replace(run.leftover.attempt, marked=False)
+            )
+        return unmarked
+
+    # What can happen now
+
+    def _advance(self, *, just_read: bool) -> None:
+        plan = self.plan
+        self._retrying = [run for run in self._retrying if not self._retry(run)]
+        if self._queue.tasks:
+            self._land(self.tasks[self._queue.tasks[0]])
+        # Some hooks stash the plan, so it is neither read nor written during a commit.
+        if self._to_commit and not (plan.busy or self._committing):
+            run, self._committing = self._to_commit.popleft(), True
+            self._commands.append(self._step(Step.COMMIT, run))
+        if plan.busy or self._committing:
+            return
+        self._start_tasks()
+        if not (self._starting or plan.sync_wanted or self._awaited or self.scheduler.running):
+            self._finish_if_over(just_read=just_read)
+        if self._starting or plan.sync_wanted:
+            starts = tuple(run.task.id for run in self._starting)
+            sync = SyncPlan(next(self._tickets), dict(plan.unwritten), starts)
+            self._awaited[sync.ticket], plan.sync_wanted = sync, False
+            plan.syncs_asked += 1
+            # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
+            attempts = tuple(run.current for run in self._starting)
+            self._commands.append(Save(attempts, sync) if attempts else sync)
+
+    def _start_tasks(self) -> None:
+        plan = self.plan
+        if self.stopping or self._halted or plan.fault or self.leftovers is not None:
+            return
+        if self.policy.verify and not self._gates.get("start"):
+            self._verify_tree("start")
+            return
+        # While nothing else has changed, one write of the plan says what has ended and what starts.
+        others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
+        if others or (plan.unwritten and (self._must_replan or plan.view.implies_order)):
+            return
+        if self._must_replan:
+            self.scheduler.replan(self._jobs())
+            self._must_replan = False
+        if (ids := self.scheduler.take()) and self._over_budget():
+            for task_id in ids:
+                self.scheduler.finished(task_id, completed=False)
+            return
+        for task in map(plan.view.selection.graph.__getitem__, ids):
+            run = self.tasks.setdefault(task.id, TaskRun(task))
+            run.move(TaskState.STARTING)
+            self._prepare(run, task)
+            self._starting.append(run)
+
+    def _jobs(self) -> list[Job]:
+        view, jobs = self.plan.view, []
+        selection = view.selection
+        for task in map(selection.graph.__getitem__, selection.selected):
+            run = self.tasks.get(task.id)
+            limited = view.assignees.get(task.id, Assignee()).agent in self._limited
+            idle = task.done or selection.held(task) or limited
+            if task.id in self.scheduler.running or not (
+                idle or (run and run.state is not TaskState.WAITING)
+            ):
+                waits_for = selection.waits_for(task)
+                job = selection.job(task, in_place=self.policy.in_place, waits_for=waits_for)
+                apart = run.retries.apart_from if run else ()
+                jobs.append(job._replace(claims=job.claims + apart) if apart else job)
+        return jobs
+
+    def _prepare(self, run: TaskRun, task: Task) -> None:
+        """Give a task its next attempt: an earlier one that can go on, or else a new one."""
+        policy, left = self.policy, run.leftover
+        run.task = task
+        if left and left.attempt.is_under_way:
+            if recovery.can_go_on(
+                left, task, in_place=policy.in_place, on_workers=policy.on_workers
+            ):
+                again = {"ended": None, "error": "", "marked": True}
+                run.attempt = replace(left.attempt, run=policy.run, branch=policy.branch, **again)
+                return
+            self._discard(run)
+        footprint = self.plan.view.selection.footprints[task.id]
+        if left and not run.ended:
+            run.retries.retry = recovery.carried_over(
+                left, task, footprint, in_place=policy.in_place
+            )
+        who = self.plan.view.assignees.get(task.id, Assignee())
+        number = 1 + max((each.number for each in run.ended.values()), default=0)
+        run.attempt = Attempt(
+            task=task.id,
+            number=number,
+            run=policy.run,
+            folder=attempt_folder(policy.run, task.id, number),
+            tag=f"{policy.tag}{next(self._tags):X}",
+            fingerprint=fingerprint(task),
+            started=self._now,
+            agent=who.agent,
+            model=who.retry_model if run.retries.failures else who.model,
+            branch=policy.branch,
+            in_place=policy.in_place,
+            shelved=task.shelved,
+            touches=footprint.paths,
+            marked=True,
+        )
+        if policy.in_place:  # The earlier edits stay this task's, even if it never gets to look.
+            run.attempt.work.changes += run.retries.retry.changes
+
+    def _launch(self, run: TaskRun) -> None:
+        attempt, run.leftover = run.current, None
+        checking = attempt.state is AttemptState.WORKED
+        run.move(TaskState.CHECKING if checking else TaskState.WORKING)
+        details = {"agent": attempt.agent, "resumed": attempt.is_under_way}
+        self._log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
+        step = self._step(Step.CHECK if checking else Step.WORK, run, retry=run.retries.retry)
+        earlier = self._unmark(run)
+        self._commands.append(Save((attempt, *earlier), step) if earlier else step)
+
+    def _unstart(self, run: TaskRun, *, marked: bool) -> None:
+        """Put back a task whose attempt never began."""
+        attempt = run.current
+        if marked:  # The next run must know that the mark is stray, should this one be killed.
+            run.attempt = closed(attempt, STOPPED, self._now)
+            run.attempt = replace(run.attempt, state=attempt.state) if attempt.job else run.attempt
+            run.marked.append(run.attempt)
+            self.plan.write(attempt.task, plan_state.undone(attempt))
+        elif run.leftover and attempt.is_under_way:
+            self._commands.append(Save((run.leftover.attempt,)))
+        else:
+            self._commands.append(Forget(attempt))
+        self._free_slot(run, TaskState.WAITING)
+
+    def _retry(self, run: TaskRun) -> bool:
+        """Start a retry in the slot that it kept, or put it back. False if it must wait."""
+        plan, task_id = self.plan, run.task.id
+        unread = plan.syncs_answered < run.read_from and not self._committing
+        if (unread or task_id in plan.unwritten) and not (self.stopping or plan.fault):
+            return False
+        run.read_from, selection = 0, plan.view.selection
+        task = selection.graph.tasks.get(task_id)
+        if (
+            task
+            and without_progress(task) == without_progress(run.task)
+            and not (task.shelved or task_id in selection.faults or selection.waits_for(task))
+            and not (plan.fault or self.stopping or self._over_budget())
+        ):
+            self._prepare(run, task._replace(shelved=run.task.shelved))
+            self._launch(run)
+        else:
+            self._put_back(run)
+        return True
+
+    def _land(self, run: TaskRun) -> None:
+        """Take the task at the front of the queue a step further, once the plan is read again."""
+        if run.state is not TaskState.QUEUED or self._queue.verifying:
+            return
+        run.read_from = run.read_from or self.plan.read_again()
+        if self.plan.syncs_answered < run.read_from:
+            return
+        clearance = self._queue.clearance(run.task, self.plan, self._now)
+        run.read_from = self.plan.syncs_asked + 1 if clearance is None else 0
+        if clearance is None:
+            return
+        work, gate = run.current.work, self._gates.get("start")
+        gated = gate and not gate.mendable and (work.changes or self.policy.in_place)
+        if clearance.result is not Result.PASSED:
+            self._end(run, clearance)
+        elif gated and not self._queue.verified:
+            self._queue.verifying = True
+            self._commands.append(self._step(Step.VERIFY, run))
+        else:
+            now = self.plan.task(run.task.id) or run.task
+            if now.description != run.task.description and REWORDED not in work.notes:
+                run.attempt = replace(
+                    run.current, work=replace(work, notes=[*work.notes, REWORDED])
+                )
+            run.move(TaskState.LANDING)
+            self._commands.append(self._step(Step.LAND, run))
+
+    def _landed(self, run: TaskRun) -> None:
+        run.move(TaskState.LANDED)
+        self._commands.append(Save((run.current,)))
+        if self.policy.commit and run.task.subject:
+            self._to_commit.append(run)
+        else:
+            self._complete(run)
+
+    def _complete(self, run: TaskRun) -> None:
+        task_id = run.task.id
+        run.attempt = attempt = replace(run.current, ended=run.current.ended or self._now)
+        run.retries.retry = Retry()
+        self.plan.write(task_id, plan_state.completed(attempt))
+        if task_id in self.scheduler.running:
+            run.ended[attempt.folder] = attempt
+            self._queue.leave(task_id)
+            self.scheduler.finished(task_id, completed=True)
+            self._log(EntryKind.TASK_COMPLETED, run, attempt.validation, notes=attempt.work.notes)
+
+    def _end(self, run: TaskRun, outcome: Outcome) -> None:
+        """End an attempt that will not land. Its diff is saved before anything is decided."""
+        run.move(TaskState.ENDING)
+        run.ending, run.read_from = outcome, 0
+        self._queue.leave(run.task.id)
+        if not self._at_once:
+            self._commands.append(self._step(Step.KEEP, run))
+
+    def _ended(self, run: TaskRun, outcome: Outcome) -> None:
+        run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
+        attempt = run.ended[run.attempt.folder] = run.attempt
+        run.marked.append(attempt)
+        self._commands.append(Save((attempt,)))
+        if attempt.is_under_way:
+            run.leftover = Leftover(attempt, restorable=True)
+        if attempt.halted:
+            self._halt(outcome.reason)
+        decision = run.retries.after(attempt, outcome, self.policy.retries)
+        if decision is Next.GIVE_UP:
+            self.plan.write(attempt.task, plan_state.failed(attempt, len(run.ended)))
+            self._free_slot(run, TaskState.FAILED)
+            self._log(EntryKind.TASK_FAILED, run, attempt.error)
+        elif decision is Next.RETRY and outcome.result is Result.FAILED:
+            self._log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
+            run.move(TaskState.STARTING)
+            run.read_from = self.plan.read_again()
+            self._retrying.append(run)
+        elif decision is Next.LEAVE:
+            self._put_back(
+                run, TaskState.KEPT if outcome.result is Result.HELD else TaskState.WAITING
+            )
+            said = "left for the next run" if attempt.halted else attempt.error
+            self._log(EntryKind.TASK_LEFT, run, run.held or said)
+        else:
+            again = "; redoing it on the new tree" * (decision is Next.REDO)
+            self._log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
+            self._put_back(run)
+
+    def _put_back(self, run: TaskRun, state: TaskState = TaskState.WAITING) -> None:
+        self.plan.write(run.task.id, plan_state.undone(run.current))
+        self._free_slot(run, state)
+
+    def _free_slot(self, run: TaskRun, state: TaskState) -> None:
+        run.move(state)
+        self.scheduler.finished(run.task.id, completed=False)
+        self._must_replan |= state is not TaskState.FAILED
+
+    def _finish_if_over(self, *, just_read: bool) -> None:
+        """Nothing runs, and nothing can start. End the run, unless that may soon change."""
+        if not just_read:
+            self.plan.read_again()
+            return
+        if self._limited and not (self.stopping or self._halted):
+            return
+        # An editor that is saving leaves the plan empty for a moment.
+        if self.plan.fault and not self.stopping:
+            self._give_up_at = self._give_up_at or self._now + self.policy.poll_seconds
+            if self._now < self._give_up_at:
+                return
+        gate = self._gates.get("end") or self._gates.get("start") or Outcome()
+        tried = any(run.ended for run in self.tasks.values())
+        if (
+            gate.result is Result.FAILED
+            and tried
+            and not self.stopping
+            and "end" not in self._gates
+        ):
+            self._verify_tree("end")
+            return
+        red = gate.reason if gate.result is Result.FAILED else ""
+        problems = [] if self.stopping else [self._halted, self.plan.fault, red]
+        if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
+            unsaid = f"the plan does not yet say that {listed(landed)} landed"
+            problems.append(f"{unsaid}; the next run records it")
+        self._finished = True
+        self._commands.append(Finish([*filter(None, dict.fromkeys(problems))]))
+
+    # Commands
+
+    def _step(
+        self, step: Step, run: TaskRun, attempt: Attempt | None = None, retry: Retry | None = None
+    ) -> RunStep:
+        tree = self._queue.verified if step is Step.LAND else ""
+        command = RunStep(next(self._tickets), step, attempt or run.current, run.task, retry, tree)
+        self._awaited[command.ticket] = command
+        return command
+
+    def _verify_tree(self, moment: str) -> None:
+        if moment not in self._gates:
+            self._gates[moment] = None
+            command = VerifyTree(next(self._tickets), moment)
+            self._awaited[command.ticket] = command
+            self._commands.append(command)
+
+    def _over_budget(self) -> bool:
+        budget = self.policy.budget_usd
+        if budget is not None and (spent := self._spent) >= budget:
+            self._halt(f"${spent:.2f} is spent, and --budget-usd is {budget:g}; raise it to go on")
+        return bool(self._halted)
+
+    def _halt(self, reason: str) -> None:
+        if not self._halted:
+            self._halted = reason
+            self._alert(f"nothing more starts: {reason}")
+
+    def _log(self, kind: EntryKind, run: TaskRun, message: str, **details: object) -> None:
+        self._commands.append(attempt_entry(kind, run.current, message, **details))
+
+    def _note(self, message: str, **details: object) -> None:
+        self._commands.append(LogEntry(EntryKind.NOTE, message, details=details))
+
+    def _alert(self, message: str) -> None:
+        self._commands.append(LogEntry(EntryKind.WARNING, message))
+
+    def _warn(self, message: str) -> None:
+        """Give an alert, but only once."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self._alert(message)
+
+
+def _cost(attempt: Attempt) -> float:
+    return attempt.work.usage.cost_usd or 0

@@ -1,0 +1,127 @@
+"""The events that go into the state machine, and the commands that come out of it."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from planwave.core.log_entries import LogEntry
+from planwave.core.plan_state import PlanView
+from planwave.core.retries import Retry
+from planwave.core.states import Outcome
+from planwave.core.values import Attempt
+from planwave.graph.task import Patch, Task, TaskId
+
+
+class Step(Enum):
+    WORK = auto()
+    """Set up, run the agent, and judge what it did."""
+    CHECK = auto()
+    """Run the task's checks and `--review`."""
+    VERIFY = auto()
+    """Run `--verify` on the tree that landing the work would produce."""
+    LAND = auto()
+    COMMIT = auto()
+    KEEP = auto()
+    """Save the diff of an attempt that does not land, and free its workspace."""
+    DISCARD = auto()
+    """The same for an earlier run's attempt that is no longer wanted, which may be on a worker."""
+
+
+class RunStep(Struct, frozen=True):
+    """Do one step of an attempt. Like the next two, it is answered by an event with its ticket."""
+
+    ticket: int
+    step: Step
+    attempt: Attempt
+    task: Task
+    retry: Retry | None = None
+    """Given with the first step of an attempt in this run: what earlier attempts left."""
+    tree: str = ""
+    """For `LAND`, the tree on which `--verify` passed."""
+
+
+class VerifyTree(Struct, frozen=True):
+    """Run `--verify` on the user's tree as it stands, at the `start` or the `end` of the run."""
+
+    ticket: int
+    moment: str
+
+
+class SyncPlan(Struct, frozen=True):
+    """Read the plan and write the patches. Unless it was edited, mark `starts` as in progress."""
+
+    ticket: int
+    patches: dict[TaskId, Patch]
+    starts: tuple[TaskId, ...]
+
+
+class Save(Struct, frozen=True):
+    """Write attempts to the journal. Only if that succeeds, perform the command `then`."""
+
+    attempts: tuple[Attempt, ...]
+    then: RunStep | SyncPlan | None = None
+
+
+class Forget(Struct, frozen=True):
+    """Remove from the journal an attempt that never started."""
+
+    attempt: Attempt
+
+
+class WakeAt(Struct, frozen=True):
+    """Send a `Tick` at this time."""
+
+    time: float
+
+
+class Finish(Struct, frozen=True):
+    problems: list[str]
+    """What went wrong with the run as a whole."""
+
+
+Command = RunStep | VerifyTree | SyncPlan | Save | Forget | LogEntry | WakeAt | Finish
+
+
+class StepEnded(Struct, frozen=True):
+    ticket: int
+    outcome: Outcome
+    attempt: Attempt | None = None
+    """The attempt with what the step added to it. A step never changes its state."""
+
+
+class PlanSynced(Struct, frozen=True):
+    ticket: int
+    view: PlanView | None = None
+    """The plan, if there is more news in it than `written`."""
+    written: dict[TaskId, Task | None] = {}
+    """The tasks whose patches are dealt with, as they are now. None if the plan has lost one."""
+    started: bool = False
+    error: str = ""
+    unwritable: bool = False
+    """Whether the error came when writing, and not when reading."""
+    elsewhere: bool = False
+    """Whether the error is that the user has switched to another branch."""
+
+
+class SaveFailed(Struct, frozen=True):
+    """The journal could not be written, so the command with this ticket was not performed."""
+
+    ticket: int
+    error: str
+
+
+class RateLimited(Struct, frozen=True):
+    agent: str
+    until: float
+
+
+class StopAsked(Struct, frozen=True):
+    at_once: bool = False
+    """Whether the steps' processes have been killed, and no step is to be waited for."""
+
+
+class Tick(Struct, frozen=True):
+    """Time has passed. The first one starts the run."""
+
+
+Event = StepEnded | PlanSynced | SaveFailed | RateLimited | StopAsked | Tick

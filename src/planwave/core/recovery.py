@@ -1,0 +1,59 @@
+"""Decides what becomes of the attempts that earlier runs left behind."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from planwave.core.retries import Retry
+from planwave.core.values import Attempt, AttemptState, fingerprint
+from planwave.graph.selection import Footprint
+from planwave.graph.task import Task
+from planwave.graph.touches import covers
+
+
+class Leftover(Struct, frozen=True):
+    """An earlier run's attempt, with what git says of its change now."""
+
+    attempt: Attempt
+    restorable: bool = False
+    """Whether the change can still be put into a workspace, or in place, is still there."""
+    in_tree: bool = False
+    """For one that landed, whether the user has kept the change."""
+    is_latest: bool = True
+    """Whether it is its task's latest attempt."""
+
+
+def taken_over(leftover: Leftover, task: Task | None, now: float) -> Attempt:
+    """Return the attempt as this run finds it: `LANDED` only if its task can count as complete."""
+    attempt = leftover.attempt
+    if attempt.state is AttemptState.LANDED:
+        rewritten = task and not task.done and fingerprint(task) != attempt.fingerprint
+        if leftover.in_tree and not rewritten:
+            return replace(attempt, ended=attempt.ended or now)
+        attempt = replace(attempt, state=AttemptState.WORKED)
+    if attempt.state is AttemptState.RUNNING and not attempt.job:
+        attempt = replace(attempt, state=AttemptState.ABANDONED)
+    if attempt.ended is None:
+        attempt = replace(attempt, ended=now, error="interrupted", marked=True)
+    return attempt
+
+
+def can_go_on(leftover: Leftover, task: Task, *, in_place: bool, on_workers: bool) -> bool:
+    """Whether an attempt that is under way can be resumed for the task as it stands."""
+    attempt = leftover.attempt
+    same = attempt.fingerprint == fingerprint(task) and attempt.in_place == in_place
+    return same and (on_workers if attempt.state is AttemptState.RUNNING else leftover.restorable)
+
+
+def carried_over(leftover: Leftover, task: Task, footprint: Footprint, *, in_place: bool) -> Retry:
+    """Return the edits that a new attempt goes on from: those in the tree, or only cut short."""
+    last = leftover.attempt
+    cut_short = last.halted and last.fingerprint == fingerprint(task) and leftover.restorable
+    if last.in_place != in_place or not leftover.is_latest or not (in_place or cut_short):
+        return Retry()
+    changes = tuple(
+        each
+        for each in last.work.changes
+        if footprint.inferred or covers(footprint.paths, each.path)
+    )
+    told = cut_short and bool(changes)
+    return Retry(f"It was cut short: {last.error}" * told, work_kept=told, changes=changes)

@@ -1,0 +1,47 @@
+"""Drives the machine through a run in which every step passes, to show how a plan would go."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+
+from planwave.core.machine import RunMachine
+from planwave.core.messages import Event, PlanSynced, RunStep, Save, Step, StepEnded, SyncPlan, Tick
+from planwave.core.plan_state import PlanView
+from planwave.core.states import Outcome
+from planwave.core.task_run import Policy
+from planwave.graph.scheduler import Schedule
+from planwave.graph.task import Status, TaskId
+
+
+def rehearse(
+    view: PlanView, policy: Policy, seconds: Callable[[TaskId], float]
+) -> tuple[RunMachine, float]:
+    """Return the machine after the run, and how long that took if only agents take time."""
+    machine, graph, order = RunMachine(policy, view), view.selection.graph, count()
+    due: list[tuple[float, int, Event]] = [(0, next(order), Tick())]
+    now = 0.0
+    while due:
+        now, _, event = heappop(due)
+        for each in machine.handle(event, now):
+            command = each.then if isinstance(each, Save) else each
+            if isinstance(command, RunStep):
+                later = now + (seconds(command.task.id) if command.step is Step.WORK else 0)
+                heappush(due, (later, next(order), StepEnded(command.ticket, Outcome())))
+            elif isinstance(command, SyncPlan):
+                done = {
+                    key: graph[key]._replace(status=Status.COMPLETED) for key in command.patches
+                }
+                synced = PlanSynced(command.ticket, written={**done}, started=True)
+                heappush(due, (now, next(order), synced))
+    return machine, now
+
+
+def rehearsed_waves(view: PlanView, slots: int | None, *, in_place: bool) -> list[list[TaskId]]:
+    """Return the waves of a run with `--schedule waves`, each in plan order."""
+    selected = view.selection.selected
+    policy = Policy(slots or len(selected), Schedule.WAVES, in_place=in_place)
+    numbers = rehearse(view, policy, lambda _: 1)[0].scheduler.waves
+    waves: list[list[TaskId]] = [[] for _ in range(max(numbers.values(), default=0))]
+    for task_id in filter(numbers.__contains__, selected):
+        waves[numbers[task_id] - 1].append(task_id)
+    return waves

@@ -1,0 +1,84 @@
+"""The states of a task in a run, the moves between them, and the ways in which a step ends."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+
+class TaskState(Enum):
+    WAITING = auto()
+    """No attempt is under way. Whether it is ready or blocked follows from the graph."""
+    STARTING = auto()
+    """It has a slot, and waits for the plan to be marked, or for a retry, to be read again."""
+    WORKING = auto()
+    CHECKING = auto()
+    QUEUED = auto()
+    """It is in the landing queue, at whose front it meets `--verify`."""
+    LANDING = auto()
+    LANDED = auto()
+    """Its change is in the user's tree, and the plan does not say so yet."""
+    DONE = auto()
+    ENDING = auto()
+    """Its attempt will not land, and the diff is being saved."""
+    KEPT = auto()
+    """Its work is sound, and is put aside until it can land."""
+    FAILED = auto()
+
+
+_S = TaskState
+MOVES = {
+    # LANDED: a killed run had landed it. DONE: someone else has completed it.
+    _S.WAITING: {_S.STARTING, _S.LANDED, _S.DONE},
+    # CHECKING: sound work was kept. WAITING: the plan was edited first, or the run stops.
+    _S.STARTING: {_S.WORKING, _S.CHECKING, _S.WAITING},
+    _S.WORKING: {_S.CHECKING, _S.ENDING},
+    _S.CHECKING: {_S.QUEUED, _S.ENDING},
+    _S.QUEUED: {_S.LANDING, _S.ENDING},
+    # QUEUED: the tree is no longer the one that was verified.
+    _S.LANDING: {_S.LANDED, _S.QUEUED, _S.ENDING},
+    _S.LANDED: {_S.DONE},
+    # STARTING: a retry that keeps its slot.
+    _S.ENDING: {_S.STARTING, _S.WAITING, _S.KEPT, _S.FAILED},
+    # WAITING: it can land again, or someone has reopened it.
+    _S.KEPT: {_S.WAITING, _S.DONE},
+    _S.FAILED: {_S.WAITING, _S.DONE},
+    _S.DONE: {_S.WAITING},
+}
+"""Every move that a task can make. Any other is a bug."""
+
+
+class Result(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    CONFLICT = auto()
+    """The change conflicts with newer changes to `paths`."""
+    REWRITTEN = auto()
+    """The plan now asks for other work under this ID."""
+    WITHDRAWN = auto()
+    """The plan no longer asks for this task."""
+    MOVED = auto()
+    """Time has passed, or `paths` have changed, since the work was cleared to land."""
+    HELD = auto()
+    """The work is sound, but cannot land just now."""
+    HALTED = auto()
+    """The task is not to blame, and no other task should start."""
+    DETACHED = auto()
+    """The same, but the attempt goes on on a worker, where the next run picks it up."""
+    STOPPED = auto()
+
+
+class Outcome(Struct, frozen=True):
+    """How a step, or an attempt, ended."""
+
+    result: Result = Result.PASSED
+    reason: str = ""
+    log: str = ""
+    """The file in the attempt's folder that holds the failing output."""
+    mendable: bool = False
+    """Whether a check or the gate failed, so that the next attempt goes on from this work."""
+    paths: tuple[str, ...] = ()
+    tree: str = ""
+    """The user's tree on top of which `--verify` passed."""
+
+
+STOPPED = Outcome(Result.STOPPED, "interrupted")

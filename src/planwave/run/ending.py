@@ -1,0 +1,113 @@
+"""The end of a run: writes the summary, whatever happened, and works out the exit code."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from planwave.attempt.services import RunLog
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.machine import RunMachine
+from planwave.core.status import Stage
+from planwave.core.tally import Tally
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import Patch, Status
+from planwave.history.journal import Journal
+from planwave.run.preflight import Readiness
+from planwave.run.summary import summarise, summary_path
+from planwave.system import disk
+from planwave.workspace.target import Target
+
+INTERRUPTED = 130
+
+
+class Ending(Struct):
+    summary: dict[str, Any]
+    summary_path: Path | None
+    """None if it could not be written."""
+    interrupted: bool
+    in_place: bool
+    problems: list[str] = field(default_factory=list)
+    """What went wrong with the run as a whole."""
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return INTERRUPTED
+        return int(
+            bool(self.problems) or self.summary["tasks_completed"] < self.summary["tasks_total"]
+        )
+
+
+def conclude(
+    ready: Readiness,
+    machine: RunMachine,
+    tally: Tally,
+    journal: Journal,
+    target: Target,
+    log: RunLog,
+    problems: list[str],
+) -> Ending:
+    run, word = machine.policy.run, "interrupted" if machine.stopping else "finished"
+    unrecorded = [(key, _stage_of(patch)) for key, patch in machine.plan.unwritten.items()]
+    # The summary says what `status` will say once the run has ended.
+    tally.add(LogEntry(EntryKind.RUN_ENDED, word, details={"unrecorded": unrecorded}))
+    cut_short = word if machine.stopping else next(iter(problems), "")
+    summary = summarise(ready, machine, tally, journal, cut_short)
+    path, own_copy = summary_path(ready)[0], _own_copy(ready, run)
+    written: Path | None = path
+    try:
+        warn_of_clash(ready, run, target, log)
+        with suppress(PlanwaveError, OSError):
+            journal.end_run(run, summary)
+            own_copy.parent.mkdir(parents=True, exist_ok=True)
+            disk.replace(own_copy, disk.json_bytes(summary))
+        if target.elsewhere() and _belongs_to_a_branch(target, path):
+            written = own_copy
+        else:
+            with disk.locked(path.parent):
+                disk.replace(path, disk.json_bytes(summary))
+    except (PlanwaveError, OSError) as error:
+        written = None
+        problems.append(f"the summary was not written: {error}")
+    ending = Ending(summary, written, machine.stopping, ready.in_place, problems)
+    details = {"exit_code": ending.exit_code, "problems": problems, "unrecorded": unrecorded}
+    log.tell(LogEntry(EntryKind.RUN_ENDED, word, details=details))
+    return ending
+
+
+def warn_of_clash(ready: Readiness, run: int, target: Target, log: RunLog) -> None:
+    """Warn if another plan's summary has, or will have, the same path."""
+    path, own = summary_path(ready)[0], ready.layout.plan_file
+    other = own
+    with suppress(PlanwaveError, AttributeError):
+        other = disk.read_json(path).get("plan_file", own)
+    if other == own:
+        other = next(
+            (e.plan_file for e in target.other_runs() if e.plan.parent == path.parent), own
+        )
+    if other != own:
+        log.warn(
+            f"{disk.shown(path)} is also the summary of {other}, and the last run to end "
+            f"overwrites it; keep the plans in separate folders, "
+            f"or read {disk.shown(_own_copy(ready, run))}"
+        )
+
+
+def _stage_of(patch: Patch) -> Stage:
+    if patch.status is Status.COMPLETED:
+        return Stage.COMPLETED
+    return Stage.FAILED if patch.failed else Stage.INTERRUPTED
+
+
+def _belongs_to_a_branch(target: Target, path: Path) -> bool:
+    """Whether writing there after a switch would change the other branch, or bar the way back."""
+    repository = target.project.repository
+    return not path.parent.exists() or any(
+        repository.holds(e, path) for e in ("HEAD", target.start)
+    )
+
+
+def _own_copy(ready: Readiness, run: int) -> Path:
+    return ready.layout.run_folder(run) / "summary.json"
