@@ -1,0 +1,40 @@
+PRAGMA journal_mode = wal;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE attempts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, plan TEXT NOT NULL, task TEXT NOT NULL,
+    run INTEGER NOT NULL, state TEXT NOT NULL, record TEXT NOT NULL
+);
+INSERT INTO "attempts" VALUES(1,'plan.md','T2',1,'failed','{"task": "T2", "number": 1, "run": 1, "folder": ".planwave/runs/1/T2/1", "tag": "PLANWAVE_PROCESS_@UNIQUE@F8269283", "fingerprint": "ceb031c399bf309c", "started": 1798369824.7185068, "id": 1, "state": "failed", "ended": 1798369824.8806078, "agent": "command", "model": "", "branch": "main", "in_place": false, "shelved": "", "touches": ["t2.txt"], "slot": "@CACHE@/plan-0bbe5bc4/1", "base": "50026508cae33f0223bfe64561a0ba999fcc4de7", "job": "", "parcel": "", "work": {"changes": [["t2.txt", null, ["100644", "2a0016fa42fd8aa4061b597e71719b453f50ca99"]]], "files": ["t2.txt"], "log": "Did T2.", "summary": "Try 1 at T2.", "notes": [], "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null}, "reviewed": false}, "validation": "", "marked": false, "halted": false, "error": "`echo T2 is wrong; false` exited 1", "error_log": "check.log"}');
+INSERT INTO "attempts" VALUES(2,'plan.md','T1',1,'completed','{"task": "T1", "number": 1, "run": 1, "folder": ".planwave/runs/1/T1/1", "tag": "PLANWAVE_PROCESS_@UNIQUE@983CEEA1", "fingerprint": "c193f3a2c37cdc0a", "started": 1798369824.7194192, "id": 2, "state": "completed", "ended": 1798369824.8741348, "agent": "command", "model": "", "branch": "main", "in_place": false, "shelved": "", "touches": ["README.md", "t1.txt"], "slot": "@CACHE@/plan-0bbe5bc4/2", "base": "50026508cae33f0223bfe64561a0ba999fcc4de7", "job": "", "parcel": "", "work": {"changes": [["README.md", ["100644", "ce013625030ba8dba906f756967f9e9ca394464a"], ["100644", "94954abda49de8615a048f8d2e64b5de848e27a1"]], ["t1.txt", null, ["100644", "df24da6de0a71f37a7dbeefdb97dccfdce4f5431"]]], "files": ["README.md", "t1.txt"], "log": "Did T1.", "summary": "Working on T1.", "notes": [], "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null}, "reviewed": false}, "validation": "verified", "marked": false, "halted": false, "error": "", "error_log": ""}');
+INSERT INTO "attempts" VALUES(3,'plan.md','T2',1,'failed','{"task": "T2", "number": 2, "run": 1, "folder": ".planwave/runs/1/T2/2", "tag": "PLANWAVE_PROCESS_@UNIQUE@B5674C37", "fingerprint": "ceb031c399bf309c", "started": 1798369824.884823, "id": 3, "state": "failed", "ended": 1798369825.0292275, "agent": "command", "model": "", "branch": "main", "in_place": false, "shelved": "", "touches": ["t2.txt"], "slot": "@CACHE@/plan-0bbe5bc4/2", "base": "4c63d5fdc334657a2965bfa87a53839c3de50c6c", "job": "", "parcel": "", "work": {"changes": [["t2.txt", null, ["100644", "088f2fad285b0afa99db77406f6b657b4c66b726"]]], "files": ["t2.txt"], "log": "Did T2.", "summary": "Try 2 at T2.", "notes": [], "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null}, "reviewed": false}, "validation": "", "marked": false, "halted": false, "error": "`echo T2 is wrong; false` exited 1", "error_log": "check.log"}');
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, record TEXT NOT NULL
+);
+INSERT INTO "events" VALUES(1,1,'{"kind": "run_started", "message": "plan.md: 3 of 3 tasks to do, up to 4 at a time", "task": null, "attempt": null, "details": {"run": 1, "plan": "plan.md", "tasks": ["T1", "T2", "T3"], "named": [], "jobs": 4, "schedule": "eager", "in_place": false}, "time": 1798369824.7123075}');
+INSERT INTO "events" VALUES(2,1,'{"kind": "attempt_started", "message": "Do T2", "task": "T2", "attempt": 1, "details": {"agent": "command", "resumed": false, "folder": ".planwave/runs/1/T2/1"}, "time": 1798369824.7235496}');
+INSERT INTO "events" VALUES(3,1,'{"kind": "attempt_started", "message": "Do T1", "task": "T1", "attempt": 1, "details": {"agent": "command", "resumed": false, "folder": ".planwave/runs/1/T1/1"}, "time": 1798369824.7250872}');
+INSERT INTO "events" VALUES(4,1,'{"kind": "phase", "message": "agent command", "task": "T2", "attempt": 1, "details": {"phase": "agent"}, "time": 1798369824.766489}');
+INSERT INTO "events" VALUES(5,1,'{"kind": "phase", "message": "agent command", "task": "T1", "attempt": 1, "details": {"phase": "agent"}, "time": 1798369824.7667387}');
+INSERT INTO "events" VALUES(6,1,'{"kind": "phase", "message": "check `grep T1 t1.txt`", "task": "T1", "attempt": 1, "details": {"phase": "check"}, "time": 1798369824.839008}');
+INSERT INTO "events" VALUES(7,1,'{"kind": "phase", "message": "check `echo T2 is wrong; false`", "task": "T2", "attempt": 1, "details": {"phase": "check"}, "time": 1798369824.8454351}');
+INSERT INTO "events" VALUES(8,1,'{"kind": "phase", "message": "landing", "task": "T1", "attempt": 1, "details": {"phase": "landing"}, "time": 1798369824.853858}');
+INSERT INTO "events" VALUES(9,1,'{"kind": "task_completed", "message": "verified", "task": "T1", "attempt": 1, "details": {"notes": [], "folder": ".planwave/runs/1/T1/1", "seconds": 0.155, "cost_usd": null, "files": ["README.md", "t1.txt"], "in_place": false}, "time": 1798369824.8744814}');
+INSERT INTO "events" VALUES(10,1,'{"kind": "attempt_failed", "message": "`echo T2 is wrong; false` exited 1", "task": "T2", "attempt": 1, "details": {"folder": ".planwave/runs/1/T2/1", "seconds": 0.162, "cost_usd": null, "files": ["t2.txt"], "in_place": false, "log": ".planwave/runs/1/T2/1/check.log", "diff": ".planwave/runs/1/T2/1/change.diff"}, "time": 1798369824.8816082}');
+INSERT INTO "events" VALUES(11,1,'{"kind": "attempt_started", "message": "Do T2", "task": "T2", "attempt": 2, "details": {"agent": "command", "resumed": false, "folder": ".planwave/runs/1/T2/2"}, "time": 1798369824.8856094}');
+INSERT INTO "events" VALUES(12,1,'{"kind": "phase", "message": "agent command", "task": "T2", "attempt": 2, "details": {"phase": "agent"}, "time": 1798369824.9502814}');
+INSERT INTO "events" VALUES(13,1,'{"kind": "phase", "message": "check `echo T2 is wrong; false`", "task": "T2", "attempt": 2, "details": {"phase": "check"}, "time": 1798369824.9982924}');
+INSERT INTO "events" VALUES(14,1,'{"kind": "task_failed", "message": "`echo T2 is wrong; false` exited 1", "task": "T2", "attempt": 2, "details": {"folder": ".planwave/runs/1/T2/2", "seconds": 0.144, "cost_usd": null, "files": ["t2.txt"], "in_place": false, "log": ".planwave/runs/1/T2/2/check.log", "diff": ".planwave/runs/1/T2/2/change.diff"}, "time": 1798369825.0303023}');
+INSERT INTO "events" VALUES(15,1,'{"kind": "run_ended", "message": "finished", "task": null, "attempt": null, "details": {"exit_code": 1, "problems": []}, "time": 1798369825.0475976}');
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, plan TEXT NOT NULL, started REAL NOT NULL,
+    ended REAL, summary TEXT
+);
+INSERT INTO "runs" VALUES(1,'plan.md',1.79836982471176314349e+09,1.79836982504321622852e+09,'{"schema_version": "1.0", "iteration_id": "plan", "plan_file": "plan.md", "tasks_total": 3, "tasks_completed": 1, "tasks_failed": 1, "tasks_blocked": 1, "waves_executed": 1, "task_details": [{"id": "T1", "status": "Completed", "wave": 1, "attempts": 1, "validation": "verified", "subject": "Do T1", "files_changed": ["README.md", "t1.txt"], "summary": "Working on T1.", "agent": "command", "logs": ".planwave/runs/1/T1/1", "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null}}, {"id": "T2", "status": "Failed", "wave": 1, "attempts": 2, "error": "`echo T2 is wrong; false` exited 1", "subject": "Do T2", "summary": "Try 2 at T2.", "agent": "command", "logs": ".planwave/runs/1/T2/2", "diff": ".planwave/runs/1/T2/2/change.diff", "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null}}, {"id": "T3", "status": "Blocked", "attempts": 0, "subject": "Do T3", "error": "waits for T2"}]}');
+CREATE INDEX attempts_by_task ON attempts (plan, task);
+CREATE INDEX events_by_run ON events (run);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('runs',1);
+INSERT INTO "sqlite_sequence" VALUES('events',15);
+INSERT INTO "sqlite_sequence" VALUES('attempts',3);
+COMMIT;
