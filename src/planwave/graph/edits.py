@@ -1,4 +1,4 @@
-"""The edits that people and agents make to a graph, and the ones that are refused."""
+"""Builds the edits that people and agents make to a graph, and refuses the invalid ones."""
 
 from collections.abc import Sequence
 
@@ -51,7 +51,7 @@ def claim(graph: Graph, task_id: TaskId, owner: str) -> Edit:
 
 
 def best_ready(graph: Graph) -> TaskId | None:
-    """The ready task that heads the longest chain of unfinished work."""
+    """Return the ready task that starts the longest chain of unfinished work."""
     chains = chain_lengths({task.id: task.depends_on for task in graph if not task.done})
     return max((task.id for task in graph.ready()), key=chains.__getitem__, default=None)
 

@@ -1,4 +1,4 @@
-"""Everything that follows from the one stored edge. No function here recurses: chains get long."""
+"""The task graph, derived from `depends_on` alone. Nothing here recurses, as chains get long."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -32,7 +32,7 @@ class Graph:
     def unfinished(
         self, ids: Iterable[TaskId], left_out: Callable[[Task], bool] = attrgetter("optional")
     ) -> list[TaskId]:
-        """Those of these tasks that hold up whatever waits for them.
+        """Return those of these tasks that still block whatever waits for them.
 
         A missing task counts, since nobody can tell that its work was done. A task that is
         `left_out` does not, but what it waits for does.
@@ -49,7 +49,7 @@ class Graph:
         return found
 
     def finished_behind(self, task_id: TaskId) -> list[Task]:
-        """The tasks that this one builds on. An optional or a person's task stands for its own."""
+        """Return the tasks that this one builds on, looking through optional and manual ones."""
         found, queue = [], [*self.tasks[task_id].depends_on] if task_id in self.tasks else []
         seen = set(queue)
         for task in (self.tasks[each] for each in queue if each in self.tasks):
@@ -68,7 +68,7 @@ class Graph:
         return [task.id for task in self if task_id in task.depends_on]
 
     def ready(self) -> list[Task]:
-        """The pending tasks that an agent could start now."""
+        """Return the pending tasks that an agent could start now."""
         return [
             task
             for task in self
@@ -78,7 +78,7 @@ class Graph:
         ]
 
     def with_dependencies(self, ids: Iterable[TaskId]) -> list[TaskId]:
-        """These tasks and all that they wait for, however indirectly, in plan order."""
+        """Return these tasks and all that they wait for, however indirectly, in plan order."""
         found: set[TaskId] = set()
         stack = list(ids)
         while stack:
@@ -93,7 +93,7 @@ class Graph:
         return shortest_path(lambda e: tasks[e].depends_on if e in tasks else (), start, goal)
 
     def cycles(self) -> list[list[TaskId]]:
-        """Cycles that share no task, each with its first task repeated at the end."""
+        """Return cycles that share no task, each with its first task repeated at the end."""
         cycles: list[list[TaskId]] = []
         settled: set[TaskId] = set()
         for first, task in self.tasks.items():
@@ -119,7 +119,7 @@ class Graph:
 def shortest_path(
     blockers_of: Callable[[TaskId], Iterable[TaskId]], start: TaskId, goal: TaskId
 ) -> list[TaskId] | None:
-    """The shortest chain of waiting from `start` to `goal`, both included."""
+    """Return the shortest chain of dependencies from `start` to `goal`, both included."""
     came_from: dict[TaskId, TaskId] = {start: start}
     queue = deque([start])
     while queue:
@@ -137,7 +137,7 @@ def shortest_path(
 
 
 def chain_lengths(edges: Edges) -> dict[TaskId, int]:
-    """For each task, how many tasks are on the longest chain that starts with it."""
+    """Return, for each task, how many tasks are on the longest chain that starts with it."""
     lengths = dict.fromkeys(edges, 1)
     waiters = dict.fromkeys(edges, 0)
     for blockers in edges.values():

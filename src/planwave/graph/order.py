@@ -16,11 +16,11 @@ class Position(NamedTuple):
     done: bool = False
     shelved: bool = False
     needs: Sequence[TaskId] = ()
-    """Tasks that it waits for as well."""
+    """Tasks that it waits for in addition to those above it."""
     only: Sequence[TaskId] | None = None
-    """Tasks that it waits for instead."""
+    """Tasks that it waits for instead of those above it."""
     wave: int | None = None
-    """It waits for the earlier waves instead."""
+    """Its wave's number. It then waits for the earlier waves, not for the tasks above it."""
     group: int | None = None
     """Neighbours of one group run side by side, unless they share one of their `files`."""
     files: Sequence[str] = ()
@@ -69,7 +69,7 @@ def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, lis
 
 
 def _earlier_waves(positions: Sequence[Position]) -> dict[int, list[TaskId]]:
-    """For each wave, the tasks of the nearest earlier wave that has any to run."""
+    """Return, for each wave, the tasks of the nearest earlier wave that has any to run."""
     members: dict[int, list[TaskId]] = defaultdict(list)
     for each in positions:
         if each.wave is not None:
@@ -81,7 +81,7 @@ def _earlier_waves(positions: Sequence[Position]) -> dict[int, list[TaskId]]:
 
 
 def _stated_first(positions: Sequence[Position], index: dict[TaskId, int]) -> list[Position]:
-    """The same order, but with each task moved below the tasks that it says it waits for."""
+    """Reorder the tasks so that each stands below the tasks that it says it waits for."""
     waiters: dict[int, list[int]] = defaultdict(list)
     unmet = [0] * len(positions)
     for at, each in enumerate(positions):
@@ -105,7 +105,7 @@ def _open_behind(
     done: set[TaskId],
     known: dict[TaskId, list[TaskId]],
 ) -> list[TaskId]:
-    """The nearest unfinished tasks that a finished task waits for."""
+    """Return the nearest unfinished tasks that a finished task waits for."""
     stack, entered = [start], set()
     while stack:
         current = stack[-1]

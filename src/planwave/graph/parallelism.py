@@ -42,7 +42,7 @@ class Bottleneck:
     tasks: list[TaskId]
     """The tasks whose fields would have to change."""
     steps: int
-    """How long the plan would take without it."""
+    """How many steps the plan would take without this constraint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Parallelism:
     slots: int
     steps: int
     unlimited_steps: int
-    """With as many slots as it can use."""
+    """How many steps the plan would take with as many slots as it can use."""
     widest: int
     critical_path: list[TaskId]
     bottleneck: Bottleneck | None
@@ -61,7 +61,7 @@ class Parallelism:
 
 
 def analyse(jobs: list[Job], slots: int, unlimited: list[list[TaskId]]) -> Parallelism:
-    """`unlimited` is `planned_waves(jobs)`. Jobs that it leaves out can never start."""
+    """Measure the plan, ignoring jobs that never start. `unlimited` is `planned_waves(jobs)`."""
     startable = set(chain.from_iterable(unlimited))
     jobs = [job for job in jobs if job.id in startable]
     widest = max(map(len, unlimited), default=0)
@@ -78,7 +78,7 @@ def analyse(jobs: list[Job], slots: int, unlimited: list[list[TaskId]]) -> Paral
 
 
 def _bottleneck(jobs: list[Job], slots: int, waves: list[list[TaskId]]) -> Bottleneck | None:
-    """Simulate the plan without each suspect in turn, and keep the one that saves most."""
+    """Find the edge or overlap whose removal saves most steps, by simulating each candidate."""
     best, steps, fewest = None, len(waves), ceil(len(jobs) / slots)
     if steps == fewest:
         return None
@@ -93,7 +93,7 @@ def _bottleneck(jobs: list[Job], slots: int, waves: list[list[TaskId]]) -> Bottl
 
 
 def _suspects(jobs: list[Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
-    """The likeliest first: the overlap met most often, and the edge in the middle of the chain."""
+    """Return likely bottlenecks, starting with the commonest overlap and the mid-chain edge."""
     found = list(_holdups({job.id: job for job in jobs}, waves))
     overlaps = [e for e, _ in Counter(e for e in found if isinstance(e, Overlap)).most_common()]
     outwards = sorted(range(len(found)), key=lambda at: abs(2 * at + 1 - len(found)))
@@ -102,7 +102,7 @@ def _suspects(jobs: list[Job], waves: list[list[TaskId]]) -> Iterator[Edge | Ove
 
 
 def _holdups(jobs: dict[TaskId, Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
-    """Walk back from the end, each time to the task that kept this one out of the wave before."""
+    """Yield the edge or overlap that kept a task out of each wave, walking back from the last."""
     current = waves[-1][:1]
     for at in range(len(waves) - 1, 0, -1):
         before = dict.fromkeys(waves[at - 1])

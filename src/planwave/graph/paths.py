@@ -9,7 +9,7 @@ from planwave.graph.task import TaskId
 
 
 def in_order(edges: Edges) -> list[TaskId]:
-    """The plan's order, except that each task comes after all that it waits for."""
+    """Return the tasks in plan order, except that each comes after all that it waits for."""
     ids = list(edges)
     waiting = [0] * len(ids)
     dependents: dict[TaskId, list[int]] = defaultdict(list)
@@ -30,7 +30,7 @@ def in_order(edges: Edges) -> list[TaskId]:
 
 
 def finish_times(edges: Edges, cost: Mapping[TaskId, float] | None = None) -> dict[TaskId, float]:
-    """When each task could end if only dependencies held it up. By default each takes 1."""
+    """Return each task's earliest end if only dependencies delay it. The default cost is 1."""
     finish: dict[TaskId, float] = {}
     for task_id in in_order(edges):
         start = max((finish[each] for each in edges[task_id] if each in finish), default=0)
@@ -39,7 +39,7 @@ def finish_times(edges: Edges, cost: Mapping[TaskId, float] | None = None) -> di
 
 
 def critical_path(edges: Edges, cost: Mapping[TaskId, float] | None = None) -> list[TaskId]:
-    """The longest chain of dependencies, from its first task to its last."""
+    """Return the longest chain of dependencies, from its first task to its last."""
     finish = finish_times(edges, cost)
     path: list[TaskId] = []
     choices = list(finish)

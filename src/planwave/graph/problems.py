@@ -1,4 +1,4 @@
-"""What can be wrong with a plan, and how it is told."""
+"""The problems that a plan can have, and how they are reported."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -44,7 +44,7 @@ class Problem(NamedTuple):
     fix: str
     warning: bool = False
     task: TaskId | None = None
-    """Set when the problem concerns this task alone, so a run in progress can go on without it."""
+    """The task, if the problem concerns it alone, so that a live run can go on without it."""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}; {self.fix}"

@@ -15,5 +15,5 @@ class _Deferred:
 
 
 def regex(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Call its own methods: the functions of `re` do not take it."""
+    """Return a pattern that compiles on first use. Use its methods: `re`'s functions reject it."""
     return cast(re.Pattern[str], _Deferred(source, flags))

@@ -1,4 +1,4 @@
-"""One task, and a change to one."""
+"""The types for a task, a patch to its fields, and an edit of several tasks."""
 
 # A default list or dictionary is shared, so copy one before changing it.
 # ruff: noqa: RUF012
@@ -64,7 +64,7 @@ class Task(NamedTuple):
 
     @property
     def claimant(self) -> str:
-        """Plans also use `owner` for roles, so it is a claim only while work is going on."""
+        """The owner while the task is in progress, else "", as plans also use `owner` for roles."""
         return self.owner if self.status is Status.IN_PROGRESS else ""
 
     def to_json(self) -> dict[str, Any]:

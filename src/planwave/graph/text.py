@@ -1,4 +1,4 @@
-"""Small pieces of wording that every layer's messages share."""
+"""Helpers that format text for the messages of every layer."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +9,7 @@ _CONTROL = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: str) -> str:
-    """The text without anything that a terminal would obey instead of showing."""
+    """Return the text without the escape sequences and control characters that a terminal obeys."""
     if text.isprintable():
         return text
     lines = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")

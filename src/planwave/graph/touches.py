@@ -28,7 +28,7 @@ Segments = tuple[str, ...]
 
 
 class Pattern(NamedTuple):
-    """One entry, or one alternative of an entry with braces."""
+    """One parsed `touches` entry, or one alternative of an entry with braces."""
 
     segments: Segments
     prefix: Segments
@@ -42,7 +42,7 @@ class Pattern(NamedTuple):
         return self.prefix == self.segments or _matcher(self)("/".join(parts))
 
     def overlaps(self, other: "Pattern") -> bool:
-        """Errs towards yes: case is ignored, as on macOS, and a class counts as a wildcard."""
+        """Whether both could cover one path. To be safe, case is ignored and a class is a `*`."""
         return _intersect(self._outline(), other._outline(), "**", _segments_intersect)
 
     def _outline(self) -> list[str]:
@@ -69,7 +69,7 @@ def covers(entries: Iterable[str], path: str) -> bool:
 
 
 class TouchIndex:
-    """Tasks' entries filed by literal prefix, so that a query looks only at its own branch."""
+    """Indexes tasks' `touches` by literal prefix, so that a query scans only related paths."""
 
     def __init__(self) -> None:
         self._at: _Shelves = defaultdict(dict)
@@ -86,19 +86,19 @@ class TouchIndex:
                 shelf.pop((pattern, task_id), None)
 
     def near(self, path: Segments) -> Iterator[tuple[Pattern, TaskId]]:
-        """The patterns whose prefix lies above, at or below this path."""
+        """Yield the patterns whose prefix lies above, at or below this path, with their tasks."""
         key = tuple(map(_fold, path))
         for depth in range(len(key) + 1):
             yield from self._at.get(key[:depth], ())
         yield from self._below.get(key, ())
 
     def tops(self) -> list[str]:
-        """The files and folders at or below which everything that the entries cover lies."""
+        """Return the entries' literal prefixes. All that the entries cover is at or below those."""
         found = (pattern.prefix for shelf in self._at.values() for pattern, _ in shelf)
         return list(dict.fromkeys("/".join(prefix) or "." for prefix in found))
 
     def holder(self, entry: str) -> TaskId | None:
-        """A task with an entry that overlaps this one."""
+        """Return a task with an entry that overlaps this one, if there is any."""
         for pattern in patterns(entry):
             for other, task_id in self.near(pattern.prefix):
                 if pattern == other or pattern.overlaps(other):

@@ -1,4 +1,4 @@
-"""What an Autolab project adds: an iteration, a stage, a scope, and a linter to keep happy."""
+"""Reads an Autolab project's iteration, stage and scope, and keeps text within its lint rules."""
 
 import os
 from pathlib import Path
@@ -72,7 +72,7 @@ def required_summary_keys(root: Path) -> list[str]:
 
 
 def without_placeholders(text: str) -> str:
-    """Autolab's linter rejects a plan that holds any of these, wherever they stand."""
+    """Reword `TODO`, `...` and other placeholders, as Autolab's linter rejects them anywhere."""
     for pattern, replacement in _PLACEHOLDERS:
         while pattern.search(text):
             text = pattern.sub(replacement, text)

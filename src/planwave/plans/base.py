@@ -1,4 +1,4 @@
-"""What every kind of plan offers, whether it is a Markdown file or a task folder."""
+"""The interfaces of every plan and store, whether it is a Markdown file or a task folder."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -48,41 +48,41 @@ class Plan(ABC):
     always_infers = False
     """Whether its tasks are admitted without `touches`."""
     marks_failure = True
-    """Whether `Task.failed` is stored."""
+    """Whether the format can record `Task.failed`."""
     companions: Sequence[str] = ()
     """Globs for the documents that go with it, from its own folder (`./`) or the project root."""
     has_text = False
-    """Whether it is a file with words in it, which would be odd for a plan without tasks."""
+    """Whether it is a file with text in it, so that finding no task deserves a warning."""
     record = ""
-    """The name of a file beside the plan that is part of its progress."""
+    """The name of a file beside the plan that also records its progress, as GSD's summary does."""
 
     @property
     def stated(self) -> Graph:
-        """The graph that edits start from: without the edges that an edit would end."""
+        """The graph that edits start from. It omits implied edges that an edit could remove."""
         return self.graph
 
     def context(self, task_id: TaskId) -> str:
-        """What the plan says about the phase that a task belongs to, as Markdown."""
+        """Return what the plan says about the phase that a task belongs to, as Markdown."""
         return ""
 
     @abstractmethod
     def find(self, reference: TaskId) -> TaskId | None:
-        """The task that someone means by `3`, `"#3"` or `"t3"`."""
+        """Return the ID of the task that someone means by `3`, `"#3"` or `"t3"`."""
 
     @abstractmethod
     def next_id(self) -> TaskId:
-        """An ID in the plan's own style that no task has ever had."""
+        """Return an ID in the plan's own style that no task has ever had."""
 
     @abstractmethod
     def place(self, task_id: TaskId, field: str = "") -> Place: ...
 
     @abstractmethod
     def section(self, task_id: TaskId) -> str:
-        """All that the plan says about a task, as Markdown."""
+        """Return all that the plan says about a task, as Markdown."""
 
     @abstractmethod
     def blank_block(self, task_id: TaskId) -> str:
-        """The task in the standard spelling, with status, log and files reset."""
+        """Return the task as standard Markdown, with its status, log and files reset."""
 
     @abstractmethod
     def no_task_problem(self) -> Problem: ...
@@ -135,11 +135,11 @@ class Store(ABC):
 
     @abstractmethod
     def read(self) -> Plan:
-        """The plan on disk. It is the same object until someone else changes the plan."""
+        """Return the plan on disk. It is the same object until someone else changes the plan."""
 
     @abstractmethod
     def change(self, decide: Callable[[Plan], Edit], *, create: bool = False) -> Plan:
-        """Under the lock, ask `decide` about the plan on disk and write its edit, all or nothing.
+        """Lock the plan, call `decide` with it, and write the resulting edit, all or nothing.
 
         `decide` may be asked again if an editor saves meanwhile. With `create`, a plan that does
         not exist yet counts as empty.

@@ -24,9 +24,9 @@ class Validation(StrEnum):
 class Checks(NamedTuple):
     commands: tuple[str, ...]
     prose: bool
-    """Whether some of the validation is left to judgement."""
+    """Whether some of the validation is prose, which no command can check."""
     level: Validation
-    """The level of a pass that nobody has reviewed."""
+    """The level that the task gets if it passes without a review."""
 
 
 def checks_of(task: Task) -> Checks:
@@ -40,7 +40,7 @@ def checks_of(task: Task) -> Checks:
 
 
 def read_command(text: str) -> str:
-    """A `check_command` or `run_command` value, with or without backticks or a fence."""
+    """Return the command in a `check_command` or `run_command`, without backticks or a fence."""
     if not (text := _as_typed(text)):
         return ""
     if fence := _FENCE.fullmatch(text):
@@ -53,13 +53,13 @@ def read_command(text: str) -> str:
 
 
 def _as_typed(text: str) -> str:
-    """Text pasted from a web page has no-break spaces, at which a shell does not split."""
+    """Turn no-break spaces, as pasted from a web page, into spaces at which a shell splits."""
     return text.replace("\xa0", " ").strip()
 
 
 @lru_cache(maxsize=16)
 def _commands(text: str) -> tuple[str, ...] | None:
-    """The commands in the text, or None unless it is nothing but commands."""
+    """Return the commands in the text, or None if it holds anything other than commands."""
     commands: list[str] = []
     at = 0
     for fence in (*_FENCE.finditer(text), None):

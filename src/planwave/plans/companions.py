@@ -10,7 +10,7 @@ _MAX_DOCUMENTS = 40
 
 
 def companion_documents(plan: Plan, path: Path, root: Path) -> tuple[str, ...]:
-    """Those that exist, relative to the root. Only the plan's own folder may lie outside it."""
+    """List the plan's existing documents, relative to the root. Only its folder may lie outside."""
     found: dict[str, None] = {}
     for pattern in (each for each in plan.companions if "\0" not in each):
         folder = path.parent if pattern.startswith("./") else root

@@ -9,7 +9,7 @@ from planwave.graph.task import Patch, Status
 from planwave.graph.text import listed, one_line
 
 MAX_TEXT = 1_000_000
-"""Characters in one field. It keeps a task well below the size of file that can be read back."""
+"""The most characters in one field. It keeps a task well below the limit on a file's size."""
 
 
 class Details(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""Keeps a plan of any format in one file, writing on top of whatever is there at that moment."""
+"""Stores a plan of any format in one file, applying each edit to the file's latest content."""
 
 import os
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class FileStore(Store):
         return recognised(own, self.path, self._format)
 
     def _write(self, old: Stored, new: Rewrite, *, may_be_missing: bool) -> bool:
-        """The plan goes first: its marks count for more than the notes, should a kill part them."""
+        """Write the plan, unless it changed meanwhile, and then the less important notes."""
 
         def unchanged() -> bool:
             return self._on_disk(may_be_missing=may_be_missing) == old

@@ -1,4 +1,4 @@
-"""Takes paths from a `location` as people write it. They steer scheduling and bind nobody."""
+"""Infers a task's paths from its free-text `location`. They guide scheduling, and limit no edit."""
 
 import os
 import re
@@ -18,12 +18,12 @@ _BARE_NAMES = ("Makefile", "Dockerfile", "LICENSE", "Gemfile", "Pipfile", "Justf
 
 
 def mentioned_paths(text: str, root: Path) -> list[str]:
-    """Whatever in the text looks like a path, or names something in the project."""
+    """Return whatever in the text looks like a path, or names something in the project."""
     return list(dict.fromkeys(_candidates(text, root)))
 
 
 def infer_paths(text: str, scope: Scope) -> tuple[list[str], list[str]]:
-    """The usable paths, and a reason for each path that was left out."""
+    """Return the usable paths in the text, and a reason for each path that was left out."""
     paths, left_out = [], []
     for written in mentioned_paths(text, scope.root):
         path = (
@@ -88,7 +88,7 @@ def _exists(root: Path, path: str) -> bool:
 
 
 def _within(path: str, root: Path) -> str:
-    """An absolute path, perhaps from another machine, as the part that fits this project."""
+    """Make an absolute path, perhaps from another machine, relative to this project if it fits."""
     if path.startswith(f"{root}/"):
         return path[len(f"{root}/") :] or "."
     parts = path.split("/")

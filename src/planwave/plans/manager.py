@@ -26,7 +26,7 @@ _MARKS = {Status.PENDING: "[ ]", Status.IN_PROGRESS: "[>]", Status.COMPLETED: "[
 
 
 class TaskManager:
-    """A task folder or a Markdown plan. Each call is all or nothing, across processes and threads.
+    """Reads and edits a task folder or plan file. Calls are atomic across processes and threads.
 
     An edit that would break the graph raises `RefusedError`, and a plan that cannot be read or
     written raises `PlanwaveError`. `touches` are relative to `root`, by default the project that
@@ -58,12 +58,12 @@ class TaskManager:
             return plan.graph.view(_known(plan, task_id))
 
     def tasks(self) -> list[Task]:
-        """In ID order for a task folder, and in file order for a Markdown plan."""
+        """Return every task, in ID order for a task folder and in file order for a plan file."""
         with self._reading() as plan:
             return [plan.graph.view(task.id) for task in plan.graph]
 
     def ready(self) -> list[Task]:
-        """The pending tasks that wait for nothing."""
+        """Return the pending tasks that wait for nothing."""
         with self._reading() as plan:
             return [plan.graph.view(task.id) for task in plan.graph.ready()]
 
@@ -71,7 +71,7 @@ class TaskManager:
         return task_lines(self.tasks())
 
     def problems(self) -> list[str]:
-        """The first few edges to missing tasks, cycles and doubtful values. Edits mend these."""
+        """List the first few missing dependencies, cycles and doubtful values. Edits mend these."""
         with self._reading() as plan:
             return _problems(plan)
 
@@ -131,7 +131,7 @@ class TaskManager:
         )
 
     def claim(self, task_id: TaskId | None = None, *, owner: str) -> Task | None:
-        """Take that task, or the best ready one. None means that no task is ready."""
+        """Claim that task, or else the best ready one. Return None if no task is ready."""
         if not read_name(owner := one_line(owner)):  # a plan reads `none` and `n/a` as nobody
             raise RefusedError("a claim needs an owner; give a name")
 
@@ -147,12 +147,12 @@ class TaskManager:
             return None
 
     def delete(self, task_id: TaskId) -> Task:
-        """Returns the task as it was. Its ID is never given out again."""
+        """Delete a task, and return it as it was. Its ID is never given out again."""
         return self._edit(lambda plan: edits.delete(plan.stated, _known(plan, task_id)))
 
     @contextmanager
     def _reading(self, store: Store | None = None) -> Iterator[Plan]:
-        """A task folder that does not exist yet is empty. A missing file is more likely a typo."""
+        """Lock and yield the plan. A missing folder is empty; a missing file is likely a typo."""
         with self._lock:
             if self._store.is_folder and not self.path.exists():
                 yield FolderPlan(self.path, {}, [])
@@ -188,7 +188,7 @@ class TaskManager:
 
 
 def default_manager(path: str | None = None, plan_format: str = "") -> TaskManager:
-    """Inside an attempt, the run's own plan and root. Elsewhere, `.tasks` at the project root."""
+    """Open `path`, or else the run's own plan inside an attempt, or else the project's `.tasks`."""
     if "PLANWAVE_WORKER" in os.environ:
         raise PlanwaveError(
             "this attempt runs on a worker, and the plan is on another machine; "
@@ -214,7 +214,7 @@ def default_manager(path: str | None = None, plan_format: str = "") -> TaskManag
 
 
 def problems_last_seen(tasks: TaskManager) -> list[str]:
-    """`tasks.problems()` as of its latest call, which spares reading the plan a second time."""
+    """Return `tasks.problems()` as of its latest call, without reading the plan again."""
     return tasks.problems() if tasks._last_seen is None else _problems(tasks._last_seen)
 
 
@@ -245,7 +245,7 @@ def _problems(plan: Plan) -> list[str]:
 
 
 def _sound(plan: Plan) -> Plan:
-    """A graph that was read only in part would give wrong answers."""
+    """Return the plan, or raise its read errors, since a partly read graph gives wrong answers."""
     if found := errors(plan.problems):
         raise ProblemError(*found[:_MAX_PROBLEMS])
     return plan
@@ -260,7 +260,7 @@ def _known(plan: Plan, reference: TaskId) -> TaskId:
 
 
 def _blocker(plan: Plan, waiter: TaskId, reference: TaskId) -> TaskId:
-    """An edge to a task that no longer exists goes by the name that it has on the waiting task."""
+    """Resolve a blocker to remove, which may be a missing task that only `waiter` still names."""
     name = str(reference).strip().removeprefix("#").casefold()
     for each in plan.graph[waiter].depends_on:
         if each not in plan.graph and str(each).casefold() == name:

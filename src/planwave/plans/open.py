@@ -9,7 +9,7 @@ from planwave.plans.base import FORMATS, Store
 
 
 def open_store(path: str | Path, plan_format: str = "") -> Store:
-    """A symbolic link is followed, so that writing replaces the plan and not the link.
+    """Return the store for a path, following a symbolic link so that a write keeps the link.
 
     Without `plan_format`, a file's format is recognised from its content.
     """

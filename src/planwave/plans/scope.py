@@ -13,7 +13,7 @@ from planwave.system.places import STATE_FOLDER
 class Scope(NamedTuple):
     root: Path
     allowed: tuple[str, ...] | None = None
-    """Folders relative to the root, where "" is the root itself. None is no limit."""
+    """The allowed folders, relative to the root, where "" is the root. None means no limit."""
 
     def admits(self, path: str) -> bool:
         return self.allowed is None or any(
@@ -26,7 +26,7 @@ class Scope(NamedTuple):
         return f"the allowed folders are {listed(f or '.' for f in self.allowed) or 'none'}"
 
     def fault(self, entry: str) -> str | None:
-        """Why an entry of `touches` is refused, in words that follow the entry."""
+        """Return why a `touches` entry is refused, as words to follow the entry, or None."""
         if not entry.strip() or "\0" in entry:
             return "is not a path"
         if entry.startswith(("/", "~/", "{/")) or ",/" in entry or entry[1:3] == ":/":
@@ -52,7 +52,7 @@ class Scope(NamedTuple):
         return None
 
     def _resolved(self, segments: tuple[str, ...]) -> str:
-        """Where a path really leads. Most hold no link, which is much quicker to find out."""
+        """Resolve a path's symbolic links. Most have none, which is much quicker to check first."""
         path = str(self.root)
         for segment in segments:
             path = f"{path}/{segment}"

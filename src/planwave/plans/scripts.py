@@ -19,14 +19,14 @@ _BEFORE_COMMAND = (*_CONTINUED, *"\n;&()!{", "if", "then", "elif", "else", "whil
 
 
 def as_script(command: str) -> str:
-    """`set -e` lets a failed `a && b` or `! a` pass, so each statement's status is raised again."""
+    """Make a script stop at its first failure. `set -e` alone misses `a && b` and `! a`."""
     if "\n" not in command:
         return command
     return "set -e\n" + "(exit $?)\n".join(_statements(f"{command}\n"))
 
 
 def _statements(script: str) -> list[str]:
-    """Cuts at the line ends that lie outside quotes, here-documents and compound commands."""
+    """Split a script at the line ends outside quotes, here-documents and compound commands."""
     statements: list[str] = []
     closers: list[str] = []
     heredocs: list[str] = []

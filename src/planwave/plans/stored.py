@@ -1,4 +1,4 @@
-"""What is on disk of a plan that is one file, and what such a plan offers its store."""
+"""The bytes on disk of a single-file plan, and the interface that its store needs from it."""
 
 import os
 import zlib
@@ -16,9 +16,9 @@ from planwave.system.places import STATE_FOLDER, project_root
 class Stored(NamedTuple):
     data: bytes
     notes: bytes = b""
-    """What planwave keeps about the tasks of another tool's plan, which has no place for it."""
+    """The file in which planwave keeps task details that another tool's plan has no place for."""
     has_record: bool = False
-    """Whether the file exists by which GSD calls the whole plan done."""
+    """Whether GSD's summary file exists, which marks the whole plan as done."""
 
     def with_text(self, encoded: bytes) -> "Stored":
         return self._replace(data=BOM_UTF8 * self.data.startswith(BOM_UTF8) + encoded)
@@ -29,7 +29,7 @@ class Rewrite(NamedTuple):
     plan: "Callable[[], FilePlan]"
     """Returns the new plan. It is called once `stored` is on disk."""
     record: bytes = b""
-    """The content of the record file, if that is to be made."""
+    """The content of GSD's summary file, if that is to be written."""
 
 
 class FilePlan(Plan):
@@ -41,13 +41,13 @@ class FilePlan(Plan):
 
 
 def record_name(plan_name: str) -> str:
-    """`02-01-SUMMARY.md` for `02-01-PLAN.md`."""
+    """Return the name of a GSD plan's summary file: `02-01-SUMMARY.md` for `02-01-PLAN.md`."""
     stem = plan_name.rpartition(".")[0]
     return f"{stem[:-4] if stem.endswith('PLAN') else f'{stem}-'}SUMMARY.md"
 
 
 def notes_path(plan: Path) -> Path:
-    """A file in the state folder of the project that holds the plan."""
+    """Return the path of the plan's notes, in the state folder of the project that holds it."""
     root = project_root(plan.parent)
     if not os.path.exists(root / ".git"):
         marked = (each for each in plan.parents if os.path.isdir(each / STATE_FOLDER))

@@ -12,7 +12,7 @@ _PLAIN_STATUSES = {
     "In Progress": Status.IN_PROGRESS,
     "Completed": Status.COMPLETED,
 }
-"""Most plans hold only these, and need none of the expressions below compiled."""
+"""The standard status words. Most plans use only these, and need no regex below compiled."""
 _SHELVED = regex(
     r"(cancel+ed|skip(?:ped)?|defer+ed|postponed|dropped|abandoned|obsolete|superseded|"
     r"won'?t ?(?:do|fix)|on hold)\b"
@@ -32,7 +32,7 @@ _DOUBT = regex(
 _STEP_LEFT = regex(
     r"\W*+(?:but |and )?(?:not|un(?:tested|verified|reviewed)|needs)\b|.*\b(?:pending|awaiting)\b"
 )
-"""`Implemented` may name only the first of several steps."""
+"""Matches words after `Implemented` that show a later step, such as testing, is still open."""
 _IN_PART = regex(
     r".{0,4}(?:部分|一部|一半|途中|부분|일부)|(?:\w++\W++)?(?:parcial|partiel|teilweise|parzial|частичн)"
 )
@@ -61,7 +61,7 @@ _DURATION = regex(r"(?i)(\d{1,9}(?:\.\d+)?)\s*(?:(s|m|h)(?:ec(?:ond)?|in(?:ute)?
 
 @lru_cache(maxsize=256)
 def read_status(text: str) -> tuple[Status, str] | None:
-    """The status, and the word that shelves the task if there is one. None if it is unknown."""
+    """Return the status and any word that shelves the task, or None if the text is no status."""
     if text in _PLAIN_STATUSES:
         return _PLAIN_STATUSES[text], ""
     text = re.sub(r"^~~[^~]++~~(?=\W*+\w)", "", text.strip().partition("\n")[0])
@@ -92,21 +92,21 @@ def read_status(text: str) -> tuple[Status, str] | None:
 
 @lru_cache(maxsize=256)
 def read_yes(text: str) -> bool | None:
-    """None for an empty value. Anything that is not a plain yes is a no."""
+    """Return whether the text is a plain yes, or None if it is empty."""
     if not text.strip():
         return None
     return bool(re.match(r"(?i)[\s*`\"']*(?:(?:true|yes)\b(?!\s*[?/|])|\[x\]|[✅✔✓])", text))
 
 
 def read_name(text: str) -> str:
-    """A single name, such as an agent's or a conflict group's, or "" for a placeholder."""
+    """Return a name, such as an agent's, without its quotes, or "" for a placeholder."""
     name = text.strip().strip("`\"'").strip()
     return "" if not name or is_nothing(name) or name.lower() == "<optional>" else name
 
 
 @lru_cache(maxsize=256)
 def read_groups(text: str) -> tuple[str, ...]:
-    """The names in a `conflict_group`. Markup and remarks must not set two spellings apart."""
+    """Return a `conflict_group`'s names without markup, remarks or case, so spellings match."""
     bare = re.sub(r"<!--.*|\s\([^()]*+\)", "", _REMARK.sub("", text))
     names = (read_name(item.strip("[]*_. ")) for item in list_items(bare.replace("`", "")))
     return tuple(dict.fromkeys(name.replace("\\_", "_").casefold() for name in names if name))
@@ -138,13 +138,13 @@ def as_code_span(text: str) -> str:
 
 
 def list_items(text: str) -> list[str]:
-    """The items of a list written with commas or bullets. Quotes and braces keep their commas."""
+    """Split a list written with commas or bullets. Commas inside quotes or braces do not split."""
     items = (_BULLET.sub("", item.strip()) for item in _ITEM.findall(text))
     return [item for item in items if item]
 
 
 def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
-    """A `touches` value as paths, or None if it is prose; and whether it was in brackets."""
+    """Return a `touches` value's paths, or None if it is prose, and whether it had brackets."""
     text = text.strip()
     if _PLAIN_PATHS.fullmatch(text):  # The standard spelling needs no interpreting.
         return tuple(text[1:-1].split(", ")), True
@@ -171,7 +171,7 @@ def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
 
 
 def _bracketed(text: str) -> str | None:
-    """What is inside a leading `[...]`, unless that is the start of a name like `[id].tsx`."""
+    """Return what is inside a leading `[...]`, unless that starts a name like `[id].tsx`."""
     if not text.startswith("["):
         return None
     depth = 0

@@ -22,12 +22,12 @@ from planwave.system import disk
 
 MIN_TASKS = 1000
 _MAX_BEHIND = 20
-"""Files changed since the index was saved are read on each call, until saving it again pays."""
+"""How many changed files each call reads again before it is cheaper to save a new index."""
 _MAX_SEARCHES = 20
 
 
 class PartialPlan(FolderPlan):
-    """Some tasks of a folder whose whole graph is known to be sound."""
+    """A plan with only some of a folder's tasks. The whole graph is known to be valid."""
 
     def graph_problems(self) -> list[Problem]:
         return []
@@ -92,7 +92,7 @@ class Lookup:
 
 
 def _take_in(edges: Blockers, changed: Iterable[Record]) -> bool:
-    """Bring sound edges up to date, if they stay sound. Says whether that took a search."""
+    """Add the changed tasks' edges, raising if any is invalid. Return whether it took a search."""
     tasks = [record.task for record in changed]
     # Every cycle holds a gained edge other than one from a new task back to a lower number.
     risky = [

@@ -41,7 +41,7 @@ def load(folder: int) -> Index | None:
 
 
 def save(folder: int, index: Index) -> None:
-    """Two readers may save at once, or be killed halfway. The checksum then fails."""
+    """Cache the index without a lock. A concurrent or killed write only fails the checksum."""
     data = marshal.dumps(tuple(index))
     with suppress(*_NO_CACHE):
         file = _file(folder)

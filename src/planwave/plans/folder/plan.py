@@ -13,7 +13,7 @@ from planwave.plans.folder.task_file import Record
 from planwave.system import disk
 
 LAST_ID = ".last_id"
-"""The highest ID given out, written when a task is deleted."""
+"""The file that holds the highest ID given out. It is written when a task is deleted."""
 _USUAL_PLANS = ("tasks.md", "plan.md", "PLAN.md", "prd.json", "TODO.md")
 
 

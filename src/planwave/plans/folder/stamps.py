@@ -9,17 +9,17 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 Stamp = int | None
-"""None is no version that could be recognised again."""
+"""Identifies a version of a file. None means that the version could not be recognised again."""
 
 
 def stamps_of(folder: int, names: Iterable[str]) -> dict[str, Stamp]:
-    """Take them before reading the files: a write in between then shows as a change."""
+    """Return the files' stamps. Call it before reading them, so a write in between is noticed."""
     now = time.time_ns()
     return {name: _stamp(folder, name, now) for name in names}
 
 
 def unlike(folder: int, stamps: Mapping[str, Stamp]) -> list[str]:
-    """The files that have changed since they were stamped. This loop is most of a call's time."""
+    """Return the files that changed since they were stamped. This loop is most of a call's time."""
     return [
         name
         for name, stamp in stamps.items()
@@ -28,7 +28,7 @@ def unlike(folder: int, stamps: Mapping[str, Stamp]) -> list[str]:
 
 
 def _stamp(folder: int, name: str, now: int) -> Stamp:
-    """None while the file is so new that another write could leave the same stamp.
+    """Return the file's stamp, or None if it is so new that another write might not change it.
 
     File times advance in ticks: a few milliseconds, or whole seconds on some file systems.
     """

@@ -1,4 +1,4 @@
-"""Keeps a task folder: one `task_<id>.json` for each task."""
+"""Stores a plan as a task folder, with one `task_<id>.json` for each task."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -78,7 +78,7 @@ class FolderStore(Store):
         return self._plan
 
     def _scan(self, folder: int) -> tuple[dict[str, Content], dict[str, Stamp]]:
-        """Every task file. One whose stamp has not changed is not read again."""
+        """Read every task file, reusing the content of those whose stamp has not changed."""
         entries = self._entries(folder)
         # Most commands read the folder once, and would pay for stamps that they never use.
         stamps = stamps_of(folder, (entry.name for entry in entries)) if self._contents else {}
@@ -110,7 +110,7 @@ class FolderStore(Store):
         return unreadable(disk.shown(self.path), cause, "split the folder")
 
     def _after(self, files: Files) -> dict[str, Content]:
-        """What the folder holds once these files are written."""
+        """Return what the folder holds once these files are written."""
         contents = dict(self._contents)
         for name in filter(TASK_NAME.fullmatch, files):
             contents.pop(name, None)
@@ -127,7 +127,7 @@ class FolderStore(Store):
         return self._plan_type(self.path, good, sorted(bad, key=str))
 
     def _adopt(self, plan: FolderPlan, edit: Edit, files: Files) -> FolderPlan:
-        """Keep the same plan object after a write of progress, so a run sees no outside edit."""
+        """Cache a written edit. Progress keeps the plan object, so a run sees no outside edit."""
         self._contents = self._after(files)
         self._stamps |= dict.fromkeys(files)
         if edit.reshapes or len(files) != len(edit.changed):
@@ -142,7 +142,7 @@ class FolderStore(Store):
 
 
 def _files_for(plan: FolderPlan, edit: Edit) -> Files:
-    """In an order that is safe for other tools too: an edge is written before its old copy goes."""
+    """Return the files to write. An edge is added before its old copy goes, for other readers."""
     files: Files = {}
     if edit.deleted:
         files[LAST_ID] = plan.next_id() - 1

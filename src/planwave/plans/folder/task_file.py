@@ -1,4 +1,4 @@
-"""The JSON form of a task, old spellings included. Keys that planwave does not know are kept."""
+"""Reads and writes a task's JSON, old spellings included. Unknown keys are kept."""
 
 from collections.abc import Callable
 from itertools import filterfalse, repeat
@@ -76,7 +76,7 @@ def _task(raw: dict[str, Any], task_id: int) -> Task:
 
 
 def _optional(raw: dict[str, Any], key: str) -> dict[str, Any]:
-    """The fields that a key sets, if it is not plain text. An absent key costs no time."""
+    """Return the fields that a non-text key sets. For speed, absent keys are never looked up."""
     value = raw[key]
     match key:
         case "touches" if isinstance(value, str):
@@ -146,7 +146,7 @@ def blank(task_id: TaskId) -> dict[str, Any]:
 
 
 def modernised(raw: dict[str, Any], depends_on: list[TaskId]) -> dict[str, Any]:
-    """Every edge in `blockedBy`, and nowhere else."""
+    """Return the JSON with every edge in `blockedBy`, and the older keys for edges removed."""
     renamed = {("blockedBy" if key in _EDGE_KEYS else key): value for key, value in raw.items()}
     renamed.pop("blocks", None)
     return renamed | {"blockedBy": depends_on}

@@ -39,7 +39,7 @@ def write(folder: Path, files: Files) -> None:
 
 
 def unfinished(folder: Path) -> Files:
-    """What a killed write has left to do. A file that someone has changed since is theirs."""
+    """Return the files that a killed write has yet to change, except any edited since."""
     path = folder / _INTENT
     if not path.exists():
         return {}

@@ -1,4 +1,4 @@
-"""Beads' `issues.jsonl`: one issue a line, each holding the edges to what it waits for."""
+"""Imports Beads' `issues.jsonl`: one issue a line, each with links to what it waits for."""
 
 import json
 from collections import Counter
@@ -12,7 +12,7 @@ from planwave.graph.text import listed
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 
 _WAITS = ("blocks", "blocked-by")
-"""Either way, the issue that holds the link is the one that waits."""
+"""The link types that are dependencies. With both, the issue that holds the link waits."""
 
 
 class _Link(Struct):
@@ -95,7 +95,7 @@ def _task(issue: _Issue) -> Task:
 
 
 def _nest(draft: Draft, children: dict[TaskId, list[TaskId]]) -> None:
-    """A parent waits for its children, and what blocks a parent blocks all that is below it."""
+    """Make each parent wait for its children, and its descendants wait for its blockers."""
     tasks = draft.tasks
     for missing in [each for each in children if each not in tasks]:
         orphans = listed(children.pop(missing))

@@ -113,7 +113,7 @@ def _read_file(path: Path, tag: str | None, plan_format: str) -> Draft:
 
 
 def _with_usable_ids(graph: Graph, notes: list[str]) -> Graph:
-    """An ID that a heading cannot hold is spelled as closely as possible."""
+    """Replace each ID that a heading cannot hold with a similar one, and note the change."""
     names: dict[TaskId, TaskId] = {}
     for number, task in enumerate(graph, 1):
         heading = read_heading(f"{task.id}: x")

@@ -1,4 +1,4 @@
-"""A plan in the making: what an importer found, and what it could not carry."""
+"""Collects the tasks that an importer finds, and notes on what it could not carry over."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class Draft:
         self.tasks[task.id] = task._replace(depends_on=list(task.depends_on))
 
     def imply(self, waiter: TaskId, blockers: Iterable[TaskId]) -> None:
-        """Add edges that follow from order or nesting. They yield to those that are stated."""
+        """Add edges that follow from order or nesting. In a cycle, they yield to stated ones."""
         depends_on = self.tasks[waiter].depends_on
         known = {waiter, *depends_on}
         new = [each for each in dict.fromkeys(blockers) if each not in known]
@@ -45,7 +45,7 @@ class Draft:
         self._implied.update((waiter, each) for each in new)
 
     def decode(self, raw: Any, shape: type[T], where: str = "", line: int | None = None) -> T:
-        """Typed data from JSON, in which null is the same as a missing key."""
+        """Convert JSON to `shape`, treating null as a missing key."""
         if isinstance(raw, dict):
             raw = {key: value for key, value in raw.items() if value is not None}
         try:
@@ -66,7 +66,7 @@ class Draft:
         return task._replace(status=status, shelved=shelved)
 
     def settle(self) -> Graph:
-        """The graph, without the edges that no plan can hold."""
+        """Return the graph, without self-edges, edges to missing tasks or implied cycles."""
         if self._unused:
             self.notes.append(f"a plan has no field for {listed(self._unused, 40)}")
         for task in self.tasks.values():
@@ -97,7 +97,7 @@ class Draft:
         )
 
     def _hand_on(self, waiter: TaskId, blocker: TaskId) -> None:
-        """The two change places, so what came before both and after both still does."""
+        """Reconnect two tasks that swap order, so both keep what came before and after them."""
         edges = [edge for edge in self._implied if edge not in self._given_up]
         self._given_up.add((waiter, blocker))
         earlier = [b for w, b in edges if w == blocker and (waiter, b) not in self._given_up]

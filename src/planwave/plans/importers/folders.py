@@ -1,4 +1,4 @@
-"""A task folder, and Claude Code's task list, which has one `<id>.json` for each task."""
+"""Imports a task folder, or Claude Code's task list, which has one `<id>.json` for each task."""
 
 from pathlib import Path
 
@@ -69,7 +69,7 @@ def read_claude_list(folder: Path, files: list[Path]) -> Draft:
 
 
 def _within(scope: Scope, task: Task, notes: list[str]) -> Task:
-    """Without the `touches` that preflight would refuse in any plan."""
+    """Return the task without the `touches` that preflight would refuse, and note each of them."""
     faults = {entry: fault for entry in task.touches or () if (fault := scope.fault(entry))}
     notes += [f"{task.id}: {entry} is left out, as it {fault}" for entry, fault in faults.items()]
     usable = tuple(entry for entry in task.touches or () if entry not in faults)
@@ -77,7 +77,7 @@ def _within(scope: Scope, task: Task, notes: list[str]) -> Task:
 
 
 def _released(draft: Draft) -> Draft:
-    """Whoever claimed a task in the source knows nothing of the new plan."""
+    """Clear the owner of each claimed task, since that owner knows nothing of the new plan."""
     for task in [task for task in draft.tasks.values() if task.claimant]:
         draft.notes.append(f"{task.id}: the claim by {task.owner} is left out, so that it can run")
         draft.tasks[task.id] = task._replace(owner="")

@@ -49,7 +49,7 @@ def read(plan: ItemPlan) -> Draft:
 
 
 def _shortened(subject: str) -> str:
-    """A long line is cut for the heading. The description holds all of it."""
+    """Cut a long subject to fit a heading. The task's description keeps all of it."""
     if len(subject) > _MAX_SUBJECT:
         subject = subject.partition(" — ")[0]
     start = subject[:_MAX_SUBJECT]

@@ -1,4 +1,4 @@
-"""What spec-kit's `tasks.md` says in prose. An import keeps it, as the plan is then for editing."""
+"""Reads dependencies and tests from the prose of spec-kit's `tasks.md`, so an import keeps them."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -52,7 +52,7 @@ def add_needs(plan: ItemPlan) -> list[str]:
 
 
 def phase_tests(plan: ItemPlan) -> dict[str, str]:
-    """Each phase's `Independent Test` and `Checkpoint` lines, by the ID of its last task."""
+    """Return each phase's `Independent Test` and `Checkpoint` lines, by its last task's ID."""
     notes = {each: "\n".join(_TEST_NOTE.findall(plan.context(each))) for each in plan.items}
     phases = {
         each: next((e for e in plan.source.above(item.lines.start) if e.level > 1), None)

@@ -1,4 +1,4 @@
-"""Task Master's `tasks.json`, with tags or from before them."""
+"""Imports Task Master's `tasks.json`, in the form with tags or the older one without."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class _Item(Struct, rename="camel"):
 
 
 def task_lists(data: Any) -> dict[str, list[Any]]:
-    """The tasks by tag. It is empty if this is not Task Master's file."""
+    """Return the lists of tasks by tag, or an empty dict if this is not Task Master's file."""
     tags = data if isinstance(data, dict) else {}
     if isinstance(tags.get("tasks"), list):
         tags = {"master": data}
@@ -100,5 +100,5 @@ def _add_with_subtasks(draft: Draft, item: _Item) -> None:
 
 
 def _counts(subtask: Task, parent: Task) -> bool:
-    """A cancelled subtask must not hold its parent back for ever."""
+    """Whether a parent waits for this subtask. A cancelled one would block it for ever."""
     return not subtask.shelved.startswith("cancel") or bool(parent.shelved)

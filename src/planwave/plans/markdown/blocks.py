@@ -1,4 +1,4 @@
-"""Spells values and whole task blocks as Markdown, so that any text stays text."""
+"""Writes values and whole task blocks as Markdown, escaped so that no text reads as structure."""
 
 import re
 from collections.abc import Iterable
@@ -56,7 +56,7 @@ def _spelled_path(path: str) -> str:
 def field_lines(
     key: str, label: str, text: str, margin: str = "  ", *, in_list: bool = True
 ) -> list[str]:
-    """A field's lines. Those after the first are indented, and escaped where they could mislead."""
+    """Return a field's lines. Those after the first are indented, and escaped where needed."""
     first, *rest = printable(text).strip().split("\n")
     if rest and re.match(r"```|~~~|[-*+] |\d+[.)] |[|>]-?\s*$", first):
         first, rest = "", [first, *rest]
@@ -68,7 +68,7 @@ def field_lines(
 
 
 def _escaped(line: str, *, in_list: bool) -> str:
-    """A list item contains fences and headings. Even so, other tools read plans line by line."""
+    """Escape a line that looks like structure, even in a list, as other tools read line by line."""
     body = line.lstrip()
     heading = atx_heading(0, body.lstrip("> \t"))
     task = read_heading(heading.text) if heading else None
@@ -89,7 +89,7 @@ def _standard(key: str, text: str) -> list[str]:
 
 
 def new_block(task_id: TaskId, patch: Patch, heading: str, *, in_sequence: bool) -> list[str]:
-    """A new task in the standard spelling. `heading` is what goes before its ID."""
+    """Return a new task's lines in the standard spelling. `heading` is what goes before its ID."""
     given = {"status": Status.PENDING, "depends_on": [], **patch.given()}
     if in_sequence and not given["depends_on"]:
         del given["depends_on"]  # which would end the plan's file order
@@ -103,7 +103,7 @@ def new_block(task_id: TaskId, patch: Patch, heading: str, *, in_sequence: bool)
 
 
 def task_block(task: Task, extra: Iterable[tuple[str, str]] = ()) -> str:
-    """A task that has no Markdown of its own, with a blank report."""
+    """Render a task that has no Markdown of its own, with a blank status, log and files."""
     lines = _definition(task)
     for key, text in extra:
         lines += _standard(key, text)
@@ -111,7 +111,7 @@ def task_block(task: Task, extra: Iterable[tuple[str, str]] = ()) -> str:
 
 
 def recorded_block(task: Task) -> str:
-    """A task that has no Markdown of its own, with all that is known of it."""
+    """Render a task that has no Markdown of its own, with its progress and every other field."""
     lines = _definition(task)
     for key in ("agent", "model", "timeout", "queue", "owner"):
         if value := getattr(task, key):
@@ -140,7 +140,7 @@ def _definition(task: Task) -> list[str]:
 
 
 def blank_section(section: Section, task: Task) -> str:
-    """A task's own Markdown, with its fields in the standard spelling and a blank report."""
+    """Return a task's own Markdown, with standard field names and a blank status, log and files."""
     by_line = {at: list(group) for at, group in groupby(section.fields, lambda each: each.start)}
     lines = [f"### {task.id}: {task.subject}"]
     at = 1

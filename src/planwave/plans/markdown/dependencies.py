@@ -9,7 +9,7 @@ from planwave.plans.markdown.headings import HYPHENS, LABEL, WORD
 from planwave.plans.markdown.ids import Ids, UnclearError
 
 MAX_LENGTH = 20_000
-"""Of a value in any spelling but the standard one."""
+"""The most characters in a value that is not in the standard `[T1, T2]` spelling."""
 
 _REFERENCE = rf"(?:{LABEL}s?[^\S\n]*+(?=[#\d]|(?<=\s)\w))?\#?({WORD})"
 _ITEM = regex(
@@ -39,7 +39,7 @@ _PROSE = regex(r"[^,;\]\n(（]*+")
 @dataclass(slots=True)
 class Dependencies:
     ids: list[str] = field(default_factory=list)
-    """Unknown IDs are kept as written, so that they can be reported and removed."""
+    """The tasks named. Unknown IDs are kept as written, so they can be reported and removed."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -59,7 +59,7 @@ def read_dependencies(value: str, owner: str, ids: Ids) -> Dependencies:
 
 
 def _plain(value: str) -> str:
-    """Without markup. The items of a list stay apart, so that no remark swallows the next one."""
+    """Strip markup, and put a separator between list items so that no remark swallows the next."""
     text = _MARKUP.sub("", _LINK.sub(r"\1", value)).translate(HYPHENS)
     is_list = bool(_BULLET.match(text))
     text = _BULLET.sub(lambda bullet: _NEW_ITEM * (is_list and not bullet[0][0].isspace()), text)
@@ -106,7 +106,7 @@ class _Reader:
             raise UnclearError(f'"{remark[:80]}" leaves it unclear whether it waits for {named}')
 
     def _starts_remark(self, text: str, at: int, gap: str) -> bool:
-        """After a closed list, `T2 can run beside it` is a sentence about T2, and no edge."""
+        """Whether text after a closed list is only a remark, like `T2 can run beside it`."""
         item = _ITEM.match(text, at)
         if item is None or not _WORDS_FOLLOW.match(text, item.end()) or _JOINS.search(gap):
             return False
@@ -119,7 +119,7 @@ class _Reader:
         return self.ids.find(match[1]) if match else None
 
     def _item(self, text: str, at: int, *, sure: bool, listed: bool) -> int:
-        """Take one ID or range, and say where it ends. `sure` means that one must stand here."""
+        """Read one ID or range, and return where it ends. `sure` means one must stand here."""
         match = _ITEM.match(text, at)
         if match is None:
             return at
@@ -154,7 +154,7 @@ class _Reader:
         return None
 
     def _range_end(self, first: str, word: str) -> str | None:
-        """`T1-5` and `T6A-D` give only the part of the last ID that differs."""
+        """Return the ID that ends a range. `T1-5` and `T6A-D` give only the part that differs."""
         stem = re.sub(r"\d+$" if word.isdigit() else r"(?<=\d)[A-Za-z]$", "", first)
         last = (self.ids.find(stem + word) if stem != first else None) or self.ids.find(word)
         if last is None and re.fullmatch(r"[A-Za-z_.-]{0,4}\d[\w.]*", word):
@@ -180,7 +180,7 @@ class _Reader:
         return min(end + 1, len(text))
 
     def _prose(self, text: str, at: int, *, remark: bool, ended: bool) -> int:
-        """Pass over words after an ID: a remark, or a gloss as in `[T5 sign-off]`."""
+        """Skip the words after an ID, as in `[T5 sign-off]`, and return where they end."""
         introduced = remark and (ended or _INTRODUCES.match(text, at))
         if introduced:
             line_end = text.find("\n", at)

@@ -34,7 +34,7 @@ _EXCEPTS = regex(r"(?i)^\W*+(?:except(?:\s++for)?|excluding|but|other\s++than)\s
 
 
 def additions(remark: str) -> Iterator[int]:
-    """Where an added ID would stand. `beside T1, T2, and T3` is one list, and adds nothing."""
+    """Yield the offsets where a remark may add an ID. `beside T1, T2, and T3` adds none."""
     for clause, start in _clauses(remark):
         disowned = _DISOWNS.search(clause)
         for match in _ADDS.finditer(clause):
@@ -45,7 +45,7 @@ def additions(remark: str) -> Iterator[int]:
 
 
 def in_doubt(remark: str, ids: Ids, known: set[str]) -> str | None:
-    """A task that the remark may add to the known ones, or take away from them."""
+    """Return a task that the remark may add to the known dependencies, or take away from them."""
     for clause, start in _clauses(remark):
         excepted = _EXCEPTS.match(clause)
         stands_alone = excepted and not re.match(r"\s++(?!and\b)\w", excepted[2])
@@ -60,7 +60,7 @@ def in_doubt(remark: str, ids: Ids, known: set[str]) -> str | None:
 
 
 def comes_after(remark: str) -> str:
-    """Words such as `after T3`, which may state a dependency or only a preference."""
+    """Return phrases like `after T3`, which may state a dependency or only a preference."""
     return " ".join(_AFTER.findall(remark))
 
 

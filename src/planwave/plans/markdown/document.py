@@ -1,4 +1,4 @@
-"""A whole Markdown plan: its sections, its graph, and the faults that span sections."""
+"""Reads a whole Markdown plan into sections and a graph, and finds faults that span sections."""
 
 import re
 from collections import Counter
@@ -79,7 +79,7 @@ class Document(Plan):
         return reader.read(), reader.problems
 
     def adopt(self, section: Section, task: Task) -> None:
-        """Take over a task's section that has just been written, without reading all again."""
+        """Replace one task and its section after a write, without parsing the whole plan again."""
         self.sections[self.positions[task.id]] = section
         self.graph.tasks[task.id] = task
         self.__dict__.pop("_first_lines", None)
@@ -128,7 +128,7 @@ class Document(Plan):
         )
 
     def _imply_order(self) -> None:
-        """An author who states no dependency and no `touches` assumes file order."""
+        """Chain the tasks in file order, as a plan with no dependency or `touches` assumes."""
         from planwave.graph.order import Position, implied_edges
 
         positions = [Position(task.id, task.done, bool(task.shelved)) for task in self.graph]
@@ -137,7 +137,7 @@ class Document(Plan):
         self.implies_order = True
 
     def _id_style(self) -> tuple[str, int]:
-        """The most common text before an ID's number, and the number's width if it is padded."""
+        """Return the commonest text before an ID's number, and the number's padded width."""
         parts = [m for each in self.positions if (m := re.match(r"(\D*)(\d+)", str(each)))]
         if not parts:
             return "T", 1
@@ -166,7 +166,7 @@ class Document(Plan):
             raise unreadable(self.file, _TOO_MANY, "split the plan")
 
     def _check_other_sections(self) -> None:
-        """Dependencies under a heading that is no task would be lost."""
+        """Report dependencies under a heading that is not a task, since they would be lost."""
         for position, section in enumerate(self.sections):
             field = section.first("depends_on")
             if section.task is not None or field is None or field.opening.startswith("#"):
@@ -192,7 +192,7 @@ class Document(Plan):
             self.problems.append(Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix, loose))
 
     def _check_hidden_tasks(self, lines: list[str], shape: Outline) -> None:
-        """A task must not vanish because of a stray indent or a fence that was left open."""
+        """Report tasks that a stray indent or an unclosed fence would hide."""
         for heading in shape.nested_headings:
             if lint.starts_task(lines, heading.line) and lint.has_field(lines, heading.line):
                 cause = f'the heading "{one_line(heading.text, 60)}" is indented into a list'
@@ -205,7 +205,7 @@ class Document(Plan):
             self.problems.append(Problem(Kind.UNREADABLE, place, cause, "close it"))
 
     def _check_indented_tasks(self, lines: list[str], shape: Outline) -> None:
-        """Only a warning, since plans also show examples in this way."""
+        """Warn of indented or quoted tasks. It is no error, as plans show examples that way."""
         reported = {(problem.place.line or 0) - 1 for problem in self.problems}
         for at in lint.indented_headings(lines, shape.quoted | reported, self.ids):
             cause = "this looks like a task, but is indented or quoted, so it is left out"
@@ -264,7 +264,7 @@ class Document(Plan):
                     self.problems.append(problem)
 
     def _overview(self) -> str:
-        """All that stands before the first task, or its Overview section if that is too long."""
+        """Return the text before the first task, or only its overview if that is too long."""
         before = self.sections[: min(self.positions.values(), default=0)]
         before = [each for each in before if each.level < 2 or "".join(each.lines[1:]).strip()]
         if sum(len(line) for each in before for line in each.lines) > _MAX_OVERVIEW:
@@ -278,7 +278,7 @@ _TOO_MANY = f"more than the limit of {MAX_TASKS:,} tasks"
 
 
 def _refuse_oversize(text: str, file: str) -> None:
-    """Counting is much faster than reading, so that a refusal is quick."""
+    """Refuse binary or oversized text before parsing it, since counting is much faster."""
     if "\0" in text:
         raise unreadable(file, "holds NUL bytes, so it is not UTF-8 text", "save it as UTF-8")
     if max(text.count("\n"), text.count("\r")) > _MAX_LINES:
@@ -288,6 +288,6 @@ def _refuse_oversize(text: str, file: str) -> None:
 
 
 def _is_no_plan(text: str, file: str) -> bool:
-    """A plan may have no task yet. Adding one to another kind of file would spoil it."""
+    """Whether a file without tasks is of another kind, such as JSON, which an edit would spoil."""
     foreign = _JSON.match(text) or _OTHER_SUFFIX.search(file)
     return bool(foreign and text.strip() and not NEXT_NUMBER.search(text))

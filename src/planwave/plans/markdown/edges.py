@@ -81,7 +81,7 @@ class EdgeReader:
         return found.ids
 
     def _other_lists(self) -> Iterator[tuple[int, str]]:
-        """Where plans without the field put it: the heading, `Requires`, or a YAML block."""
+        """Yield dependency lists outside the field: in the heading, `Requires` or a YAML block."""
         section, lines = self._section, self._section.lines
         if said := _IN_HEADING.search(section.title):
             yield 0, said[1]
@@ -111,7 +111,7 @@ class EdgeReader:
             self._complain(other.start, "a second list of dependencies", fix)
 
     def _check_list_below(self, field: Field, listed: list[str]) -> None:
-        """Bullets that were meant to be nested under the field, and are not."""
+        """Report a bullet that was meant to be nested under the field, but is not indented."""
         lines = self._section.lines
         at = _until(field.stop, lambda at: at == len(lines) or not lines[at].isspace()).stop
         below = "".join(lines[at : at + 1])
@@ -137,7 +137,7 @@ class EdgeReader:
         return False
 
     def _check_unknown_fields(self) -> None:
-        """A list of nothing but tasks may be its dependencies, by a name in any language."""
+        """Warn of an unknown field that lists only tasks: it may be `depends_on` translated."""
         for field in self._section.all(""):
             text = field.text(self._section.lines)
             if misspelled_key(field.name) or _OTHER_RELATION.search(field.name):

@@ -111,7 +111,7 @@ class Field:
 
     @property
     def label_alone(self) -> bool:
-        """A heading or a bold word, whose value starts on the next line."""
+        """Whether the label is a heading or a bold word, with the value on the next line."""
         return self.opening.startswith("#") or self.closing in ("", "**")
 
     @property
@@ -140,19 +140,19 @@ class Field:
 
 
 def escaped_on_line(key: str, text: str) -> str:
-    """Keeps a value from being taken for several fields."""
+    """Escape the bold labels in a value, so that it is not read as several fields."""
     if "**" not in text:
         return text
     return re.sub(rf"{_before_label(key)}(?=\\*+\*\*)", r"\\", text)
 
 
 def _before_label(key: str) -> str:
-    """Where a further field can start within this one's line."""
+    """Return a regex for the places where another field can start on this field's line."""
     return _AFTER_BAR if key in _FREE_TEXT else _AFTER_SPACE
 
 
 def field_at(at: int, line: str, column: int = 0) -> Field | None:
-    """The field that this line would start, if it stood on its own."""
+    """Return the field that this line would start if it stood on its own, or None."""
     match = _FIELD.match(line, column)
     if match is None and column == 0:
         match = _LABEL_ALONE.match(line) or _TABLE_ROW.match(line)
@@ -181,7 +181,7 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
 
 
 def _behind_checkbox(at: int, line: str) -> Field | None:
-    """Any other name there is more likely a step of the task."""
+    """Read a `depends_on` after a checkbox. Any other label there is more likely a step."""
     box = _CHECKBOX.match(line) if "] **" in line else None
     if box and (found := field_at(at, line, box.end())) and found.key == "depends_on":
         found.indent, found.bullet = box.group("indent", "bullet")
@@ -200,12 +200,12 @@ def plain_name(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def misspelled_key(name: str) -> str | None:
-    """The field that an unknown name was probably meant to be, if losing it would do harm."""
+    """Return the field that an unknown name is probably a typo for, if losing it would do harm."""
     return nearest(plain_name(name).replace(" ", "_"), _COSTLY_TO_MISS, cutoff=0.85)
 
 
 def _on_one_line(first: Field, line: str) -> list[Field]:
-    """The fields of a line like `**Size:** M | **Status:** done. **Depends on:** T1`."""
+    """Split a line like `**Size:** M | **Status:** done. **Depends on:** T1` into its fields."""
     fields = [first]
     for separator in _NEXT_ON_LINE.finditer(line, first.value_column - 1):
         found = field_at(first.start, line, separator.end())
@@ -217,7 +217,7 @@ def _on_one_line(first: Field, line: str) -> list[Field]:
 
 
 def _ends_value(field: Field, separator: re.Match[str], following: Field) -> bool:
-    """Prose may hold a bold label, so it takes more to end it than to end a short value."""
+    """Whether the separator ends the value. Free text may hold bold labels, so it needs a bar."""
     if field.key in _FREE_TEXT:
         return bool(separator["bar"] and following.key)
     marked = separator["bar"] or separator["stop"]
@@ -255,7 +255,7 @@ def read_fields(lines: list[str], span: range, quoted: Container[int]) -> list[F
 
 
 def stray_task(lines: list[str], at: int) -> tuple[TaskHeading, Field] | None:
-    """A task's heading and its first field, where an indent or a `>` makes it no heading."""
+    """Return this line's task heading and its first field, if an indent or a `>` hides them."""
     body = lines[at].lstrip(" \t>")
     if body[:1] != "#" or lines[at][0] == "#" or not (heading := atx_heading(at, body)):
         return None

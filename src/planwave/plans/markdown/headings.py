@@ -15,7 +15,7 @@ _ID = (
 WORD = r"[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+"
 """Anything that could be an ID."""
 HYPHENS = str.maketrans("\u2010\u2011\u2212", "---")
-"""Characters that look like the one on the keyboard."""
+"""Translates the characters that look like a hyphen to the ASCII one."""
 
 NO_MARK = " <!-- no status mark -->"
 """Ends a heading whose subject would otherwise call its task done or deferred."""
@@ -49,18 +49,18 @@ class TaskHeading(NamedTuple):
     id: str
     subject: str
     label: str
-    """`Task` in `Task 3`."""
+    """The word before the ID, such as `Task` in `Task 3`."""
     separated: bool
     numbered: bool
     box: str | None
     """What is in the leading checkbox, if there is one."""
     marks: tuple[str, ...]
-    """What else calls the task done: a tick before or after the subject, or `(done)`."""
+    """The other marks that call the task done: a tick before or after the subject, or `(done)`."""
     struck: bool
     family: str
     """What the IDs of one series share: `T` for `T1`, `T2.1` and `T3a`."""
     literal: bool = False
-    """Whether the subject is only words, whatever marks it seems to hold."""
+    """Whether the heading ends with `NO_MARK`, so that nothing in its subject is a status mark."""
 
     @property
     def ticked(self) -> bool:
@@ -108,11 +108,11 @@ def read_heading(text: str) -> TaskHeading | None:
 
 
 def names_several(text: str) -> bool:
-    """`T6-T8: Tests` is no task's heading."""
+    """Whether a heading names several tasks, like `T6-T8: Tests`, and so defines none."""
     return bool(_RANGE.match(text))
 
 
 def natural_key(task_id: str) -> tuple[tuple[int, int, str], ...]:
-    """Orders `T2` before `T2a`, `T2.1` and `T10`."""
+    """Return a sort key that puts `T2` before `T2a`, `T2.1` and `T10`."""
     parts = re.findall(r"\d{1,18}|[^\W\d_]+", task_id.upper())
     return tuple((1, int(part), "") if part.isdecimal() else (0, 0, part) for part in parts)

@@ -12,7 +12,7 @@ _MENTION = regex(rf"({LABEL}s?\s*+\#?|\#)?({WORD})")
 
 
 class UnclearError(Exception):
-    """Says why a value cannot be read for certain."""
+    """A value cannot be read for certain. The message says why."""
 
 
 class Ids:
@@ -43,13 +43,13 @@ class Ids:
         return self._in_order[start : bisect_right(self._in_order, high, key=natural_key)]
 
     def mentioned(self, text: str) -> list[str]:
-        """The tasks that prose names. A bare number is only a number."""
+        """Return the tasks that prose names. A bare number does not count as an ID."""
         words = (m[2] for m in _MENTION.finditer(text) if m[1] or not m[2][0].isdigit())
         ends = (part for word in words for part in self._whole_or_ends(word))
         return [found for word in ends if (found := self.find(word)) is not None]
 
     def _whole_or_ends(self, word: str) -> list[str]:
-        """`T1-T3` names two tasks, unless it is the ID of one."""
+        """Split a range like `T1-T3` into its two ends, unless it is itself a task's ID."""
         ends = re.fullmatch(r"(\D++\d[\w.]*+)-(\D++\d[\w.]*+)", word)
         return [*ends.groups()] if ends and self.find(word) is None else [word]
 
@@ -66,7 +66,7 @@ class Ids:
 
     @cached_property
     def families(self) -> set[str]:
-        """As a heading has it: `T` for `T1`, and `task` for the `3` of `Task 3`."""
+        """The IDs' prefixes, as in `TaskHeading.family`: `T` for `T1`, and `task` for `3`."""
         return {re.split("[^A-Za-z]", each)[0].upper() or "task" for each in self._ids}
 
     @cached_property

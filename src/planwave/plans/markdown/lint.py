@@ -20,7 +20,7 @@ _ABOUT_EDGES = regex(r"(?i)depend|blocked by")
 
 
 def bold_headings(section: Section, ids: Ids) -> Iterator[int]:
-    """Lines like `**T2: Name**`, whose fields would be taken for those of the task above."""
+    """Yield lines like `**T2: Name**`, whose fields would be taken for those of the task above."""
     own = section.task
     for at, line in enumerate(section.lines):
         if line[0] == "*" and own and (bold := _BOLD_LINE.fullmatch(line)):
@@ -32,7 +32,7 @@ def bold_headings(section: Section, ids: Ids) -> Iterator[int]:
 
 
 def indented_headings(lines: list[str], skipped: Container[int], ids: Ids) -> Iterator[int]:
-    """Headings behind an indent or a `>`, which look like further tasks of this plan."""
+    """Yield the lines of indented or quoted headings that look like further tasks of this plan."""
     for at, line in enumerate(lines):
         if "#" in line and at not in skipped and (found := stray_task(lines, at)):
             task, first = found
@@ -41,7 +41,7 @@ def indented_headings(lines: list[str], skipped: Container[int], ids: Ids) -> It
 
 
 def swallowed_headings(section: Section) -> Iterator[int]:
-    """Tasks inside a fence that was left open, and that the end of a later one has closed."""
+    """Yield the lines of tasks inside an unclosed fence that a later fence's end has closed."""
     marks, hidden = "", []
     for at in sorted(section.quoted):
         fence = _FENCE.match(section.lines[at])
@@ -56,7 +56,7 @@ def swallowed_headings(section: Section) -> Iterator[int]:
 
 
 def reported_done(section: Section, ids: Ids) -> str | None:
-    """The task that a section of the plan's log calls completed."""
+    """Return the task that this section, a log entry rather than a task, calls completed."""
     if section.task or not (status := section.text("status")):
         return None
     named = read_heading(section.title)
@@ -75,7 +75,7 @@ def only_ticked(section: Section) -> bool:
 
 
 def passed_over(section: Section, ids: Ids) -> str | None:
-    """The ID in a heading that has too few fields for a task, though its work is still to do."""
+    """Return the ID in a heading that has too few fields for a task, but a status of to do."""
     if section.task or section.holds_tasks or not _TO_DO.match(section.text("status")):
         return None
     named = read_heading(section.title)
@@ -85,7 +85,7 @@ def passed_over(section: Section, ids: Ids) -> str | None:
 
 
 def drawn_edge(section: Section, ids: Ids) -> int | None:
-    """A row of a dependency table, or a line of a drawing, that links two tasks."""
+    """Return the first line that links two tasks in a dependency table or a drawing."""
     about_edges = False
     for at, line in enumerate(section.lines):
         about_edges = about_edges or bool(_ABOUT_EDGES.search(line))
@@ -108,6 +108,6 @@ def has_field(lines: list[str], at: int) -> bool:
 
 
 def _follows(task: TaskHeading, own: TaskHeading) -> bool:
-    """`T2` follows `T1`. `T1.1` is only one of its steps."""
+    """Whether `task` continues the series of `own`, as `T2` does `T1`. `T1.1` is only a step."""
     is_step = re.match(rf"{re.escape(own.id)}\D", task.id)
     return task.separated and bool(task.family) and task.family == own.family and not is_step

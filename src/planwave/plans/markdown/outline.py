@@ -1,4 +1,4 @@
-"""The block structure of a Markdown text: which lines are headings, and which are only quoted."""
+"""Finds which lines of a Markdown text are headings, and which are code or comments."""
 
 import re
 from bisect import bisect_right
@@ -35,11 +35,11 @@ class Outline:
     nested_headings: list[Heading] = field(default_factory=list)
     """Headings inside list items."""
     unclosed: int | None = None
-    """Where a fence or a comment opens that swallows the rest of the text."""
+    """The line of a fence or a comment that is never closed, and so hides the rest of the text."""
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. `str.splitlines` would also split at form feeds and the like."""
+    """Split into lines with their ends. `str.splitlines` would also split at form feeds."""
     return _LINE.findall(text)
 
 
@@ -53,7 +53,7 @@ def atx_heading(at: int, line: str) -> Heading | None:
 
 
 def outline(lines: list[str], *, front_matter: bool = False) -> Outline:
-    """Parses only the stretches between headings that hold something other than lists and prose.
+    """Find the headings and quoted lines, parsing only stretches with more than lists and prose.
 
     That saves most of the time and memory, and is safe, as a heading at the margin ends every
     block except a fence or a comment.
@@ -106,7 +106,7 @@ def _stretch(lines: list[str], start: int, stop: int) -> Outline:
 
 
 def _blocks(lines: list[str], start: int, stop: int) -> Iterator[tuple[Any, range, int]]:
-    """Each heading, code block and HTML block, with its lines and its depth in lists."""
+    """Yield each heading, code block and HTML block, with its lines and its depth in lists."""
     plain = [_skeleton(line) for line in lines[start:stop]]
     offsets = [0, *accumulate(len(line) + 1 for line in plain)]
     depth = 0
@@ -124,7 +124,7 @@ def _blocks(lines: list[str], start: int, stop: int) -> Iterator[tuple[Any, rang
 
 
 def _skeleton(line: str) -> str:
-    """The line in ASCII, with only what decides its block: inline markup is slow to parse."""
+    """Reduce a line to the ASCII marks that decide its block, as inline markup is slow to parse."""
     line = line.rstrip()
     lead = _BLOCK_MARKS.match(line, 0, 200)
     marks = lead[0] if lead else ""
@@ -133,7 +133,7 @@ def _skeleton(line: str) -> str:
 
 
 def _is_closed(tag: Any, lines: list[str], block: range) -> bool | None:
-    """None for a block that quotes nothing."""
+    """Whether a fence or a comment is closed, or None if the block is neither."""
     opening, last = lines[block[0]], lines[block[-1]]
     if tag == "HtmlBlock":
         return "-->" in last if opening.lstrip().startswith("<!--") else None

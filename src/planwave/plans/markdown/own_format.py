@@ -28,7 +28,7 @@ def has_own_tasks(document: Document) -> bool:
 
 
 def _is_own_field(field: Field) -> bool:
-    """Other plans have a `Depends on` or a `Description` too, but do not spell it as this does."""
+    """Whether a field is spelled as only planwave's format does. Others have `Depends on` too."""
     name = field.name.replace("\\_", "_")
     if name.lower() in _ONLY_HERE:
         return bool(field.opening or field.bullet) or not field.indent
@@ -39,7 +39,7 @@ def _is_own_field(field: Field) -> bool:
 
 
 def _has_own_id(section: Section) -> bool:
-    """`T1` and `API-2` are no other format's IDs. `Task 1`, `1.` and `T001` are."""
+    """Whether the ID is one that no other format uses: `T1` or `API-2`, not `Task 1` or `T001`."""
     task = section.task
     assert task is not None
     return bool(task.family) and not task.label and not _SPEC_KIT_ID.match(task.id)

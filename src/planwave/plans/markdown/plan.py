@@ -86,7 +86,7 @@ class MarkdownPlan(Document, FilePlan):
 
 
 def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
-    """Spell out what new words could be taken to change, as `(after T1)` in a subject."""
+    """Add an explicit `depends_on` if new text, like `(after T1)`, could be read as changing it."""
     section, task = document.sections[document.positions[task_id]], document.stated[task_id]
     if patch.depends_on is None and section.first("depends_on") is None:
         prose = (patch.subject, patch.description, patch.validation, patch.location)
@@ -99,7 +99,7 @@ def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
 def _insert(
     document: Document, parts: list[bytes], task_id: TaskId, patch: Patch, before: TaskId | None
 ) -> None:
-    """A new task goes above the one that it was inserted before, or else after the last."""
+    """Add a new task's block above the task `before`, or else after the last task."""
     last = max(document.positions.values(), default=len(parts) - 1)
     position = last if before is None else document.positions[before]
     neighbour = document.sections[position]
@@ -123,7 +123,7 @@ def _insert(
 
 
 def _remove(document: Document, parts: list[bytes], task_id: TaskId) -> None:
-    """The plan itself remembers its highest number, so that no clone gives it out again."""
+    """Remove a task, noting the next number in the plan so that no clone reuses the highest ID."""
     from planwave.plans.markdown.unrelated_fields import footer
 
     position = document.positions[task_id]

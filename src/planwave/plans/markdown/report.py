@@ -9,7 +9,7 @@ from planwave.plans.markdown.outline import outline, split_lines
 
 
 def read_report(text: str) -> tuple[str, str, str]:
-    """The status, the log and the files, each "" where the agent left the blank as it was.
+    """Return the status, the log and the files, each "" if the agent did not fill it in.
 
     An agent may fill in the blanks, or append fields of its own, and do so more than once.
     """
@@ -34,7 +34,7 @@ def read_report(text: str) -> tuple[str, str, str]:
 
 
 def _last_word(statuses: list[str]) -> str:
-    """`Completed` may follow `In Progress`, but it does not outweigh a `Blocked` anywhere."""
+    """Choose among several statuses: `Completed` beats `In Progress`, but never a `Blocked`."""
     given = [each for each in statuses if values.read_name(each) != "Not Completed"]
     final = [
         each for each in given if values.read_status(each) != (Status.IN_PROGRESS, "")

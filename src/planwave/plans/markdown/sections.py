@@ -24,7 +24,7 @@ _USUAL = {
     "files",
 }
 _WRITTEN_BY_RUNS = {"status", "log", "files"}
-"""Recording progress in one task must not change whether other headings are tasks."""
+"""Fields that a run adds. They must not change whether other headings count as tasks."""
 _RECORD = regex(
     r"(?i)[\W\d]*+(?:(?:execution|implementation|work|progress|task|completion|validation) )?"
     r"(?:logs?|notes|progress|results|evidence|report|summary)\W*+(?:$|\d)"
@@ -35,7 +35,7 @@ OTHER_STATUS = "other status"
 
 @dataclass(slots=True)
 class Section:
-    """Lines that belong together. A plan's sections, joined, are the plan byte for byte."""
+    """A heading and its lines. A plan's sections, joined, are the plan byte for byte."""
 
     lines: list[str]
     title: str = ""
@@ -58,13 +58,13 @@ class Section:
                 self._by_key[key] = [each for each in self.all(key) if each.start not in unrelated]
 
     def _heads_log(self, statuses: list[Field]) -> bool:
-        """The usual layout, which leaves no doubt whose status it is."""
+        """Whether the only status is right above the log, and so is certainly the task's own."""
         logs, status = self.all("log"), statuses[0]
         beside = bool(logs) and (logs[0].start, logs[0].indent) == (status.stop, status.indent)
         return beside and len(statuses) == 1
 
     def unrelated_fields(self) -> set[int]:
-        """Where fields start that speak of something other than the task, such as a step."""
+        """Return the first lines of fields about something other than the task, such as a step."""
         if _is_one_list(self.fields):
             return set()
         # Most plans never need this module.
@@ -82,7 +82,7 @@ class Section:
         return self._by_key.get(key, [])
 
     def first(self, key: str) -> Field | None:
-        """The field to read and write. The standard name beats a looser one, such as `Deps`."""
+        """Return the field to read and write. The standard name beats a looser one, like `Deps`."""
         found = self._by_key.get(key)
         if found and len(found) > 1:
             return min(found, key=self._looseness)
@@ -94,7 +94,7 @@ class Section:
         return ">" in found.indent, not is_standard(found), unlike
 
     def repeats(self, key: str) -> list[Field]:
-        """Further fields spelled just like the first, as when an agent appends its own."""
+        """Return further fields spelled just like the first, as when an agent appends its own."""
         found = self.all(key)
         first = self.first(key) if len(found) > 1 else None
         return [f for f in found if first and f is not first and f.label_style == first.label_style]
@@ -128,7 +128,7 @@ def task_section(lines: list[str]) -> Section:
 
 
 def _identity(section: Section) -> TaskHeading | None:
-    """An `id` field counts where the heading gives no ID, or only a chapter number."""
+    """Read a task's ID from its heading, or an `id` field if that has at most a chapter number."""
     task = read_heading(section.title)
     if section.first("id") and not (task and task.numbered and task.family):
         given = read_name(section.text("id"))
@@ -180,7 +180,7 @@ def cut(lines: list[str], shape: Outline) -> list[Section]:
 def _task_headings(
     shape: Outline, pieces: dict[int, Section]
 ) -> tuple[dict[int, TaskHeading], set[int]]:
-    """The tasks by line, and the lines of the other headings that have tasks below them."""
+    """Return the tasks by line, and the lines of the other headings that have tasks below them."""
     tasks = {each.heading.line: each for each in _accepted(_candidates(shape, pieces))}
     groups: set[int] = set()
     above: list[Heading] = []
@@ -223,7 +223,7 @@ def _candidates(shape: Outline, pieces: dict[int, Section]) -> list[_Candidate]:
 
 
 def _records(later: _Candidate, planned: _Candidate) -> bool:
-    """`T1: Name` again under `Execution log`, or `T1 notes`, tells of a task and defines none."""
+    """Whether `later` only reports on a task, like `T1 notes` or a `T1` under `Execution log`."""
     if later.heading.line < planned.heading.line or later.keys & {"description", "location"}:
         return False
     if later.under != planned.under and _RECORD.match(later.under):
@@ -232,7 +232,7 @@ def _records(later: _Candidate, planned: _Candidate) -> bool:
 
 
 def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
-    """`S3: Storage` and `Q1: Why` look like tasks, so a heading is judged with its series."""
+    """Keep the headings that are tasks, judged by series, as `S3: Storage` only looks like one."""
     numbered = [each for each in candidates if each.task.numbered]
     families = {each.task.family for each in numbered if each.keys & _TELLING}
     usual = [each for each in numbered if each.task.family in ("T", "task")]

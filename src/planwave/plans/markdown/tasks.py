@@ -1,4 +1,4 @@
-"""Turns a task's section into a Task, and says what in it cannot be trusted."""
+"""Turns a task's section into a `Task`, and reports the values that are unclear or invalid."""
 
 from collections.abc import Callable
 from functools import partial

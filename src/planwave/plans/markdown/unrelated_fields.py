@@ -7,7 +7,7 @@ from planwave.graph.regex import regex
 from planwave.plans.markdown.fields import Field, indent_width
 
 _OWN_KEYS = {"depends_on", "touches", "location", "validation", "log", "files"}
-"""A status that keeps company with one of these is the task's own, under any label."""
+"""Fields that show a status in the same group to be the task's own, under any label."""
 _OWN_LABEL = regex(
     r"(?i)\W*+(?:task )?(?:status|progress|report|result|execution|implementation|completion|"
     r"outcome|meta|tracking)"
@@ -19,7 +19,7 @@ _RULE = regex(r" {0,3}([-*_])(?: ?\1){2,}\s*+")
 def unrelated_fields(
     lines: list[str], fields: list[Field], quoted: Container[int]
 ) -> Iterator[Field]:
-    """The first field is always the task's own, so that a new one has a place to go."""
+    """Yield the fields that are not the task's own. The first always is, to anchor new fields."""
     known = [each for each in fields if each.key]
     groups = [(False, known[:1])]
     for above, field in pairwise(known):
@@ -35,7 +35,7 @@ def unrelated_fields(
 
 
 def footer(lines: list[str], fields: list[Field], quoted: Container[int]) -> list[str]:
-    """What a rule sets off from the plan's last task, and so belongs to the plan."""
+    """Return the plan's footer: the lines from a horizontal rule below the last task's fields."""
     others = {each.start for each in unrelated_fields(lines, fields, quoted)}
     end = max((each.stop for each in fields if each.key and each.start not in others), default=1)
     rules = (at for at in range(end, len(lines)) if at not in quoted and _RULE.fullmatch(lines[at]))
@@ -60,7 +60,7 @@ def _stands_apart(field: Field, between: list[str], above: Field, first: Field) 
 
 
 def _label(between: list[str], *, bulleted: bool) -> str | None:
-    """The subheading or bold line that is last among these lines, or in their last paragraph."""
+    """Return the subheading or bold line that ends these lines, or is in their last paragraph."""
     filled = [at for at, line in enumerate(between) if not line.isspace()]
     for at in reversed(filled):
         line, opens = between[at], at > 0 and between[at - 1].isspace()

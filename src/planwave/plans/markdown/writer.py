@@ -169,7 +169,7 @@ class SectionWriter:
         self._mark_heading(done=done)
 
     def _mark_heading(self, *, done: bool) -> None:
-        """A checkbox follows the status. A tick or a strike goes once it is no longer true."""
+        """Make the heading's checkbox match, and drop its tick or strike if it is not done."""
         heading = self._heading
         old = line = self.section.lines[0].rstrip("\r\n")
         if heading.box is not None and (heading.box in "xX") != done:
@@ -207,7 +207,7 @@ class SectionWriter:
         return " ".join([names or "none", *remarks])
 
     def _keeps_to(self, remark: str, wanted: list[TaskId]) -> bool:
-        """A remark stays, unless it would bring back an edge that was just removed."""
+        """Whether a remark can stay, which it cannot if it would bring back a removed edge."""
         try:
             text = f"{blocks.spelled('depends_on', wanted)} ({remark})"
             return read_dependencies(text, self._id, self._ids).ids == wanted
