@@ -20,13 +20,13 @@ _NPM_PACKAGES = {
 
 @cache
 def adapter(kind: str) -> type[Agent]:
-    """Each is the class of that name in the module of that name, loaded only when it is used."""
+    """Import and return an agent's adapter: the class of that name in the module of that name."""
     found: type[Agent] = getattr(import_module(f"planwave.agents.{kind}"), kind.capitalize())
     return found
 
 
 def installed() -> list[str]:
-    """The agents' programs that are on PATH."""
+    """Return the names of the known agents whose programs are on PATH."""
     return [name for name in _NPM_PACKAGES if shutil.which(name)]
 
 
@@ -46,7 +46,7 @@ def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Unavai
 
 
 def transcript(line: str) -> list[str]:
-    """One line of any agent's output, as entries to read. A line that is no event stays as it is.
+    """Turn a line of any agent's output into readable entries. One that is no event stays as is.
 
     The agent's own words may span lines. Tool calls and their results take one short line each.
     """

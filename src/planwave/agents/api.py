@@ -12,7 +12,7 @@ __all__ = ["Api", "missing"]
 
 
 class Api(Agent):
-    """`program` is `sys.executable`. `missing()` tells whether the SDK and a key are there."""
+    """Runs the built-in agent with `sys.executable`. `missing()` checks for the SDK and a key."""
 
     def command(self, launch: Launch) -> list[str]:
         rights = ["--read-only"] if launch.read_only else []

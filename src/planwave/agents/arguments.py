@@ -1,4 +1,4 @@
-"""A user's further arguments, where they would clash with planwave's own."""
+"""Finds and removes those of a user's extra agent arguments that clash with planwave's own."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 def without(
     arguments: Sequence[str], options: Collection[str] = (), switches: Collection[str] = ()
 ) -> list[str]:
-    """Options take a value, as the next word or after `=`. Switches take none."""
+    """Remove these switches, and these options with their values (the next word, or after `=`)."""
     kept, rest = [], iter(arguments)
     for word in rest:
         if word in options:
@@ -21,5 +21,5 @@ def mentions(arguments: Sequence[str], *names: str) -> bool:
 
 
 def with_model(arguments: Sequence[str], model: str) -> list[str]:
-    """A task's model replaces one among the arguments, since some programs refuse two."""
+    """Replace any model among the arguments with the task's, since some programs refuse two."""
     return [f"--model={model}", *without(arguments, ("-m", "--model"))] if model else [*arguments]

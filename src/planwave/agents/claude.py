@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import os
 from collections.abc import Collection
@@ -106,7 +106,7 @@ class Claude(Agent):
 
 
 def _usage(result: dict[str, Any]) -> Usage:
-    """`usage` leaves out subagents, and `modelUsage` counts them."""
+    """Return a result's usage, preferring `modelUsage` because `usage` leaves out subagents."""
     cost = number(result.get("total_cost_usd"))
     if isinstance(by_model := result.get("modelUsage"), dict) and by_model:
         read = (at(each, key) for each in by_model.values() for key in _INPUT_BY_MODEL)

@@ -1,4 +1,4 @@
-"""Codex."""
+"""The adapter for Codex."""
 
 import os
 import re
@@ -85,7 +85,7 @@ class Codex(Agent):
         return [self.program, "exec", *unattended, *rights, *arguments, "-"]
 
     def variables(self, launch: Launch) -> dict[str, str]:
-        """The sandbox cannot write the user's package caches, and so cannot poison them."""
+        """Give package managers separate caches, so the sandbox cannot poison the user's own."""
         return {name: str(_caches() / folder) for name, folder in _CACHES.items()}
 
     def read(self, output: Path, errors: Path) -> Result:
@@ -142,7 +142,7 @@ def _item(item: dict[str, Any]) -> list[str]:
 
 
 def _script(command: str) -> str:
-    """What the model asked for, without the shell around it."""
+    """Return the script that the model asked to run, without the `sh -c` around it."""
     with suppress(ValueError):
         match shlex.split(command[:10_000]):
             case [_, "-lc" | "-c", script]:
@@ -155,7 +155,7 @@ def _usage(counts: Any) -> Usage:
 
 
 def _recorded_usage(thread: str) -> Usage:
-    """A turn that fails or is killed prints no usage, but Codex's record of the thread has it."""
+    """Read usage from Codex's record of the thread, since a failed or killed turn prints none."""
     totals = None
     if re.fullmatch(r"[\w-]{1,64}", thread):
         with suppress(OSError):
@@ -166,7 +166,7 @@ def _recorded_usage(thread: str) -> Usage:
 
 
 def _reset(error: str) -> float | None:
-    """Codex gives local time with the seconds cut off, and the day only if it is not today."""
+    """Return when a limit ends. Codex gives local time without seconds, and no date for today."""
     if not (found := _RESET.search(error)):
         return None
     day = f"{found[1]} {found[2]}" if found[1] else date.today().strftime("%b %d %Y")

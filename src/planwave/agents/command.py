@@ -1,4 +1,4 @@
-"""Any shell command as an agent."""
+"""The adapter that runs any shell command as an agent."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from planwave.system.processes import shell, tail
 
 
 class CommandAgent(Agent):
-    """`program` is the command. Nothing is ever spliced into it."""
+    """Runs `program` as a shell command, exactly as given: no text is substituted into it."""
 
     def command(self, launch: Launch) -> list[str]:
         return shell(self.program, *self.arguments)

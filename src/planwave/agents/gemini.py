@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 import os
 import re
@@ -116,7 +116,7 @@ class Gemini(Agent):
 
 
 def _recorded_usage(session: str) -> Usage:
-    """A killed process prints no usage, but Gemini CLI's record of the session has it."""
+    """Read usage from Gemini CLI's record of the session, since a killed process prints none."""
     home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
     by_message = {}
     if re.fullmatch(r"[0-9a-f-]{36}", session):

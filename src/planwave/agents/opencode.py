@@ -1,4 +1,4 @@
-"""opencode."""
+"""The adapter for opencode."""
 
 import json
 import os

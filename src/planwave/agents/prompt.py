@@ -1,4 +1,4 @@
-"""What agents are told."""
+"""Builds the prompts for the agents that do and review tasks."""
 
 import re
 
@@ -170,6 +170,6 @@ def _previous_failure(previous_failure: PreviousFailure) -> str:
 
 
 def _fenced(text: str) -> str:
-    """A code block that nothing in the text can close."""
+    """Wrap the text in a code fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

@@ -1,4 +1,4 @@
-"""The wording of a transcript, which is the same whichever agent it comes from."""
+"""Formats the entries of a transcript, in the same way for every agent."""
 
 import json
 from typing import Any

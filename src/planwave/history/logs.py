@@ -54,7 +54,7 @@ def _site_prefix(layout: Layout) -> re.Pattern[str]:
 
 
 class LogReader:
-    """Each call of `lines` goes on where the last one stopped."""
+    """Reads an attempt's logs. Each call of `lines` goes on where the last one stopped."""
 
     def __init__(self, folder: Path, *, last_bytes: int | None = None) -> None:
         self.skipped = False
@@ -65,7 +65,7 @@ class LogReader:
         self._offsets: dict[int, int] = {}
 
     def lines(self, *, final: bool = True) -> Iterator[Line]:
-        """Unless `final`, a line without its end is left for the next call."""
+        """Yield the new lines. Unless `final`, an unfinished line is left for the next call."""
         for name in self._names():
             with suppress(FileNotFoundError), open(self._folder / name[0], "rb") as file:
                 info = os.fstat(file.fileno())
@@ -91,7 +91,7 @@ class LogReader:
 
 
 def last_lines(log: Path, count: int) -> list[str]:
-    """The end of a log. An agent's events are made readable."""
+    """Return the last lines of a log, with an agent's events made readable."""
     lines = tail(log, _GLANCE).split("\n")[-50:]
     if log.suffix == ".out":
         lines = [entry for line in lines for entry in transcript(line)]
@@ -99,7 +99,7 @@ def last_lines(log: Path, count: int) -> list[str]:
 
 
 def latest_action(layout: Layout, folder: str, step: str) -> str:
-    """The last thing that a step has said or done, or "" if the end of its output holds nothing."""
+    """Return the last thing that a step said or did, or "" if the end of its output has none."""
     for stream in ("out", "err") if step in ("agent", "review") else ("log",):
         with suppress(OSError), open(layout.root / folder / f"{step}.{stream}", "rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - _GLANCE))

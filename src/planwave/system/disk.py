@@ -18,7 +18,7 @@ _SMALL_BYTES = 64 * 1024
 
 
 def shown(path: Path) -> str:
-    """The path as the user would type it from here."""
+    """Return the path as the user would type it from the current folder."""
     with suppress(ValueError, OSError):
         return str(path.relative_to(Path.cwd()))
     return str(path)
@@ -64,7 +64,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_listed_json(entry: os.DirEntry[str], folder: Path, descriptor: int) -> Any:
-    """`read_json` for one of many files in an open folder. A small, sound one takes three calls."""
+    """Read JSON from a file in an open folder. A small, valid one takes only three system calls."""
     try:
         if entry.is_file():
             file = os.open(entry.name, os.O_RDONLY | os.O_NONBLOCK, dir_fd=descriptor)
@@ -101,13 +101,13 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[int]:
 
 
 def is_read_only(path: Path) -> bool:
-    """Looks at the mode too: a rename would replace a read-only file, and root may write to any."""
+    """Whether a file is read-only, by its mode too, since a rename or root would ignore that."""
     return path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn a failure to change this file into a message."""
+    """Refuse a read-only file, and turn an OSError in the block into a message with a fix."""
     try:
         if is_read_only(path):
             raise PermissionError(errno.EACCES, "it is read-only")

@@ -1,4 +1,4 @@
-"""A run's values as JSON text, for the journal and for workers.
+"""Converts a run's values to and from JSON text, for the journal and for workers.
 
 The text is the standard library's, because that also takes file names that are not UTF-8.
 """

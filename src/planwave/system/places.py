@@ -5,11 +5,11 @@ from pathlib import Path
 
 STATE_FOLDER = ".planwave"
 TASK_FILE = "task.md"
-"""Where an agent reports: in a workspace's state folder, or in an attempt's own folder."""
+"""The file in which an agent reports, in a workspace's state folder or in the attempt's folder."""
 
 
 def project_root(start: Path) -> Path:
-    """The git top level, or else the folder itself. A linked worktree's `.git` is a file."""
+    """Return the git top level, or else the folder itself. A linked worktree's `.git` is a file."""
     start = start.resolve()
     for folder in (start, *start.parents):
         marker = folder / ".git"
@@ -19,7 +19,7 @@ def project_root(start: Path) -> Path:
 
 
 def user_cache() -> Path:
-    """Raises RuntimeError if the user has no home."""
+    """Return planwave's folder in the user's cache. Raises RuntimeError if there is no home."""
     # `platformdirs` takes a tenth of a `planwave task` call to load.
     given = Path(os.environ.get("XDG_CACHE_HOME", ""))
     return (given if given.is_absolute() else Path.home() / ".cache") / "planwave"

@@ -24,7 +24,7 @@ def add_to_pid_file(pid_file: Path, pid: int) -> None:
 
 
 def from_pid_file(pid_file: Path) -> set[int]:
-    """The leaders in this file that are still the same processes."""
+    """Return the session leaders in the file that still exist, skipping pids that were reused."""
     sessions = set()
     with suppress(OSError):
         for line in pid_file.read_text().splitlines():
@@ -76,7 +76,7 @@ def _send(processes: Iterable[psutil.Process], number: int) -> None:
 
 
 def own_output_files() -> list[Path]:
-    """Where this process's output is saved, by a redirection or by `tee`."""
+    """Return the files that this process's output is saved to, by a redirection or by `tee`."""
     files = []
     with suppress(*_GONE):
         this = psutil.Process()

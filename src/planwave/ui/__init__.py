@@ -1,1 +1,1 @@
-"""What people and models talk to."""
+"""The interfaces for people and models: commands, views, the report, the MCP server and chat."""

@@ -1,4 +1,4 @@
-"""A run that outlives whoever started it, as it must when that is an agent's tool call.
+"""Starts, follows and stops a background run, which outlives the shell or tool call behind it.
 
 It is the same `planwave run`, in a session of its own. The run's lock says whether it is alive and
 the journal says how it went, so a run started in a terminal can be followed and stopped too.
@@ -35,7 +35,7 @@ class Started:
     output: str
     """What the run has printed so far."""
     exit_code: int | None
-    """Set if it ended without beginning, as after a failed preflight."""
+    """The exit code if the run ended before it began, as after a failed preflight, or else None."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def layout_of(plan: str) -> Layout:
 
 
 def start(layout: Layout, arguments: Sequence[str]) -> Started:
-    """Returns once `planwave run` with these arguments is under way, or has refused to start."""
+    """Start `planwave run` in the background, and return once it is under way or has refused."""
     earlier = _latest(layout)
     with disk.writing(layout.state):
         layout.create_state()
@@ -86,7 +86,7 @@ def start(layout: Layout, arguments: Sequence[str]) -> Started:
 
 
 def wait(layout: Layout, seconds: float) -> Sighting:
-    """Returns when the plan's run has ended, or after that long."""
+    """Wait until the plan's run ends or the time is up, and return the run as it then is."""
     deadline = time.monotonic() + seconds
     while True:
         alive, run = layout.running_pid() is not None, _latest(layout)

@@ -40,7 +40,7 @@ class Chat:
         self._conversation = Conversation(model, system, toolbox, self, patience=_PATIENCE)
 
     def talk(self) -> None:
-        """Until the user leaves. Each line of input is one request."""
+        """Take one request from each line of input, until the user leaves."""
         if self._at_terminal:
             with suppress(ImportError):
                 import readline  # noqa: F401 (it gives `input` line editing and history)

@@ -1,4 +1,4 @@
-"""Where the `planwave` command starts and ends."""
+"""The entry point of the `planwave` command."""
 
 import gc
 import io
@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def _leave(code: int) -> NoReturn:
-    """Without tearing the interpreter down, which is a twentieth of a short command's time.
+    """Exit without the interpreter's teardown, which is a twentieth of a short command's time.
 
     Temporal's native threads may also call into an interpreter that is shutting down, and abort it.
     """

@@ -12,7 +12,7 @@ from planwave.ui.output import Output
 
 
 class _LazyGroup(click.Group):
-    """Each module in `commands` defines one `command`. `import_.py` is `planwave import`."""
+    """Loads each `command` from its module in `commands`. `import_.py` is `planwave import`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         from pkgutil import iter_modules

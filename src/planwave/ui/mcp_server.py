@@ -15,7 +15,7 @@ from planwave.ui.plan_tools import plan_tools
 
 
 def serve(manager: Callable[[], TaskManager]) -> None:
-    """Until the client closes stdin."""
+    """Serve the tools until the client closes stdin."""
     asyncio.run(_serve(Toolbox([*task_tools(manager), *plan_tools(manager)])))
 
 

@@ -1,4 +1,4 @@
-"""Printing. Text from plans and agents passes through here, and never controls the terminal."""
+"""Prints for every command, so that text from plans and agents never controls the terminal."""
 
 import json
 import os
@@ -15,7 +15,7 @@ def uses_colour(stream: TextIO) -> bool:
 
 
 def can_redraw(stream: TextIO) -> bool:
-    """CI systems often give a job a terminal, and keep all that is written to it."""
+    """Whether the stream is a terminal to redraw. Not in CI, which keeps all that is written."""
     in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     return stream.isatty() and not in_ci and os.environ.get("TERM", "") not in ("dumb", "unknown")
 
@@ -35,7 +35,7 @@ class Output:
         self._print(f"{lead}{printable(text)}")
 
     def width(self) -> int | None:
-        """None unless it is a terminal."""
+        """Return the terminal's width in columns, or None if the stream is not a terminal."""
         if not self._stream.isatty():
             return None
         from shutil import get_terminal_size
@@ -56,16 +56,16 @@ class Output:
             self._lost(error)
 
     def _lost(self, error: OSError) -> None:
-        """The terminal or the pipe is gone. A run must still end in good order."""
+        """Discard further output when the terminal or pipe is gone, so a run can end cleanly."""
         with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
 class Answer(Output):
-    """For a command that does nothing but print, and so ends when it cannot."""
+    """The output of a command that only prints, and so should end when printing fails."""
 
     def exact(self, data: bytes) -> None:
-        """Unchanged for a program that reads them, and as harmless text for a terminal."""
+        """Write bytes unchanged to a pipe or file, and without control characters to a terminal."""
         if self._stream.isatty():
             data = printable(data.decode(errors="replace")).encode()
         try:

@@ -18,7 +18,7 @@ from planwave.ui.background import PLANWAVE
 from planwave.ui.views.preflight_view import preflight_json
 
 _LONGEST_WAIT = 50
-"""Hosts commonly give up on a tool call after a minute."""
+"""The most seconds that a tool waits, as hosts commonly give up on a call after a minute."""
 _PLAN = {
     "plan": Argument(
         str, "A plan file or a task folder in the project. The default is the task tools' plan."
@@ -114,7 +114,7 @@ class _Runs:
     def _planwave(
         self, command: str, plan: str, options: Sequence[str] = (), ids: Sequence[TaskId] = ()
     ) -> str:
-        """Through the command, so that a run is no descendant of a server that its host kills."""
+        """Run a planwave subcommand in a process, so a run survives the killing of this server."""
         root, path = self._locate(plan)
         words = [*PLANWAVE, command, *options, "--", str(path), *map(str, ids)]
         if any("\0" in word for word in words):

@@ -41,7 +41,7 @@ class Operation(NamedTuple):
     help: str
     example: str
     argument: str = ""
-    """As usage shows it: in brackets if it is optional."""
+    """The argument's name as usage shows it, in brackets if it is optional."""
     options: tuple[Option, ...] = ()
 
     @property
@@ -54,7 +54,7 @@ def _paths(given: Sequence[str]) -> tuple[str, ...] | None:
 
 
 def _ids(given: Sequence[str]) -> list[str]:
-    """An empty word stays, and is refused: it is more likely an unset variable than no task."""
+    """Split lists of IDs. An empty one is kept to be refused, as it is likely an unset variable."""
     lists = (text.strip("[], ") for text in given if text != "[]")
     return [each.strip() for text in lists for each in text.split(",")]
 

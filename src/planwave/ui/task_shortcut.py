@@ -9,7 +9,7 @@ from planwave.ui.task_operations import OPERATIONS, Call
 
 
 def plain_call(words: Sequence[str]) -> Call | None:
-    """The call that the words after `task` make, if that is beyond doubt."""
+    """Parse the words after `task`, or return None to leave them to click."""
     if not words or (operation := OPERATIONS.get(words[0])) is None:
         return None
     given: dict[str, list[str]] = {"--plan": []} | {each.flag: [] for each in operation.options}

@@ -34,7 +34,7 @@ class Snapshot(Struct, frozen=True):
 
 
 class Survey(Struct):
-    """How the folder differs from the index."""
+    """How a folder differs from its index, as `git status` reports it."""
 
     head: str | None = None
     modified: list[str] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Checkout:
         return survey
 
     def _looking(self) -> Git:
-        """`git status` saves what it learns of file times, which git trusts only a second later."""
+        """Return a git that saves file times at most once a second, as git distrusts newer ones."""
         if time.monotonic() - self._times_saved < 1:
             return self.git.using(GIT_OPTIONAL_LOCKS="0")
         self._times_saved = time.monotonic()
@@ -91,7 +91,7 @@ class Checkout:
         return Snapshot(self.tree, survey.head, tuple(survey.ignored), self._forced)
 
     def refresh(self, touches: TouchIndex, *, salvage: bool = False) -> Survey:
-        """Make the index hold what the folder does. With `salvage`, all of it that git takes."""
+        """Update the index to match the folder. With `salvage`, skip the files that git refuses."""
         try:
             return self._refresh(touches, salvage=False)
         except GitError:
@@ -120,7 +120,7 @@ class Checkout:
             git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
 
     def _salvage(self, paths: Sequence[str]) -> dict[str, str]:
-        """Git adds all of a list or none, so halve it until the files at fault are alone."""
+        """Add files, and return the refused ones. Git adds all or none, so bisect the list."""
         try:
             self._update(self.git, _ADD, paths)
         except GitError as error:
@@ -130,7 +130,7 @@ class Checkout:
         return {}
 
     def _files(self, item: str) -> Iterator[str]:
-        """A submodule or a nested repository counts as a plain folder of its files."""
+        """Yield the files at a path, treating a submodule or nested repository as a folder."""
         folder = os.path.join(self.git.folder, item)
         if not os.path.isdir(folder) or os.path.islink(folder):
             yield item

@@ -55,7 +55,7 @@ class Environment:
         return any(each.is_relative_to(self._root) for each in (Path(entry), Path(entry).resolve()))
 
     def _installed_programs(self) -> list[Path]:
-        """The project's activated environments. Setup makes the workspace's own in their place."""
+        """Return the project's activated `bin` folders. Setup makes a workspace's own of each."""
         entries = self._variables.get("PATH", "").split(os.pathsep)
         found = (Path(entry).resolve() for entry in entries if self._in_project(entry))
         return [
@@ -76,7 +76,7 @@ class Environment:
                 self._variables[name] = os.pathsep.join(kept)
 
     def _editable_folders(self) -> list[Path]:
-        """Where a Python from outside the project imports the project, by an editable install.
+        """Return the project's folders that an outside Python imports by an editable install.
 
         The workspace's own copies of those folders must come first, or checks test the user's tree.
         """
@@ -103,7 +103,7 @@ class Environment:
         return [f.relative_to(self._root) for f in folders if f.is_relative_to(self._root)]
 
     def _offer_planwave(self, tools: Path) -> None:
-        """Agents call `planwave task`, even where planwave's own folder is not on their PATH."""
+        """Put a `planwave` script on PATH if there is none, since agents call `planwave task`."""
         path = self._variables.get("PATH", os.defpath)
         if shutil.which("planwave", path=path) is None:
             tools.mkdir(parents=True, exist_ok=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 
 def real_parent(path: Path) -> Path:
-    """`Path.resolve` would raise on a loop of links."""
+    """Return the parent with links resolved. `Path.resolve` would raise on a loop of links."""
     return Path(os.path.realpath(path.parent))
 
 
 def remove_tree(path: Path) -> None:
-    """Also where an agent or a package manager has left folders read-only."""
+    """Remove a file or a folder, even if an agent or a package manager left folders read-only."""
     if not os.path.lexists(path):
         return
     if path.is_symlink() or not path.is_dir():
@@ -69,7 +69,7 @@ def _holds(path: str, content: bytes) -> bool:
 
 
 def forget_bytecode(root: Path, paths: Iterable[str]) -> None:
-    """Python misses an edit that keeps a file's size and falls in the same second as the last."""
+    """Delete these files' bytecode, as Python misses a same-size edit within the same second."""
     for source in (root / path for path in paths if path.endswith(".py")):
         with suppress(OSError):
             for compiled in (source.parent / "__pycache__").iterdir():

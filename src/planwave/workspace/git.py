@@ -47,7 +47,7 @@ def nul_split(output: bytes) -> list[str]:
 
 
 def batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Few enough at a time for a command line."""
+    """Split paths into batches that are short enough for a command line."""
     return (paths[start : start + 200] for start in range(0, len(paths), 200))
 
 

@@ -1,4 +1,4 @@
-"""Caches and ignored files: no part of any change, unless `touches` names them."""
+"""Finds the caches and ignored files that `touches` names. No others are part of a change."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -25,17 +25,17 @@ def is_cache(path: str) -> bool:
 
 
 def is_under(path: str, ignored: Iterable[str]) -> bool:
-    """`ignored` lists files, and folders with a slash at the end, as `git status` does."""
+    """Whether `ignored` holds the path or a folder above it. Folders end in `/`, as git prints."""
     return any(path == item or (item.endswith("/") and path.startswith(item)) for item in ignored)
 
 
 def names(pattern: Pattern, path: str) -> bool:
-    """`src/**` covers `src/__pycache__/a.pyc`, but does not name it."""
+    """Whether the pattern covers the path and, for a cache, names it, as `src/**` does not."""
     return pattern.covers(path) and (not is_cache(path) or is_cache("/".join(pattern.segments)))
 
 
 def named_files(git: Git, ignored: Iterable[str], touches: TouchIndex) -> Iterator[str]:
-    """The ignored files that an entry asks for by name, or by the name of their ignored folder."""
+    """Yield the ignored files that `touches` names, directly or by their ignored folder."""
 
     @cache
     def is_ignored(folder: str) -> bool:
@@ -63,7 +63,7 @@ def named_files(git: Git, ignored: Iterable[str], touches: TouchIndex) -> Iterat
 
 
 def files_at(root: Path, top: str) -> Iterator[str]:
-    """The files and symbolic links at or below a path."""
+    """Yield the files and symbolic links at or below a path."""
     stack = [top]
     while stack:
         path = stack.pop()

@@ -16,7 +16,7 @@ INCLUDE_FILE = ".worktreeinclude"
 
 
 def copy_included(project: Project, snapshot: Snapshot, workspace: Path) -> list[str]:
-    """Returns the virtual environments that it left out: a copy would import the user's tree."""
+    """Copy the listed files. Skip and return virtualenvs, which would import the user's tree."""
     root = project.root
     if not (root / INCLUDE_FILE).is_file():
         return []

@@ -59,7 +59,7 @@ def land(
 
 
 def settle(project: Project, confirm: Callable[[str], None]) -> None:
-    """Deal with landings that a killed run left behind. Hold the project's lock."""
+    """Confirm or undo the landings that a killed run left behind. Hold the project's lock."""
     with suppress(FileNotFoundError):
         for name in os.listdir(project.state / "landing"):
             _settle(project.root, project.state / "landing" / name, confirm)
@@ -76,7 +76,7 @@ def _stamp(path: Path) -> _Stamp:
 
 
 def _refuse_obstacles(root: Path, changes: list[Change]) -> None:
-    """A file where a folder must go, or a folder with other things in it where a file must go."""
+    """Raise ConflictError if a file stands in a new folder's way, or a full folder in a file's."""
     deleted = {change.path for change in changes if change.new is None}
     blocked = []
     for change in changes:

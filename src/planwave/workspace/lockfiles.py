@@ -43,7 +43,7 @@ def declares_dependencies(path: str) -> bool:
 
 
 def suggested_setup(root: Path) -> tuple[str, str] | None:
-    """A lock file at the root or one folder below it, and the command that installs all such."""
+    """Return a lock file at the root or one folder down, and a command to install from them all."""
     found = [
         path for depth in ("", "*/") for name in LOCK_FILES for path in root.glob(depth + name)
     ]

@@ -16,7 +16,7 @@ class ConflictError(Exception):
 def rebase(
     objects: Objects, changes: Iterable[Change], current: Mapping[str, Entry | None]
 ) -> list[Change]:
-    """The same changes, made to what the paths hold now. A path not in `current` has not moved."""
+    """Redo the changes on the paths' current content. A path not in `current` is unchanged."""
     rebased, conflicts = [], []
     for change in changes:
         now = current.get(change.path, change.old)
@@ -36,7 +36,7 @@ def rebase(
 def merge(
     objects: Objects, base: Entry | None, ours: Entry | None, theirs: Entry | None
 ) -> Entry | None:
-    """Both sides' edits of one file, or None if they conflict."""
+    """Merge both sides' edits of one file, or return None if they conflict."""
     if base is None or ours is None or theirs is None:
         return None
     if SYMLINK in (base.mode, ours.mode, theirs.mode):

@@ -31,7 +31,7 @@ from planwave.workspace.repository import make_git_dir
 
 
 def cache_folder(root: Path) -> Path:
-    """Where a project's workspaces are."""
+    """Return the folder in the user's cache that holds a project's workspaces."""
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
     return user_cache().resolve() / f"{root.name[:40]}-{digest}"
 
@@ -41,7 +41,7 @@ class Workspace:
         self.slot = slot
         self.path = slot / "tree"
         self.tidy = False
-        """Whether all that was done here since the last reset is in the index."""
+        """Whether the index holds every change since the last reset, so the next can trust it."""
         self._project = project
         self._git_dir = slot / "git"
         self._git = Git(self.path).configured(*PRIVATE_INDEX)
@@ -99,7 +99,7 @@ class Workspace:
                 (self.path / path).unlink(missing_ok=True)
 
     def prepare(self) -> None:
-        """Take the slot over from whichever run used it last."""
+        """Clear stale locks from the slot's git folder, and write this run's settings into it."""
         if not self._prepared:
             for name in ("index.lock", "shallow", "info/exclude", "info/attributes"):
                 (self._git_dir / name).unlink(missing_ok=True)
@@ -125,14 +125,14 @@ class Workspace:
         return self._checkout.snapshot(touches)
 
     def changes(self, touches: TouchIndex) -> tuple[list[Change], Survey]:
-        """What has changed since `set_head`, as far as git can record it."""
+        """Return what has changed since `set_head`, and a survey naming the files git refused."""
         survey = self._checkout.refresh(touches, salvage=True)
         self._ignored = survey.ignored
         self.tidy = not (survey.refused or any(item.endswith("/") for item in survey.untracked))
         return ([] if self._checkout.tree else self._differences("HEAD")), survey
 
     def _differences(self, tree: str) -> list[Change]:
-        """From a tree to the index. What Python compiled from those files is dropped."""
+        """Return the changes from a tree to the index, and delete those files' bytecode."""
         listing = self._git.run("diff-index", "--cached", "-z", "--no-renames", tree, "--")
         changes = parse_raw_diff(listing)
         forget_bytecode(self.path, (change.path for change in changes))

@@ -19,12 +19,12 @@ from planwave.workspace.repository import Repository, make_git_dir
 
 class Project:
     def __init__(self, repository: Repository, state: Path, scratch: Path) -> None:
-        """`state` is shared by all runs in the project. `scratch` is this one's, and is emptied."""
+        """Set up in `state`, which all runs share, and `scratch`, which is private and emptied."""
         self.repository = repository
         self.root = repository.root
         self.state = state
         self.touches = TouchIndex()
-        """What the plan's tasks declare. Ignored files that it names are in every snapshot."""
+        """The `touches` of the plan's tasks. Ignored files that they name are in every snapshot."""
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True, exist_ok=True)
         store = state / "objects"
@@ -51,7 +51,7 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps out the snapshots and landings of every thread and of every other run."""
+        """Lock the project against the snapshots and landings of other threads and runs."""
         descriptor = os.open(self.state, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -60,7 +60,7 @@ class Project:
             os.close(descriptor)
 
     def snapshot(self) -> Snapshot:
-        """The tree as it stands, uncommitted and untracked files included. Hold the lock."""
+        """Snapshot the tree, uncommitted and untracked files included. Hold the lock."""
         if self._checkout is not None:
             snapshot = self._checkout.snapshot(self.touches)
             if not self._checkout.rules_changed:
@@ -71,12 +71,12 @@ class Project:
         return self._checkout.snapshot(self.touches)
 
     def forget_snapshots(self) -> None:
-        """Have the next one start from the user's index again."""
+        """Make the next snapshot start from the user's index again."""
         with self.locked():
             self._checkout = None
 
     def current(self, changes: Iterable[Change]) -> dict[str, Entry | None]:
-        """What the changed paths hold right now, ignored or not."""
+        """Return what the changed paths hold right now, whether or not git ignores them."""
         entries: dict[str, Entry | None] = {}
         files: list[tuple[Change, str]] = []
         for change in changes:
@@ -99,7 +99,7 @@ class Project:
         return entries
 
     def filtered(self, changes: Iterable[Change]) -> list[str]:
-        """The changed files that git sees only through a clean filter, such as nbstripout."""
+        """Return the changed files that git sees only through a clean filter, like nbstripout."""
         drivers = {key.split(".")[1] for key in self.repository.config if key.startswith("filter.")}
         paths = [c.path for c in changes if c.old and stat.S_ISREG(self._mode_on_disk(c.path))]
         if not paths or not drivers - {"lfs"}:
@@ -115,7 +115,7 @@ class Project:
         ]
 
     def _mode_on_disk(self, path: str) -> int:
-        """0 for a path that does not exist, or lies behind a symbolic link."""
+        """Return the path's mode, or 0 if it does not exist or lies behind a symbolic link."""
         full = os.path.join(self.root, path)
         with suppress(FileNotFoundError, NotADirectoryError):
             mode = os.lstat(full).st_mode
@@ -130,7 +130,7 @@ class Project:
         return oids
 
     def _seed_index(self) -> None:
-        """Start from the user's index, which spares reading every file, minus what hides edits."""
+        """Copy the user's index, to spare reading every file, and clear what hides edits in it."""
         git_dir, git = self.repository.git_dir, self.objects.git
         self._index.unlink(missing_ok=True)
         if git_dir is None or not (git_dir / "index").exists():

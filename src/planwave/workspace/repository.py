@@ -20,7 +20,7 @@ _CARRIED = regex(
 class Repository(Struct, frozen=True):
     root: Path
     git_dir: Path | None
-    """None for a folder outside git."""
+    """The repository's git folder, or None for a project outside git."""
     common_dir: Path | None
     object_format: str
     config: dict[str, str]
@@ -41,7 +41,7 @@ class Repository(Struct, frozen=True):
         return default if value is None else value.lower() in ("true", "yes", "on", "1")
 
     def branch(self) -> str:
-        """The branch that is checked out right now, or "" if there is none."""
+        """Return the branch that is checked out right now, or "" if there is none."""
         if self.git_dir is None:
             return ""
         head = os.fsdecode((self.git_dir / "HEAD").read_bytes()).strip()
@@ -50,7 +50,7 @@ class Repository(Struct, frozen=True):
         return head.partition("refs/heads/")[2]
 
     def detached_at(self) -> str:
-        """The commit of a detached HEAD, or ""."""
+        """Return the commit of a detached HEAD, or "" if HEAD is not detached."""
         if self.git_dir is None or self.branch():
             return ""
         return Git(self.root).line("rev-parse", "HEAD")
@@ -70,7 +70,7 @@ class Repository(Struct, frozen=True):
         return b""
 
     def git_dir_files(self, objects: Path, excludes: Path) -> dict[str, bytes]:
-        """The files of a git folder that borrows these objects and reads files as the user's does.
+        """Return the files of a git folder that borrows these objects and the user's settings.
 
         It has no remote, no hooks and no refs, so nothing done in it reaches the user.
         """

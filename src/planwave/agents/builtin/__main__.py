@@ -37,7 +37,7 @@ class _Events:
         self._print(type="assistant", message=message)
 
     def calling(self, call: Block) -> None:
-        """The call was printed as part of its message."""
+        """Print nothing, since the call was printed as part of its message."""
 
     def replied(self, result: Block) -> None:
         self._print(type="user", message={"role": "user", "content": [result]})

@@ -26,7 +26,7 @@ class Listener(Protocol):
 
 
 class Conversation:
-    """The history stays one that the API accepts, whatever error or Ctrl-C ends a turn.
+    """A chat with a model that calls tools. Its history stays valid after any error or Ctrl-C.
 
     `patience` is the longest rate limit, in seconds, to sit out. A longer one raises `ModelError`.
     """
@@ -45,7 +45,7 @@ class Conversation:
         self._messages.clear()
 
     def say(self, text: str) -> str:
-        """Returns the model's closing words."""
+        """Send a request, run the tools that the model calls, and return its final text."""
         request = {"role": "user", "content": [{"type": "text", "text": text}]}
         pending = [request]  # a request that was never answered is forgotten
         while True:

@@ -25,12 +25,12 @@ class ModelError(PlanwaveError):
     ) -> None:
         super().__init__(message)
         self.status = status
-        """None if no whole answer came."""
+        """The HTTP status, or None if no complete answer came."""
         self.resets_at = resets_at
 
 
 def missing() -> tuple[str, str] | None:
-    """What keeps the API from being used here, and how to mend that."""
+    """Return why the API cannot be used here and how to fix that, or None if it can."""
     if find_spec("anthropic") is None:
         return "the Anthropic SDK is not installed", "run `pip install 'planwave[api]'`"
     if not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
@@ -90,7 +90,7 @@ class Model:
 
 
 def _cached(messages: list[Message]) -> list[Message]:
-    """Each request repeats the one before, and the service charges less for a marked prefix."""
+    """Mark the messages for prompt caching, so the next request, which repeats them, costs less."""
     *blocks, last = messages[-1]["content"]
     marked = last | {"cache_control": {"type": "ephemeral"}}
     return [*messages[:-1], messages[-1] | {"content": [*blocks, marked]}]

@@ -58,7 +58,7 @@ def file_tools(root: Path) -> list[Tool]:
 
 @contextmanager
 def _interrupts_put_off() -> Iterator[list[int]]:
-    """Note the signals that would raise KeyboardInterrupt, and raise it only at the end."""
+    """Defer KeyboardInterrupt to the end of the block. Yields the signals received so far."""
     noted: list[int] = []
     raising = signal.default_int_handler
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is raising]
@@ -76,7 +76,7 @@ def _interrupts_put_off() -> Iterator[list[int]]:
 def _run_command(
     command: str, root: Path, variables: Mapping[str, str], timeout: int, output: Path
 ) -> Exit:
-    """No KeyboardInterrupt may come between the command's start and its clean-up."""
+    """Run a shell command, deferring KeyboardInterrupt until its processes are cleaned up."""
     processes = Processes(new_tag(), output.with_name("roll"), Stop())
     with _interrupts_put_off() as interrupts, ThreadPoolExecutor(1) as thread:
         running = thread.submit(

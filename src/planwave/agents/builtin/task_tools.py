@@ -49,7 +49,7 @@ _CHANGES = {
 
 
 def task_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
-    """`manager` is asked at each call, so a plan that cannot be reached is that call's error."""
+    """Build the task tools. Each call asks `manager`, so an unreachable plan fails just that."""
 
     def one(operation: Callable[..., Task | None]) -> Callable[..., str]:
         def call(**arguments: Any) -> str:

@@ -15,7 +15,7 @@ class Argument(NamedTuple):
     about: str
     required: bool = False
     also: str = ""
-    """For a list: the name in camel case, as the task files spell it. Both are accepted."""
+    """A second accepted name for a list argument: the camel case that task files use."""
 
 
 class Reply(NamedTuple):
@@ -32,7 +32,7 @@ class Tool:
     """Takes the arguments by name. The message of a `PlanwaveError` goes back to the model."""
     read_only: bool = False
     hint: str = ""
-    """What to add when a call has an unknown argument."""
+    """Advice to add to the error when a call has an unknown argument."""
 
     def schema(self) -> dict[str, Any]:
         properties = {}

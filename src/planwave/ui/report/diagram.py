@@ -18,13 +18,13 @@ _MARGIN = 6
 
 @dataclass(slots=True)
 class Box:
-    """A task, or with no task the gap through which a long edge passes a column."""
+    """A task's box or, with no task, the gap through which a long edge passes a column."""
 
     task: TaskId | None
     before: list["Box"] = field(default_factory=list)
     x: float = 0
     y: float = 0
-    """The middle of its left side."""
+    """With `x`, the position of the middle of the box's left side."""
 
 
 class Link(NamedTuple):
@@ -56,7 +56,7 @@ class Diagram:
         self.links = [Link(*ends, self._curve(route)) for ends, route in routes.items()]
 
     def _place(self, columns: list[list[Box]]) -> tuple[float, float]:
-        """Each box goes near the average height of what it waits for, which uncrosses edges."""
+        """Put each box near its blockers' mean height, to uncross edges. Return the total size."""
         x, tallest = _MARGIN, 0.0
         for column in columns:
             column.sort(key=lambda box: sum(b.y for b in box.before) / max(1, len(box.before)))

@@ -25,7 +25,7 @@ from planwave.ui.views.status_view import describe_run, usage_of
 from planwave.ui.views.wording import clipped, dollars, duration
 
 _LOG_BYTES = 256 << 10
-"""Of each file, the end."""
+"""How much of the end of each log file is read."""
 _LOG_CHARACTERS = 20_000
 _DIFF_BYTES = 100_000
 
@@ -102,7 +102,7 @@ def _is_running(history: History, attempt: Attempt) -> bool:
 
 
 def _span(history: History, attempt: Attempt) -> Span:
-    """A resumed attempt began in an earlier run. A killed one ended at its last sign of life."""
+    """Return an attempt's times within its latest run. A killed one ends at its last log write."""
     at = next((at for at, run in enumerate(history.runs) if run.id == attempt.run), -1)
     run = history.runs[at]
     start, end = max(attempt.started, run.started), attempt.ended

@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 class Bar(NamedTuple):
-    """Its place is in percent of the axis."""
+    """An attempt's bar on the timeline. `left` and `width` are in percent of the axis."""
 
     attempt: Attempt
     left: float
