@@ -6,7 +6,7 @@ from typing import Any
 from planwave.agents.base import words
 from planwave.graph.text import one_line
 
-_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
+_MAIN_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
 _WIDTH = 200
 
 
@@ -16,8 +16,8 @@ def said(text: Any) -> list[str]:
 
 def called(tool: Any, arguments: Any) -> list[str]:
     if isinstance(arguments, dict) and arguments:
-        telling = (words(arguments.get(key)) for key in _TELLING_ARGUMENTS)
-        arguments = next(filter(None, telling), "") or json.dumps(arguments, ensure_ascii=False)
+        main = (words(arguments.get(key)) for key in _MAIN_ARGUMENTS)
+        arguments = next(filter(None, main), "") or json.dumps(arguments, ensure_ascii=False)
     detail = one_line(words(arguments), _WIDTH)
     return [one_line(words(tool)) + (f": {detail}" if detail else "")]
 

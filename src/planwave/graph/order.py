@@ -61,7 +61,7 @@ def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, lis
     behind: dict[TaskId, list[TaskId]] = {}
     for task_id in (each.id for each in positions if not each.done):
         for finished in filter(done.__contains__, implied[task_id]):
-            edges[task_id] += _open_behind(finished, edges, done, behind)
+            edges[task_id] += _unfinished_blockers(finished, edges, done, behind)
     return {
         each.id: sorted(dict.fromkeys(edges[each.id]), key=lambda e: index.get(e, len(index)))
         for each in positions
@@ -99,7 +99,7 @@ def _stated_first(positions: Sequence[Position], index: dict[TaskId, int]) -> li
     return [positions[at] for at in order + in_cycles]
 
 
-def _open_behind(
+def _unfinished_blockers(
     start: TaskId,
     edges: dict[TaskId, list[TaskId]],
     done: set[TaskId],

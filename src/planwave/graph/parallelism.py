@@ -82,26 +82,26 @@ def _bottleneck(jobs: list[Job], slots: int, waves: list[list[TaskId]]) -> Bottl
     best, steps, fewest = None, len(waves), ceil(len(jobs) / slots)
     if steps == fewest:
         return None
-    for suspect in islice(_suspects(jobs, waves), max(_MIN_TRIALS, _TRIAL_BUDGET // len(jobs))):
-        freed = [suspect.lifted(job) for job in jobs]
+    for candidate in islice(_candidates(jobs, waves), max(_MIN_TRIALS, _TRIAL_BUDGET // len(jobs))):
+        freed = [candidate.lifted(job) for job in jobs]
         if (without := len(planned_waves(freed, slots))) < steps:
             changed = [old.id for old, new in zip(jobs, freed, strict=True) if old is not new]
-            best, steps = Bottleneck(suspect, changed, without), without
+            best, steps = Bottleneck(candidate, changed, without), without
         if steps == fewest:
             break
     return best
 
 
-def _suspects(jobs: list[Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
+def _candidates(jobs: list[Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
     """Return likely bottlenecks, starting with the commonest overlap and the mid-chain edge."""
-    found = list(_holdups({job.id: job for job in jobs}, waves))
+    found = list(_delays({job.id: job for job in jobs}, waves))
     overlaps = [e for e, _ in Counter(e for e in found if isinstance(e, Overlap)).most_common()]
     outwards = sorted(range(len(found)), key=lambda at: abs(2 * at + 1 - len(found)))
     edges = [found[at] for at in outwards if isinstance(found[at], Edge)]
     return filter(None, chain.from_iterable(zip_longest(overlaps, edges)))
 
 
-def _holdups(jobs: dict[TaskId, Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
+def _delays(jobs: dict[TaskId, Job], waves: list[list[TaskId]]) -> Iterator[Edge | Overlap]:
     """Yield the edge or overlap that kept a task out of each wave, walking back from the last."""
     current = waves[-1][:1]
     for at in range(len(waves) - 1, 0, -1):

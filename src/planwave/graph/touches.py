@@ -72,18 +72,18 @@ class TouchIndex:
     """Indexes tasks' `touches` by literal prefix, so that a query scans only related paths."""
 
     def __init__(self) -> None:
-        self._at: _Shelves = defaultdict(dict)
-        self._below: _Shelves = defaultdict(dict)
+        self._at: _Buckets = defaultdict(dict)
+        self._below: _Buckets = defaultdict(dict)
 
     def add(self, entry: str, task_id: TaskId) -> None:
         for pattern in patterns(entry):
-            for shelf in self._shelves(pattern):
-                shelf[pattern, task_id] = None
+            for bucket in self._buckets(pattern):
+                bucket[pattern, task_id] = None
 
     def remove(self, entry: str, task_id: TaskId) -> None:
         for pattern in patterns(entry):
-            for shelf in self._shelves(pattern):
-                shelf.pop((pattern, task_id), None)
+            for bucket in self._buckets(pattern):
+                bucket.pop((pattern, task_id), None)
 
     def near(self, path: Segments) -> Iterator[tuple[Pattern, TaskId]]:
         """Yield the patterns whose prefix lies above, at or below this path, with their tasks."""
@@ -94,7 +94,7 @@ class TouchIndex:
 
     def tops(self) -> list[str]:
         """Return the entries' literal prefixes. All that the entries cover is at or below those."""
-        found = (pattern.prefix for shelf in self._at.values() for pattern, _ in shelf)
+        found = (pattern.prefix for bucket in self._at.values() for pattern, _ in bucket)
         return list(dict.fromkeys("/".join(prefix) or "." for prefix in found))
 
     def holder(self, entry: str) -> TaskId | None:
@@ -105,13 +105,13 @@ class TouchIndex:
                     return task_id
         return None
 
-    def _shelves(self, pattern: Pattern) -> list["_Shelf"]:
+    def _buckets(self, pattern: Pattern) -> list["_Bucket"]:
         key = tuple(map(_fold, pattern.prefix))
         return [self._at[key], *(self._below[key[:depth]] for depth in range(len(key)))]
 
 
-_Shelf = dict[tuple[Pattern, TaskId], None]  # a set that keeps its order, for repeatable runs
-_Shelves = dict[Segments, _Shelf]
+_Bucket = dict[tuple[Pattern, TaskId], None]  # a set that keeps its order, for repeatable runs
+_Buckets = dict[Segments, _Bucket]
 
 
 def _alternatives(entry: str) -> list[str]:

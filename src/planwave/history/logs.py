@@ -22,8 +22,8 @@ _STEPS = (
 )
 _NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20
-_GLANCE = 32 << 10
-_GLANCE_LINES = 20
+_TAIL_BYTES = 32 << 10
+_TAIL_LINES = 20
 _TOOL_RESULT = "  ->"
 
 
@@ -42,11 +42,11 @@ class Line(NamedTuple):
         if self.stream != "out":
             return [text]
         # Agents name files by their absolute paths, whose start would fill the line.
-        return transcript(_site_prefix(layout).sub("", text))
+        return transcript(_workdir_prefix(layout).sub("", text))
 
 
 @cache
-def _site_prefix(layout: Layout) -> re.Pattern[str]:
+def _workdir_prefix(layout: Layout) -> re.Pattern[str]:
     workspaces = re.escape(str(cache_folder(layout.root) / layout.key))
     return re.compile(
         rf"(?<![\w/.-])(?:{workspaces}/\d+/tree|{re.escape(str(layout.root))})/(?=[\w.])"
@@ -92,7 +92,7 @@ class LogReader:
 
 def last_lines(log: Path, count: int) -> list[str]:
     """Return the last lines of a log, with an agent's events made readable."""
-    lines = tail(log, _GLANCE).split("\n")[-50:]
+    lines = tail(log, _TAIL_BYTES).split("\n")[-50:]
     if log.suffix == ".out":
         lines = [entry for line in lines for entry in transcript(line)]
     return printable("\n".join(lines)).splitlines()[-count:]
@@ -102,10 +102,10 @@ def latest_action(layout: Layout, folder: str, step: str) -> str:
     """Return the last thing that a step said or did, or "" if the end of its output has none."""
     for stream in ("out", "err") if step in ("agent", "review") else ("log",):
         with suppress(OSError), open(layout.root / folder / f"{step}.{stream}", "rb") as file:
-            start = file.seek(max(0, os.fstat(file.fileno()).st_size - _GLANCE))
-            lines = file.read(_GLANCE).splitlines(keepends=True)
+            start = file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            lines = file.read(_TAIL_BYTES).splitlines(keepends=True)
             # The first line is cut off, or else a log's own note of the command.
-            for data in reversed(lines[bool(start or stream == "log") :][-_GLANCE_LINES:]):
+            for data in reversed(lines[bool(start or stream == "log") :][-_TAIL_LINES:]):
                 if data.startswith(b"{") and not data.endswith(b"\n"):
                     continue  # half of an event
                 for entry in reversed(Line(step, stream, data).readable(layout)):

@@ -11,7 +11,7 @@ from planwave.plans.values import code_spans, is_nothing, without_code_spans
 
 _FENCE = regex(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console")
-_GLUE = regex(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
+_CONNECTIVES = regex(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
 
 
 class Validation(StrEnum):
@@ -66,7 +66,7 @@ def _commands(text: str) -> tuple[str, ...] | None:
         between = text[at : fence.start() if fence else None]
         if re.search(r"```\w*\n", between):  # a fence that never closes
             return None
-        if not _GLUE.fullmatch(without_code_spans(between)):
+        if not _CONNECTIVES.fullmatch(without_code_spans(between)):
             return None
         commands += [
             " ".join(map(str.strip, span.split("\n"))).removeprefix("$ ")

@@ -157,7 +157,7 @@ class TaskManager:
             if self._store.is_folder and not self.path.exists():
                 yield FolderPlan(self.path, {}, [])
             else:
-                self._last_seen = _sound((store or self._store).read())
+                self._last_seen = _without_errors((store or self._store).read())
                 yield self._last_seen
 
     def _edit(
@@ -172,7 +172,7 @@ class TaskManager:
         before: dict[TaskId, Task | None] = {}
 
         def checked(plan: Plan) -> Edit:
-            edit = decide(_sound(plan))
+            edit = decide(_without_errors(plan))
             ids = [*edit.created, *edit.changed, *edit.deleted]
             task_id = ids[0] if about is None else _known(plan, about)
             before.clear()
@@ -244,7 +244,7 @@ def _problems(plan: Plan) -> list[str]:
     return [str(problem) for problem in problems[:_MAX_PROBLEMS]]
 
 
-def _sound(plan: Plan) -> Plan:
+def _without_errors(plan: Plan) -> Plan:
     """Return the plan, or raise its read errors, since a partly read graph gives wrong answers."""
     if found := errors(plan.problems):
         raise ProblemError(*found[:_MAX_PROBLEMS])

@@ -23,7 +23,7 @@ _SYSTEM = (
 )
 _HELP = "/tasks lists the tasks, /clear forgets the conversation, and /exit or Ctrl-D ends it."
 _EXITS = ("/exit", "/quit", "exit", "quit", "q")
-_PATIENCE = 30
+_MAX_WAIT_SECONDS = 30
 _RESULT_LINES = 12
 _PLAIN = str.maketrans({"\r": "\\r", "\x1b": "\\e"})
 
@@ -37,7 +37,7 @@ class Chat:
         shell = shell_tool(tasks.root, variables, self._allowed)
         toolbox = Toolbox([shell, *file_tools(tasks.root), *task_tools(lambda: tasks)])
         system = _SYSTEM.format(root=tasks.root, guide=GUIDE)
-        self._conversation = Conversation(model, system, toolbox, self, patience=_PATIENCE)
+        self._conversation = Conversation(model, system, toolbox, self, patience=_MAX_WAIT_SECONDS)
 
     def talk(self) -> None:
         """Take one request from each line of input, until the user leaves."""
@@ -51,7 +51,7 @@ class Chat:
                 line = self._read("you> ")
                 if line is None or line.lower() in _EXITS:
                     return
-                self._obey(line)
+                self._handle(line)
             except KeyboardInterrupt:
                 self._out.line("\nInterrupted. Type /exit to leave.")
             except PlanwaveError as error:
@@ -75,7 +75,7 @@ class Chat:
     def retrying(self, error: ModelError, seconds: float) -> None:
         warn(f"{error} (trying again in {seconds:.1f} s)")
 
-    def _obey(self, line: str) -> None:
+    def _handle(self, line: str) -> None:
         if line == "/tasks":
             self._out.line(self._tasks.list_all())
         elif line == "/clear":

@@ -28,10 +28,10 @@ def main() -> None:
         code = 2
     except KeyboardInterrupt:
         code = 130
-    _leave(code)
+    _exit_quickly(code)
 
 
-def _leave(code: int) -> NoReturn:
+def _exit_quickly(code: int) -> NoReturn:
     """Exit without the interpreter's teardown, which is a twentieth of a short command's time.
 
     Temporal's native threads may also call into an interpreter that is shutting down, and abort it.

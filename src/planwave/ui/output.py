@@ -53,9 +53,9 @@ class Output:
         try:
             print(text, file=self._stream, flush=True)
         except OSError as error:
-            self._lost(error)
+            self._write_failed(error)
 
-    def _lost(self, error: OSError) -> None:
+    def _write_failed(self, error: OSError) -> None:
         """Discard further output when the terminal or pipe is gone, so a run can end cleanly."""
         with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
@@ -72,10 +72,10 @@ class Answer(Output):
             self._stream.buffer.write(data)
             self._stream.flush()
         except OSError as error:
-            self._lost(error)
+            self._write_failed(error)
 
-    def _lost(self, error: OSError) -> None:
-        super()._lost(error)
+    def _write_failed(self, error: OSError) -> None:
+        super()._write_failed(error)
         if isinstance(error, BrokenPipeError):  # its reader has seen enough, as `head` does
             raise SystemExit(0)
         raise PlanwaveError(f"the output is incomplete: {error.strerror}; send it elsewhere")

@@ -59,7 +59,7 @@ class Checkout:
     def survey(self, *within: str) -> Survey:
         survey = Survey()
         paths = (f":(literal){path}" for path in within)
-        for line in nul_split(self._looking().run(*_STATUS, "--", *paths)):
+        for line in nul_split(self._status_git().run(*_STATUS, "--", *paths)):
             if line[0] == "1" and line[3] == ".":
                 continue  # it differs only from HEAD, as all that has landed does
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
@@ -75,7 +75,7 @@ class Checkout:
                 changed.append(line.split(" ", 8)[8])
         return survey
 
-    def _looking(self) -> Git:
+    def _status_git(self) -> Git:
         """Return a git that saves file times at most once a second, as git distrusts newer ones."""
         if time.monotonic() - self._times_saved < 1:
             return self.git.using(GIT_OPTIONAL_LOCKS="0")

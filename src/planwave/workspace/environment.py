@@ -33,7 +33,7 @@ class Environment:
             self._installed = self._installed_programs()
             self._drop_project_entries()
             self._editable = self._editable_folders()
-        self._offer_planwave(tools)
+        self._put_planwave_on_path(tools)
 
     def within(self, folder: Path) -> dict[str, str]:
         variables = self._variables | {"PWD": str(folder)}  # some agents trust it over the real one
@@ -102,7 +102,7 @@ class Environment:
             return []  # a Python that does not start runs no check either
         return [f.relative_to(self._root) for f in folders if f.is_relative_to(self._root)]
 
-    def _offer_planwave(self, tools: Path) -> None:
+    def _put_planwave_on_path(self, tools: Path) -> None:
         """Put a `planwave` script on PATH if there is none, since agents call `planwave task`."""
         path = self._variables.get("PATH", os.defpath)
         if shutil.which("planwave", path=path) is None:

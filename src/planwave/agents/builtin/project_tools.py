@@ -57,7 +57,7 @@ def file_tools(root: Path) -> list[Tool]:
 
 
 @contextmanager
-def _interrupts_put_off() -> Iterator[list[int]]:
+def _deferred_interrupts() -> Iterator[list[int]]:
     """Defer KeyboardInterrupt to the end of the block. Yields the signals received so far."""
     noted: list[int] = []
     raising = signal.default_int_handler
@@ -78,7 +78,7 @@ def _run_command(
 ) -> Exit:
     """Run a shell command, deferring KeyboardInterrupt until its processes are cleaned up."""
     processes = Processes(new_tag(), output.with_name("roll"), Stop())
-    with _interrupts_put_off() as interrupts, ThreadPoolExecutor(1) as thread:
+    with _deferred_interrupts() as interrupts, ThreadPoolExecutor(1) as thread:
         running = thread.submit(
             processes.run, shell(command), root, variables, timeout=timeout, output=output
         )

@@ -33,7 +33,7 @@ class PartialPlan(FolderPlan):
         return []
 
 
-class _DoubtError(Exception):
+class _UnusableIndexError(Exception):
     pass
 
 
@@ -52,7 +52,7 @@ class Lookup:
         if not MIN_TASKS <= len(names) < MAX_TASKS:
             return None
         if known := index_file.load(folder):
-            with suppress(_DoubtError, ProblemError, OSError):
+            with suppress(_UnusableIndexError, ProblemError, OSError):
                 return self._read_wanted(folder, names, known)
         self._stamps = stamps_of(folder, filter(TASK_NAME.fullmatch, names))
         return None
@@ -65,13 +65,13 @@ class Lookup:
     def _read_wanted(self, folder: int, names: list[str], known: Index) -> dict[str, Record]:
         new = list(filterfalse(known.stamps.__contains__, names))
         if len(names) - len(new) < len(known.stamps):
-            raise _DoubtError  # others may wait for a task that is gone
+            raise _UnusableIndexError  # others may wait for a task that is gone
         behind = [*unlike(folder, known.stamps), *filter(TASK_NAME.fullmatch, new)]
         if len(behind) > MIN_TASKS:
-            raise _DoubtError
+            raise _UnusableIndexError
         stamps = stamps_of(folder, behind)
         changed = self._read(behind)
-        searched = _take_in(known.edges, changed.values())
+        searched = _update_edges(known.edges, changed.values())
         if searched or len(behind) > _MAX_BEHIND:
             index_file.save(folder, Index(known.stamps | stamps, known.edges))
         _refuse_cycles(known.edges, self._adding)
@@ -79,7 +79,7 @@ class Lookup:
         wanted = [*self._numbers, *blockers, max(known.edges)]  # the next ID follows the highest
         named = self._read(name for name in map(_name, wanted) if name not in changed)
         if not _edges(each.task for each in named.values()).items() <= known.edges.items():
-            raise _DoubtError  # it was saved this very moment
+            raise _UnusableIndexError  # it was saved this very moment
         return {**changed, **named}
 
     def _read(self, names: Iterable[str]) -> dict[str, Record]:
@@ -87,11 +87,11 @@ class Lookup:
             name: read_record(disk.read_json(self._path / name), self._path, name) for name in names
         }
         if any(each.outdated or name != _name(each.task.id) for name, each in found.items()):
-            raise _DoubtError
+            raise _UnusableIndexError
         return found
 
 
-def _take_in(edges: Blockers, changed: Iterable[Record]) -> bool:
+def _update_edges(edges: Blockers, changed: Iterable[Record]) -> bool:
     """Add the changed tasks' edges, raising if any is invalid. Return whether it took a search."""
     tasks = [record.task for record in changed]
     # Every cycle holds a gained edge other than one from a new task back to a lower number.
@@ -103,7 +103,7 @@ def _take_in(edges: Blockers, changed: Iterable[Record]) -> bool:
     ]
     edges |= _edges(tasks)
     if any(blocker not in edges for task in tasks for blocker in task.depends_on):
-        raise _DoubtError
+        raise _UnusableIndexError
     _refuse_cycles(edges, risky)
     return bool(risky)
 
@@ -113,7 +113,7 @@ def _refuse_cycles(edges: Blockers, risky: Sequence[Edge]) -> None:
         shortest_path(lambda each: edges.get(each, ()), blocker, waiter)
         for waiter, blocker in risky
     ):
-        raise _DoubtError
+        raise _UnusableIndexError
 
 
 def _edges(tasks: Iterable[Task]) -> Blockers:

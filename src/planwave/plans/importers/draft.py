@@ -91,12 +91,12 @@ class Draft:
             raise ProblemError(Problem(Kind.CYCLE, Place(self.file), cause, fix))
         waiter, blocker = edge
         self.tasks[waiter].depends_on.remove(blocker)
-        self._hand_on(waiter, blocker)
+        self._reconnect(waiter, blocker)
         self.notes.append(
             f"{waiter} does not wait for {blocker}, as the stated dependencies run the other way"
         )
 
-    def _hand_on(self, waiter: TaskId, blocker: TaskId) -> None:
+    def _reconnect(self, waiter: TaskId, blocker: TaskId) -> None:
         """Reconnect two tasks that swap order, so both keep what came before and after them."""
         edges = [edge for edge in self._implied if edge not in self._given_up]
         self._given_up.add((waiter, blocker))

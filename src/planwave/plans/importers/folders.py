@@ -40,7 +40,7 @@ def read_task_folder(folder: Path) -> Draft:
         draft.note_unused(plan.records[task.id].raw, _READ_KEYS)
         task = _within(scope, task, draft.notes)
         draft.add(task._replace(id=str(task.id), depends_on=list(map(str, task.depends_on))))
-    return _released(draft)
+    return _without_claims(draft)
 
 
 def read_claude_list(folder: Path, files: list[Path]) -> Draft:
@@ -65,7 +65,7 @@ def read_claude_list(folder: Path, files: list[Path]) -> Draft:
                 draft.tasks[waiter].depends_on.append(str(item.id))
             else:
                 draft.notes.append(f"{item.id} blocks {waiter}, which is not in the source")
-    return _released(draft)
+    return _without_claims(draft)
 
 
 def _within(scope: Scope, task: Task, notes: list[str]) -> Task:
@@ -76,7 +76,7 @@ def _within(scope: Scope, task: Task, notes: list[str]) -> Task:
     return task._replace(touches=usable or None) if faults else task
 
 
-def _released(draft: Draft) -> Draft:
+def _without_claims(draft: Draft) -> Draft:
     """Clear the owner of each claimed task, since that owner knows nothing of the new plan."""
     for task in [task for task in draft.tasks.values() if task.claimant]:
         draft.notes.append(f"{task.id}: the claim by {task.owner} is left out, so that it can run")

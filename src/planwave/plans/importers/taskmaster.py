@@ -93,12 +93,12 @@ def _add_with_subtasks(draft: Draft, item: _Item) -> None:
         added.append(task.id)
         latest[str(subtask.id)] = task_id
     draft.add(parent)
-    draft.imply(parent.id, (each for each in added if _counts(draft.tasks[each], parent)))
+    draft.imply(parent.id, (each for each in added if _blocks_parent(draft.tasks[each], parent)))
     if left_behind:
         state = parent.shelved or "done"
         draft.notes.append(f"{parent.id} is {state}, so {listed(left_behind)} run only if named")
 
 
-def _counts(subtask: Task, parent: Task) -> bool:
+def _blocks_parent(subtask: Task, parent: Task) -> bool:
     """Whether a parent waits for this subtask. A cancelled one would block it for ever."""
     return not subtask.shelved.startswith("cancel") or bool(parent.shelved)

@@ -31,7 +31,7 @@ _WORDS_FOLLOW = regex(r"[^\S\n]++(?!and\b)[^\W\d]")
 _SPACED_DASH = regex(r"\s[-–—]\s")
 _REMARKS = regex(r"[^\S\n]++(?!(?:and|inclusive|(?:must be |all )?(?:completed?|done))\b)[^\W\d]")
 _JOINS = regex(r"[&+]|and|then")
-_DISOWNS = regex(r"(?i)parallel|independent|\bnot (?:required|needed)")
+_DENIES_DEPENDENCY = regex(r"(?i)parallel|independent|\bnot (?:required|needed)")
 _INTRODUCES = regex(r"-++(?!>)|[–—:.#]")
 _PROSE = regex(r"[^,;\]\n(（]*+")
 
@@ -197,7 +197,7 @@ class _Reader:
         else:
             end = max(_end(_PROSE, text, at), at + 1)
             doubtful = list(self.ids.mentioned(text[at:end]))
-            if self.found.ids and _DISOWNS.search(text, at, end):
+            if self.found.ids and _DENIES_DEPENDENCY.search(text, at, end):
                 raise UnclearError(f"it is unclear whether it waits for {self.found.ids[-1]}")
         words = " ".join(text[at:end].split())
         for named in doubtful:

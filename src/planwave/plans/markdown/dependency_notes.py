@@ -12,7 +12,7 @@ _ADDS = regex(
     rf"(?i)(?:^|,)\s*+{_JOINER}(?:,\s*+if\b[^,;]{{1,80}}+,)?"
     rf"(?:[\s,]++(?:also|needs|requires|depends|after|on|{_HEDGE})\b)*+[\s,\[]*+"
 )
-_DISOWNS = regex(
+_DENIES_DEPENDENCY = regex(
     r"(?i)parallel|independent|alongside|beside|concurrent|unrelated|transitive|implie[sd]|"
     r"\b(?:not?|never|without|before|(?:un)?blocks)\b|n['’]?t\b"
 )
@@ -36,9 +36,9 @@ _EXCEPTS = regex(r"(?i)^\W*+(?:except(?:\s++for)?|excluding|but|other\s++than)\s
 def additions(remark: str) -> Iterator[int]:
     """Yield the offsets where a remark may add an ID. `beside T1, T2, and T3` adds none."""
     for clause, start in _clauses(remark):
-        disowned = _DISOWNS.search(clause)
+        denied = _DENIES_DEPENDENCY.search(clause)
         for match in _ADDS.finditer(clause):
-            if disowned and disowned.start() < match.start():
+            if denied and denied.start() < match.start():
                 break
             if not (_STATES_OTHERWISE.match(clause, match.end())):
                 yield start + match.end()
@@ -52,7 +52,7 @@ def in_doubt(remark: str, ids: Ids, known: set[str]) -> str | None:
         if excepted and stands_alone and (named := ids.mentioned(excepted[1])):
             return named[0]
         hinted = [hint[hint.lastindex or 0] for hint in _HINTS.finditer(clause)]
-        if start == 0 and _ADDS.match(clause) and not _DISOWNS.search(clause):
+        if start == 0 and _ADDS.match(clause) and not _DENIES_DEPENDENCY.search(clause):
             hinted.append(clause)
         if unlisted := [each for each in ids.mentioned(" ".join(hinted)) if each not in known]:
             return unlisted[0]

@@ -16,7 +16,7 @@ _ATX = regex(r" {0,3}(#{2,6}(?!#)|#(?=\s))\s*(.*)")
 _MARGIN_ATX = regex(r"#{1,6}[ \t]")
 _FENCE = regex(r"`{3,}|~{3,}")
 _LABELLED = regex(r"\W*+[A-Za-z _/]++\W{0,4}:")
-_SUBTLE = regex(r"[\r\n] {0,3}+(?:(?<= )#|[-=]++[ \t]*+(?![^\r\n]))")
+_UNUSUAL = regex(r"[\r\n] {0,3}+(?:(?<= )#|[-=]++[ \t]*+(?![^\r\n]))")
 """An indented heading, or a line that may underline one."""
 _BLOCK_MARKS = regex(r"[-+*_=>#`~.)0-9 \t]*+(?:<!--)?")
 
@@ -83,7 +83,7 @@ def _stretch(lines: list[str], start: int, stop: int) -> Outline:
     nested: set[int] = set()
     underlined: dict[int, Heading] = {}
     text = "".join(lines[start:stop])
-    needs_parser = any(mark in text for mark in ("```", "~~~", "<!--")) or _SUBTLE.search(text)
+    needs_parser = any(mark in text for mark in ("```", "~~~", "<!--")) or _UNUSUAL.search(text)
     for tag, block, depth in _blocks(lines, start, stop) if needs_parser else ():
         top = block[0]
         if tag == "HtmlBlock" or "CodeBlock" in tag:

@@ -38,7 +38,7 @@ class MarkdownPlan(Document, FilePlan):
         for task_id, patch in edit.changed.items():
             position = self.positions[task_id]
             writer = SectionWriter(self.sections[position], ids, self.newline)
-            changed[position] = writer.apply(_pinned(patch, self, task_id))
+            changed[position] = writer.apply(_with_explicit_edges(patch, self, task_id))
         parts = [section.data for section in self.sections]
         for position, section in changed.items():
             parts[position] = section.data
@@ -85,7 +85,7 @@ class MarkdownPlan(Document, FilePlan):
         return after
 
 
-def _pinned(patch: Patch, document: Document, task_id: TaskId) -> Patch:
+def _with_explicit_edges(patch: Patch, document: Document, task_id: TaskId) -> Patch:
     """Add an explicit `depends_on` if new text, like `(after T1)`, could be read as changing it."""
     section, task = document.sections[document.positions[task_id]], document.stated[task_id]
     if patch.depends_on is None and section.first("depends_on") is None:

@@ -27,13 +27,13 @@ def read_report(text: str) -> tuple[str, str, str]:
         if value and field.key in said:
             said[field.key].append(value)
     return (
-        _last_word(said["status"]),
+        _final_status(said["status"]),
         " ".join(dict.fromkeys(said["log"])),
         ", ".join(said["files"]),
     )
 
 
-def _last_word(statuses: list[str]) -> str:
+def _final_status(statuses: list[str]) -> str:
     """Choose among several statuses: `Completed` beats `In Progress`, but never a `Blocked`."""
     given = [each for each in statuses if values.read_name(each) != "Not Completed"]
     final = [

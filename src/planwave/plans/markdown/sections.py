@@ -10,7 +10,7 @@ from planwave.plans.markdown.headings import TaskHeading, read_heading
 from planwave.plans.markdown.outline import Heading, Outline, outline
 from planwave.plans.values import read_name
 
-_TELLING = {"depends_on", "touches", "run_command"}
+_TASK_ONLY = {"depends_on", "touches", "run_command"}
 """Fields that only a task has."""
 _USUAL = {
     "location",
@@ -52,12 +52,12 @@ class Section:
         for each in self.fields:
             self._by_key.setdefault(each.key, []).append(each)
         statuses = self.all("status") + self.all("done")
-        if statuses and not self._heads_log(statuses) and (unrelated := self.unrelated_fields()):
+        if statuses and not self._is_above_log(statuses) and (unrelated := self.unrelated_fields()):
             self._by_key[OTHER_STATUS] = [each for each in statuses if each.start in unrelated]
             for key in ("status", "done"):
                 self._by_key[key] = [each for each in self.all(key) if each.start not in unrelated]
 
-    def _heads_log(self, statuses: list[Field]) -> bool:
+    def _is_above_log(self, statuses: list[Field]) -> bool:
         """Whether the only status is right above the log, and so is certainly the task's own."""
         logs, status = self.all("log"), statuses[0]
         beside = bool(logs) and (logs[0].start, logs[0].indent) == (status.stop, status.indent)
@@ -218,11 +218,11 @@ def _candidates(shape: Outline, pieces: dict[int, Section]) -> list[_Candidate]:
             fields = [label, *fields]
         if current is not None:
             keys = {f.key for f in fields if current.task.numbered or is_standard(f)}
-            current.keys |= keys & (_TELLING | _USUAL)
+            current.keys |= keys & (_TASK_ONLY | _USUAL)
     return found
 
 
-def _records(later: _Candidate, planned: _Candidate) -> bool:
+def _reports_on(later: _Candidate, planned: _Candidate) -> bool:
     """Whether `later` only reports on a task, like `T1 notes` or a `T1` under `Execution log`."""
     if later.heading.line < planned.heading.line or later.keys & {"description", "location"}:
         return False
@@ -234,7 +234,7 @@ def _records(later: _Candidate, planned: _Candidate) -> bool:
 def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
     """Keep the headings that are tasks, judged by series, as `S3: Storage` only looks like one."""
     numbered = [each for each in candidates if each.task.numbered]
-    families = {each.task.family for each in numbered if each.keys & _TELLING}
+    families = {each.task.family for each in numbered if each.keys & _TASK_ONLY}
     usual = [each for each in numbered if each.task.family in ("T", "task")]
     if any(each.keys - _WRITTEN_BY_RUNS for each in usual):
         usual = [each for each in usual if each.keys]
@@ -245,15 +245,15 @@ def _accepted(candidates: list[_Candidate]) -> list[_Candidate]:
         if each.keys - _WRITTEN_BY_RUNS:
             levels[each.task.family].add(each.heading.level)
     defined = {each.task.id for each in numbered if each.keys}
-    planned = {each.task.id: each for each in reversed(numbered) if each.keys & _TELLING}
+    planned = {each.task.id: each for each in reversed(numbered) if each.keys & _TASK_ONLY}
 
     def is_task(each: _Candidate) -> bool:
         task = each.task
-        if each.keys & _TELLING:
+        if each.keys & _TASK_ONLY:
             return True
         if not task.numbered:
             return False
-        if (plan := planned.get(task.id)) and _records(each, plan):
+        if (plan := planned.get(task.id)) and _reports_on(each, plan):
             return False
         if task.family not in families:
             return bool(task.family) and len(each.keys) >= 3

@@ -199,14 +199,14 @@ class SectionWriter:
         remarks = [
             f"({remark})"
             for remark in read_dependencies(old, self._id, self._ids).remarks
-            if self._keeps_to(remark, wanted)
+            if self._can_keep_remark(remark, wanted)
         ]
         names = ", ".join(map(str, wanted))
         if not old or old.lstrip("`").startswith("["):
             names = f"`[{names}]`" if old.startswith("`") else f"[{names}]"
         return " ".join([names or "none", *remarks])
 
-    def _keeps_to(self, remark: str, wanted: list[TaskId]) -> bool:
+    def _can_keep_remark(self, remark: str, wanted: list[TaskId]) -> bool:
         """Whether a remark can stay, which it cannot if it would bring back a removed edge."""
         try:
             text = f"{blocks.spelled('depends_on', wanted)} ({remark})"

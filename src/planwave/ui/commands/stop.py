@@ -6,7 +6,7 @@ from planwave.ui import background
 from planwave.ui.output import Output
 from planwave.ui.views.background_view import STILL_RUNNING, show_sighting
 
-_PATIENCE = 30
+_MAX_WAIT_SECONDS = 30
 
 
 @click.command("stop")
@@ -27,5 +27,5 @@ def command(plan: str) -> int:
             raise PlanwaveError(f"{plan}: there is no such plan; check the path")
         Output().line(f"{disk.shown(layout.plan)} is not running.")
         return 0
-    code = show_sighting(background.wait(layout, _PATIENCE), layout, Output())
+    code = show_sighting(background.wait(layout, _MAX_WAIT_SECONDS), layout, Output())
     return code if code == STILL_RUNNING else 0
