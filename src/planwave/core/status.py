@@ -56,7 +56,12 @@ def standings(
         held=held,
         limited=limited or {},
     )
-    stuck = {each for each in held if not selection.is_left_out(selection.graph[each])}
+    # An optional task is in nobody's way, and during a run a claimant may yet finish its task.
+    stuck = {
+        t.id
+        for t in idle
+        if t.id in held and not (selection.is_left_out(t) or (live and t.claimant))
+    }
     failed = {each for each, standing in known.items() if standing.stage is Stage.FAILED}
     stuck |= stuck_behind(stuck | failed, waits)
     for task in idle:

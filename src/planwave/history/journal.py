@@ -111,7 +111,7 @@ class Journal:
         return self._rows[key]
 
     def forget(self, attempt: Attempt) -> None:
-        row = self._rows.pop((attempt.task, attempt.run, attempt.number), 0)
+        row = attempt.id or self._rows.pop((attempt.task, attempt.run, attempt.number), 0)
         self._write("DELETE FROM attempts WHERE id = ?", row)
 
     def forget_run(self, run: int) -> None:

@@ -90,6 +90,6 @@ def test_each_task_that_the_scheduler_leaves_has_a_true_reason(jobs, slots, sche
         for wait in waits.values():
             if wait.cause in (Cause.OVERLAP, Cause.CONFLICT_GROUP):
                 assert wait.on[0] in scheduler.running
-        ended = random.choice(scheduler.running)
+        ended = random.choice([*scheduler.running])
         scheduler.finished(ended, completed=True)
         del left[ended]

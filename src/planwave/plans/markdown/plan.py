@@ -17,7 +17,7 @@ from planwave.plans.markdown.writer import SectionWriter
 from planwave.plans.stored import FilePlan, Rewrite, Stored
 from planwave.system import disk
 
-_PROGRESS = {"status", "log", "log_entry", "files", "shelved", "failed"}
+_PROGRESS = {"status", "log", "log_entry", "files", "shelved", "failed", "owner"}
 
 
 class MarkdownPlan(Document, FilePlan):
