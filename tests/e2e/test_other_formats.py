@@ -221,3 +221,21 @@ def test_a_subject_is_no_status(box, subject):
     box.planwave("task", "update", "T2", "--status", "pending", "--plan", "plan.md")
     ready = box.planwave("task", "ready", "--plan", "plan.md")
     assert ready.output == f"[ ] #T1: {subject}\n[ ] #T2: {subject}\n"
+
+
+def test_a_step_that_is_added_to_a_running_task_is_done_before_it_is_ticked(box):
+    box.write("TODO.md", "- [ ] Bake\n")
+    box.script("1", "signal started; await edited; work; report")
+    run = box.start_run(plan="TODO.md")
+    box.await_signal("started")
+    box.write("TODO.md", "- [ ] Bake\n  - [ ] Add raisins\n")
+    box.signal("edited")
+    box.finish(run)
+    assert "Add raisins" in box.prompt("1", 2)
+
+
+def test_a_checkpoint_may_be_ticked_without_a_change(box):
+    box.write("tasks.md", "# Implementation Plan\n- [ ] 1. Checkpoint - Ensure all tests pass\n")
+    box.script("1", tick("tasks.md", "1."))
+    box.run(plan="tasks.md")
+    assert "[x]" in box.read("tasks.md")

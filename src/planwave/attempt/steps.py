@@ -1,5 +1,6 @@
 """What the steps of an attempt do in its workdir. Workers use these too."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from planwave.plans.markdown.report import read_report
 from planwave.system import disk
 from planwave.workspace.lockfiles import declares_dependencies
 
+_ONLY_CHECKING = r"(?i)\W*(?:final )?(?:checkpoint|verify|ensure|confirm|run|check)\b"
 _MAX_LOG = 4000
 _MAX_SUMMARY = 8000
 EDITS_GONE = (
@@ -103,7 +105,8 @@ def run_checks(commands: Commands, spec: AttemptSpec) -> None:
 def _as_ticked(spec: AttemptSpec, work: AttemptResult) -> Report:
     """The rest of the report of an agent that ticked its task, as the plan's own tool has it do."""
     # A tick alone is no reason to pass a task that changed nothing.
-    only_checks = spec.checks.commands and not spec.footprint.paths
+    asks_to_check = spec.checks.commands or re.match(_ONLY_CHECKING, spec.task.subject)
+    only_checks = asks_to_check and not spec.footprint.paths
     files = listed(work.files) or ("none" if only_checks else "not given")
     return Report("Completed", work.summary or "The agent ticked the task.", files)
 

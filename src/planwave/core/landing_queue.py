@@ -1,5 +1,6 @@
 """The order in which checked work lands, and the rules for the work at the front."""
 
+import re
 from collections import deque
 
 from planwave.core.plan_state import PlanState
@@ -54,4 +55,11 @@ class LandingQueue:
         if task and fingerprint(task._replace(description=asked.description)) != fingerprint(asked):
             edited = "the task's subject, paths or checks were edited while it ran"
             return Outcome(Result.REWRITTEN, edited)
+        if task and plan.latest.implies_order and _steps(task) > _steps(asked):
+            return Outcome(Result.REWRITTEN, "the task was given further steps while it ran")
         return Outcome()
+
+
+def _steps(task: Task) -> int:
+    """Count a task's list items. In another tool's plan, completing it would tick them all."""
+    return len(re.findall(r"(?m)^\s*+(?:[-*+]|\d++[.)])\s", task.description))

@@ -184,3 +184,29 @@ def test_an_edit_that_the_format_cannot_hold_is_refused(tmp_path, edit):
     with pytest.raises(PlanwaveError, match="planwave import"):
         edit(tasks)
     assert path.read_text() == SAMPLES["checklist"][1]
+
+
+def test_tasks_of_one_title_are_told_apart_by_their_phase(tmp_path):
+    parser, lexer = (
+        f"## {name}\n- [ ] Task: Test\n- [ ] Task: Write\n" for name in ("Parser", "Lexer")
+    )
+    path, tasks = placed(tmp_path, "conductor", parser)
+    tasks.update(1, log="Begun.")
+    path.write_text(lexer + parser)
+    tasks.update(1, "completed")
+    assert path.read_text() == lexer + parser.replace("[ ]", "[x]", 1)
+
+
+def test_a_step_for_a_person_is_not_ticked_with_its_task(tmp_path):
+    text = "- [ ] Task: Sell\n    - [ ] Write it\n    - [ ] Manual verification: buy one\n"
+    path, tasks = placed(tmp_path, "conductor", text)
+    assert tasks.update(1, "completed").manual_steps == ("Manual verification: buy one",)
+    assert path.read_text() == text.replace("[ ]", "[x]", 2)
+
+
+def test_a_cancelled_task_that_is_tried_and_left_stays_cancelled(tmp_path):
+    _, tasks = placed(tmp_path, "cursor")
+    tasks.update("orders", "completed")
+    assert tasks.update("cakes", "in_progress").status == "in_progress"
+    assert tasks.update("cakes", "pending").shelved == "cancelled"
+    assert not tasks.update("cakes", "pending").shelved

@@ -9,7 +9,7 @@ from planwave.plans.items.source import Source
 _LABEL = regex(r"\*{0,2}+Task\*{0,2}+[:：]\s*+")
 _COMMIT = regex(
     r"(?i)(?:\s++[-–]?\s*+(?:<!--\s*+|[(\[`]++)?(?:(?:commit|sha|checkpoint):? ?)?`?"
-    r"(?=[a-f]*+\d)[\da-f]{7,40}(?:[)\]`]++|\s*+-->)?)++$"
+    r"(?=[a-f]*+\d)(?!\d*000\b|\d{8,}\b)[\da-f]{7,40}(?:[)\]`]++|\s*+-->)?)++$"
 )
 
 

@@ -7,8 +7,9 @@ import textwrap
 from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans.items.base import Dialect, Item, Reading
-from planwave.plans.items.commands import checks_in_text, is_check
+from planwave.plans.items.commands import checks_in_text
 from planwave.plans.items.labels import manual_flag
+from planwave.plans.items.safe_commands import as_check
 from planwave.plans.items.source import Source
 from planwave.plans.values import list_items
 
@@ -66,8 +67,8 @@ def _item(source: Source, lines: range) -> Item:
     assert name is not None
     verify = re.sub(r"(?s)<manual>.*?</manual>", "", _element("verify", text)).strip()
     automated = _element("automated", verify)
-    command = html.unescape(automated or verify).strip("`")
-    is_command = all(is_check(each.strip(), sure=True) for each in command.split("\n"))
+    written = html.unescape(automated or verify).strip("`").split("\n")
+    commands = [as_check(each, sure=True) for each in written]
     flag = manual_flag(text.split("\n"))
     return Item(
         name[1] or "",
@@ -78,7 +79,7 @@ def _item(source: Source, lines: range) -> Item:
         text=text,
         description=text,
         files=_paths(_element("files", text)),
-        checks=[command] if is_command else checks_in_text(automated or verify, "Verify:"),
+        checks=commands if all(commands) else checks_in_text(automated or verify, "Verify:"),
         criteria=_element("done", text),
         manual=bool(kind and kind[1].startswith("checkpoint")) if flag is None else flag,
     )

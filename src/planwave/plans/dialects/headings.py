@@ -4,17 +4,20 @@ import re
 from collections import Counter
 
 from planwave.graph.regex import regex
+from planwave.graph.task import Status
 from planwave.graph.text import one_line
 from planwave.plans import values
 from planwave.plans.items.base import Dialect, Doubt, Item, Reading
-from planwave.plans.items.labels import says_manual
+from planwave.plans.items.labels import heads_manual_work
 from planwave.plans.items.sections import (
     NUMBER,
     PHASE_WORD,
     TASK_WORD,
     Work,
     head_fields,
+    own_status,
     section_item,
+    shelf_word,
     work_of,
 )
 from planwave.plans.items.source import Source
@@ -64,16 +67,23 @@ def read(source: Source) -> Reading:
         prefix = f"{phases[-1]}." if restarts and phases else ""
         item = work_item(source, work, prefix + work.number.removeprefix(prefix))
         item.groups = [f"phase {each}" for each in phases + [work.number] * (not work.is_task)]
+        for phase in (each.heading for each in inside[work]):
+            item.manual |= heads_manual_work(phase.text)
+            status, word = own_status(source, source.section(phase))
+            item.shelved = item.shelved or word or shelf_word(phase)
+            if status is Status.COMPLETED and item.status is not Status.COMPLETED:
+                cause = "this phase's status says done, but tasks in it are open, and they will run"
+                doubts.append(Doubt(phase.line, cause, "mark those that are done"))
         items.append(item)
     known = {name for each in items for name in (each.id, *each.groups)}
     for item in items:
-        _read_dependencies(source, item, known)
-    return Reading(items, doubts=doubts)
+        doubts += _read_dependencies(source, item, known)
+    return Reading(items, doubts=[*dict.fromkeys(doubts)])
 
 
 def work_item(source: Source, work: Work, task_id: str, deciding: range | None = None) -> Item:
     """The task of a work heading, with what it leaves to a person."""
-    manual = work.title.lower().startswith("manual") and says_manual(work.title) and not deciding
+    manual = heads_manual_work(work.title) and not deciding
     item = section_item(source, work.heading, task_id, work.title, manual=manual, deciding=deciding)
     item.pauses = bool(item.manual_steps) and any(map(_PAUSE.search, source.prose(item.lines)))
     return item
@@ -106,7 +116,7 @@ def _planned(source: Source) -> tuple[dict[Heading, Work], list[Doubt]]:
     return planned, doubts
 
 
-def _read_dependencies(source: Source, item: Item, known: set[str]) -> None:
+def _read_dependencies(source: Source, item: Item, known: set[str]) -> list[Doubt]:
     """A line that names only tasks replaces the task's place. One that says more adds to it."""
     field = next((e for e in head_fields(source, item.lines) if e.key == "depends_on"), None)
     text = re.sub(r"\([^()]*+\)", "", field.text(source.lines)[:1000]) if field else ""
@@ -127,6 +137,10 @@ def _read_dependencies(source: Source, item: Item, known: set[str]) -> None:
         item.only = []
     elif is_phase is not None and not re.search(r"(?i)parallel|independent|none|\bnot?\b", text):
         item.needs = [*filter(None, names)]
+        if field and not item.needs:
+            cause = "this names no task of the plan, so its task keeps its place in the sequence"
+            return [Doubt(field.start, cause, "correct it or remove it")]
+    return []
 
 
 DIALECT = Dialect("headings", "Headings", recognises, read)

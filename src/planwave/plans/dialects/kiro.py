@@ -85,9 +85,8 @@ def _end_of_text(source: Source, box: Box, following: Box | None) -> int:
     """Formatters push a task's bullets to the margin, so its text runs on to the next task."""
     stop = min(source.next_heading(box.line), following.line if following else len(source.lines))
     below = range(min(box.stop, stop), stop)
-    return next(
-        (at for at in below if _ENDS_TEXT.match(source.lines[at]) and at not in source.quoted), stop
-    )
+    ends = [at for at in below if _ENDS_TEXT.match(source.lines[at]) and at not in source.quoted]
+    return min([stop, *ends, *(each.line for each in source.boxes_in(below))])
 
 
 def _item(source: Source, own: list[Box], task_id: str, stop: int, previous: Item | None) -> Item:
@@ -116,7 +115,11 @@ def _read_waves(source: Source, items: list[Item]) -> list[Doubt]:
             item.wave = listed.get(name or "")
             if previous and name != item.id and name in previous.groups:
                 item.needs = [*item.needs, previous.id]  # a listed parent's tasks keep their order
-        return []
+        known = {name for item in items for name in (item.id, *item.groups)}
+        if not (unknown := [each for each in listed if each not in known]):
+            return []
+        cause = f"these waves list {', '.join(unknown[:10])}, which the plan does not have"
+        return [Doubt(source.line_at(start.start()), cause, "correct them or remove them")]
     cause = "these waves cannot be read, so the tasks run in sequence"
     return [Doubt(source.line_at(start.start()), cause, 'write each like {"tasks": ["1.1"]}')]
 

@@ -1,8 +1,7 @@
 """OpenSpec's `openspec/changes/NAME/tasks.md`: boxes like `1.1` under numbered groups."""
 
 from planwave.plans.items.base import Dialect, Reading
-from planwave.plans.items.boxes import box_item, number_of, outrank_headings
-from planwave.plans.items.labels import says_manual
+from planwave.plans.items.boxes import box_item, is_for_a_person, number_of, outrank_headings
 from planwave.plans.items.parents import Parent, adopt
 from planwave.plans.items.source import Box, Source
 
@@ -25,7 +24,8 @@ def read(source: Source) -> Reading:
             parents[box] = Parent(task_id, [box], range(box.line, box.children[0].line))
         # A box beside numbered ones is a task too, since OpenSpec counts it and no task holds it.
         elif box.parent is None or box.parent in holders:
-            items.append(box_item(source, box, task_id, title, manual=says_manual(title)))
+            manual = is_for_a_person(source, box, title)
+            items.append(box_item(source, box, task_id, title, manual=manual))
             adopt(source, items[-1], [parents[each] for each in box.ancestors()])
     return Reading(items, groups=[parent.lines for parent in parents.values()])
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from planwave.graph.regex import regex
 from planwave.plans.items.base import Dialect, Doubt, Item, Reading
-from planwave.plans.items.boxes import box_item, outrank_headings, plain_title
+from planwave.plans.items.boxes import box_item, is_for_a_person, outrank_headings, plain_title
 from planwave.plans.items.labels import says_manual
 from planwave.plans.items.sections import section_item, unmarked
 from planwave.plans.items.source import Box, Source
@@ -25,7 +25,7 @@ _START = regex(
     r"(?P<tags>(?:\s*+[*`]*+\[[\w ,.+/-]{1,30}\][*`]*+(?!\())*+)[\s:：–—-]*+"
 )
 _OWN_NOTE = regex(rf"(?<!not )(?<!n't )(?<!no )\b{WAITS}({IDS})")
-_PARALLEL = regex(r"\s?[*`]{0,3}+\[P\][*`]{0,3}+")
+_PARALLEL = regex(r"\s?[*`]{0,3}+\[P\][*`]{0,3}+(?=(?:\s?\[\w++\])*+\W*+$)")
 
 
 def recognises(source: Source) -> bool:
@@ -46,17 +46,23 @@ def read(source: Source) -> Reading:
         if together and item.side_by_side is not None:
             item.side_by_side = previous.side_by_side
     reading, ids = Reading(items), Ids(item.id for item in items)
+    earlier: set[str] = set()
     for item in items:
+        earlier.add(item.id)
         for note in _OWN_NOTE.finditer(f"{item.title}\n{item.description}"):
             try:
-                item.needs = [
-                    *item.needs,
-                    *read_dependencies(note[1].replace("*", ""), "", ids).ids,
-                ]
+                named = read_dependencies(note[1].replace("*", ""), "", ids).ids
+                # "Remove this after T014" is no dependency, so such words never change the order.
+                outright = note[0].lower().startswith(("dep", "blocked"))
+                item.needs = [*item.needs, *(e for e in named if outright or e in earlier)]
             except UnclearError as error:
                 cause = f"a dependency of {item.id} is left out: {error}"
                 reading.doubts.append(Doubt(item.lines.start, cause, "list the IDs one by one"))
     return reading
+
+
+def _is_parallel(start: re.Match[str]) -> bool:
+    return "[P]" in start[0] or bool(_PARALLEL.search(start.string))
 
 
 def _task_boxes(source: Source) -> list[Box]:
@@ -71,9 +77,9 @@ def _box_items(source: Source) -> list[Item]:
         start = _START.match(box.text)
         assert start is not None
         title, stop = _PARALLEL.sub("", box.text[start.end() :]), min(box.stop, following)
-        manual = says_manual(title) or "[manual]" in start[0].lower()
+        manual = is_for_a_person(source, box, title) or "[manual]" in start[0].lower()
         item = box_item(source, box, start["id"], title, stop=stop, tick="X", manual=manual)
-        item.side_by_side = box.line if "[P]" in box.text else None
+        item.side_by_side = box.line if _is_parallel(start) else None
         items.append(item)
     return items
 
@@ -87,7 +93,7 @@ def _heading_items(source: Source) -> list[Item]:
         item = section_item(
             source, heading, start["id"], title, stop=stop, manual=says_manual(title)
         )
-        item.side_by_side = heading.line if "[P]" in heading.text else None
+        item.side_by_side = heading.line if _is_parallel(start) else None
         items.append(item)
     return items
 

@@ -9,9 +9,9 @@ from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans.items.base import Item
 from planwave.plans.items.commands import named_checks
-from planwave.plans.items.labels import manual_flag
+from planwave.plans.items.labels import heads_manual_work, manual_flag, says_manual
 from planwave.plans.items.paths import named_paths
-from planwave.plans.items.sections import is_under_task_heading
+from planwave.plans.items.sections import is_under_task_heading, manual_boxes
 from planwave.plans.items.source import Box, Source, Splice, without_box
 
 _NUMBER = regex(
@@ -28,6 +28,12 @@ def number_of(box: Box) -> re.Match[str] | None:
 def outrank_headings(source: Source, boxes: Sequence[Box]) -> bool:
     """Whether these boxes can be the tasks. Below `Task` or `Step` headings they are only steps."""
     return 2 * sum(is_under_task_heading(source, box.line) for box in boxes) < len(boxes)
+
+
+def is_for_a_person(source: Source, box: Box, title: str) -> bool:
+    """Whether a box's title, or a box or a heading above it, asks for work by hand."""
+    above = [e.text for e in box.ancestors()] + [e.text for e in source.above(box.line)]
+    return says_manual(title) or any(map(heads_manual_work, above))
 
 
 def plain_title(text: str) -> str:
@@ -59,14 +65,16 @@ def box_item(
     """
     lines = range(box.line, stop or box.stop)
     own = [box, *twins]
-    steps = [each for each in source.boxes_in(lines) if each not in own]
+    flag = manual_flag(source.prose(lines))
+    manual = manual if flag is None else flag
+    by_hand = [] if manual else [each for each in manual_boxes(source, lines) if each not in own]
+    steps = [each for each in source.boxes_in(lines) if each not in own and each not in by_hand]
     status = Status.PENDING
     if any(each.done for each in own):
         status = Status.COMPLETED
     elif working and any(each.mark == working for each in own):
         status = Status.IN_PROGRESS
     below = [source.lines[at] for at in lines[1:] if all(at != each.line for each in twins)]
-    flag = manual_flag(source.prose(lines))
     return Item(
         task_id,
         plain_title(title),
@@ -79,7 +87,8 @@ def box_item(
         files=named_paths(source.prose(lines)),
         checks=named_checks(source, lines),
         shelved="struck out" if box.text[:2] == "~~" or title[:2] == "~~" == title[-2:] else "",
-        manual=manual if flag is None else flag,
+        manual=manual,
+        manual_steps=by_hand,
     )
 
 

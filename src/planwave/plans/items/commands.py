@@ -1,8 +1,4 @@
-"""Finds the commands that a task's text says must pass.
-
-A command that is taken wrongly fails good work, or does harm. One that is missed still reaches the
-agent as text. So every doubt leaves it out.
-"""
+"""Finds the commands that a task's text says must pass."""
 
 import re
 import textwrap
@@ -12,38 +8,19 @@ from typing import NamedTuple
 from planwave.graph.regex import regex
 from planwave.plans.checks import read_command
 from planwave.plans.items.labels import label_of
+from planwave.plans.items.safe_commands import as_check, is_cd
 from planwave.plans.items.source import Source
 from planwave.plans.values import code_spans, without_code_spans
 
-_PROGRAM = regex(
-    r"(?:npm|npx|pnpm|yarn|bunx?|node|deno|tsx?|tsc|turbo|nx|ng|vitest|jest|eslint|biome|prettier|"
-    r"playwright|python[\d.]*|pytest|uvx?|poetry|pdm|hatch|pipenv|tox|nox|ruff|mypy|pyright|flake8|"
-    r"pylint|black|pre-commit|go|golangci-lint|cargo|make|just|task|mise|cmake|ctest|bazel|mvnw?|"
-    r"gradlew?|sbt|dotnet|swift|xcodebuild|flutter|dart|mix|bundle|rake|rails|rspec|ruby|php|"
-    r"phpunit|composer|zig|terraform|helm|openspec|shellcheck|bats|sh|bash|test|\[|diff|cmp|grep|"
-    r"conda run|true|false|exit)(?= |$)|\./[\w./-]++|(?:[\w.-]++/)*?(?:s?bin|scripts)/[\w./-]++"
-)
-_PREFIX = regex(r"(?:[A-Z_][A-Z_\d]*+=\S*+ ++|timeout \d++ ++|! ++)*+")
-_CHECKS = regex(
-    r"(?i)test|spec\b|check|lint|verif|validat|build|compil|analy[sz]e"
-    r"|\b(?:vet|clippy|tsc|mypy|pyright|flake8|jest|tox|nox|bats|ci|e2e|coverage)\b"
-    r"|^(?:\[|diff|cmp|grep|exit|python[\d.]* -c|node -e) |^(?:true|false)$"
-)
-_CHANGES = regex(
-    r"(?<![\w./=-])(?:i|ci(?<=npm ci)|add|remove|init|create[\w-]*|new|get|sync|tidy|commit|push|"
-    r"release|apply|destroy|archive|migrate|generate|gen|seed|reset|dev|start|serve|server|"
-    r"runserver|watch|preview|up|down|clean|update|upgrade|login|fix|format|fmt)(?![\w./-])"
-    r"|\b(?:deploy|publish|install|setup|release|migrat|seed|reset|start|serve)[\w-]*+(?!/)"
-)
-_NEVER = regex(
-    r"(?:--|:)(?:fix|write|watch|ui|headed|update\w*)\b| (?:deploy|publish|install)(?: |$)"
-    r"|<[A-Za-z][\w -]*+>|\[[A-Za-z][\w -]*+\](?![/.])|\{\{|\bpath/to\b|(?<!/)\.\.\.|…"  # a blank
-    r"|(?<![&>])&(?![&>])|(?<![&=-])>++ ?(?!/dev/null)[\w./~]|<<|\\\w"
-)
-_FILTER = regex(r"(?:cd|head|tail|grep|wc|echo|cat|sort|jq|source|\.|true|export)(?: |$)")
 _SAYS_RUN = regex(
-    r"(?i)\b(?:(?:re-?)?run(?:ning)?|execute|verif(?:y|ied|ication)|validat(?:e|ion)|ensure|"
-    r"confirm|pass(?:es|ing)?|succeeds|check:|test:)(?!\w)|运行|执行|验证|実行"
+    r"(?i)(?:^|[.;:,()\]*–—-]\s?|\d |\b(?:and|then|by|also|finally|must|should) )"
+    r"(?:(?:re-?)?run(?:ning)?|execute)\b"
+    r"|\b(?:verif(?:y|ied|ication)|validat(?:e|ion)|ensure|confirm|pass(?:es)?|succeeds|"
+    r"check:|test:)(?!\w)"
+    r"|运行|执行|验证|実行"
+)
+_ELSEWHERE = regex(
+    r"(?i)\b(?:in|from|inside) (?:the )?(?:`[^`]*+`(?<=/`)|\S++ (?:dir|folder))|` or `"
 )
 _ABOUT_CHECKS = regex(
     r"(?i)verif|validat|\bchecks?\b|(?:success|acceptance|exit) criteria|^test(?:s|ing)?$|验证|検証"
@@ -51,9 +28,10 @@ _ABOUT_CHECKS = regex(
 _FAILS = regex(
     r"(?i)(?<!no )(?<!not )(?<!any )(?<!\b0 )(?<!zero )(?<!fix )(?<!without )(?<!new )(?<!never )"
     r"(?<![\w./-])(?:fail(?:s|ing|ures?)?(?![\w./-]\w)|(?-i:RED\b|FAIL)|non-?zero|pre-?existing|"
-    r"exits? (?:code |with )?[1-9]|baseline|should error|(?:do not|don't|never) run)|失败|失敗"
+    r"exits? (?:with )?(?:code |status )?[1-9]|baseline|should error|(?:an|[1-9]\d*+) errors?\b|"
+    r"(?:not|never|no longer|no need to) (?:yet )?(?:run|pass|compile|build))|n't (?:run|pass)|"
+    r"失败|失敗"
 )
-_KEEPS_RUNNING = regex(r"(?i)\b(?:server|starts?|started|listening|running|launches|opens)\b")
 _FINDS_NOTHING = regex(r"(?i)\b(?:no|not|nothing|none|empty|zero|0|only|gone|removed)\b")
 _EXPECTED = regex(r"(?i)\W*+(?:expected|expect|预期|期望|期待)[\w ]{0,12}+\W*?[:：]")
 _PASSES = regex(
@@ -79,26 +57,6 @@ class _Mention(NamedTuple):
     fenced: bool
 
 
-def is_check(command: str, *, sure: bool = False) -> bool:
-    """Whether a command only looks. `sure` means that the plan says outright that it must pass."""
-    plain = re.sub(r"\"[^\"]*+\"|'[^']*+'", "''", command[:2000])
-    if _NEVER.search(plain) or len(command) > 2000 or command.endswith("\\"):
-        return False
-    looks = False
-    for part in re.split(r"&&|\|\|?|;", re.sub(r" #.*", "", plain)):
-        part = _PREFIX.sub("", part.strip(" ()"), 1)
-        check = _CHECKS.search(part) if _PROGRAM.match(part) else None
-        changes = _CHANGES.search(part[: check.start()] if check else part)
-        if _PROGRAM.match(part) and (check or sure) and (not changes or "--check" in part):
-            looks = (
-                looks or " " in part or not re.fullmatch(r"test|true|false|grep|diff|go|task", part)
-            )
-            looks = looks or sure
-        elif not _FILTER.match(part):
-            return False
-    return looks
-
-
 def named_checks(source: Source, lines: range, *, needs_expected: bool = False) -> list[str]:
     """The checks in these lines. With `needs_expected`, an `Expected:` line must say they pass."""
     mentions = list(_mentions(source, lines))
@@ -113,20 +71,17 @@ def named_checks(source: Source, lines: range, *, needs_expected: bool = False) 
             expected = " ".join([line for line in after[after.index(expected) :] if line][:3])
         if not expected:
             expected = "".join(re.split(r"(?i)(?=\bexpected:)", mention.said, maxsplit=1)[1:])
-        sure = bool(_PASSES.search(expected)) and not _KEEPS_RUNNING.search(expected)
-        told = without_code_spans(expected if sure else f"{mention.said}\n{expected}")
-        if _FAILS.search(told) or not (
-            sure or (mention.asked_for and not needs_expected and not red)
-        ):
+        passes, sure = _PASSES.search(expected), "pass" in expected.lower()
+        told = without_code_spans(expected if passes else f"{mention.said}\n{expected}")
+        wanted = passes or (mention.asked_for and not needs_expected and not red)
+        if not wanted or _FAILS.search(told) or _ELSEWHERE.search(mention.said):
             continue
+        commands = [e if is_cd(e) else as_check(e, sure=sure) for e in mention.commands]
         if mention.fenced:
-            script = "\n".join(mention.commands)
-            each_looks = all(
-                is_check(e, sure=sure) or e.startswith("cd ") for e in mention.commands
-            )
-            commands = [script] if each_looks and not _BUILDS.search(script) else []
+            script = "\n".join(commands)
+            commands = [script] if all(commands) and not _BUILDS.search(script) else []
         else:
-            commands = [each for each in mention.commands if is_check(each, sure=sure)]
+            commands = [] if any(map(is_cd, commands)) else [*filter(None, commands)]
         inverted = _FINDS_NOTHING.search(told)
         found += [e for e in commands if not (inverted and re.search(r"\b(?:grep|diff)\b", e))]
     return list(dict.fromkeys(found))
@@ -163,6 +118,6 @@ def _mentions(source: Source, lines: range) -> Iterator[_Mention]:
         elif line.strip():
             above = line
             spans = [span.removeprefix("$ ") for span in code_spans(line)] if "`" in line else []
-            if spans and not by_hand and any(is_check(span, sure=True) for span in spans):
+            if spans and not by_hand and any(as_check(span, sure=True) for span in spans):
                 asked = _ABOUT_CHECKS.search(label) or _SAYS_RUN.search(without_code_spans(line))
                 yield _Mention(start, spans, line, bool(asked), False)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from planwave.graph.problems import unreadable
 from planwave.graph.task import Status
@@ -15,6 +16,8 @@ from planwave.plans.items.base import Item
 class Note(Struct, omit_defaults=True, frozen=True):
     id: str
     title: str
+    under: str = ""
+    """The heading above it, which tells it from other tasks of the same title."""
     status: Status | None = None
     """Only where the plan itself cannot say it."""
     failed: bool = False
@@ -26,7 +29,7 @@ class Note(Struct, omit_defaults=True, frozen=True):
 
     @property
     def is_blank(self) -> bool:
-        return self == Note(self.id, self.title)
+        return self == Note(self.id, self.title, self.under)
 
 
 class Notes(Struct, frozen=True):
@@ -50,13 +53,15 @@ def write_notes(notes: Notes) -> bytes:
     return msgspec.json.encode(notes) + b"\n"
 
 
-def notes_for(items: Sequence[Item], known: Sequence[Note]) -> list[Note]:
+def notes_for(items: Sequence[Item], headings: Sequence[str], known: Sequence[Note]) -> list[Note]:
     """Return a note for each item, which gives it an ID that no other has.
 
     A task keeps its note only while it keeps its title, so no log or status passes to other work.
     """
     if not any(item.id for item in items):
-        return _by_title(items, known)
+        return _by_title(
+            [(e.title, under) for e, under in zip(items, headings, strict=True)], known
+        )
     by_id = {note.id: note for note in known}
     taken, seen, notes = {item.id for item in items}, Counter[str](), []
     for position, item in enumerate(items, 1):
@@ -71,28 +76,29 @@ def notes_for(items: Sequence[Item], known: Sequence[Note]) -> list[Note]:
     return notes
 
 
-def _by_title(items: Sequence[Item], known: Sequence[Note]) -> list[Note]:
+def _by_title(names: list[tuple[str, str]], known: Sequence[Note]) -> list[Note]:
     """Positions serve as IDs at first. Once noted, an ID stays with its task when others move."""
-    titles, old_titles = [item.title for item in items], [note.title for note in known]
-    if titles == old_titles:
+    old_names = [(note.title, note.under) for note in known]
+    if names == old_names:
         return list(known)
     found: dict[int, Note] = {}
-    blocks = SequenceMatcher(None, old_titles, titles).get_opcodes()
+    blocks = SequenceMatcher(None, old_names, names).get_opcodes()
     for kind, old, old_stop, new, _ in blocks:
         if kind == "equal":
             found.update(enumerate(known[old:old_stop], new))
-    spare = {note.id: note for note in known}
-    for note in found.values():
-        spare.pop(note.id, None)
-    moved = {note.title: note for note in spare.values()}
-    for at, title in enumerate(titles):
-        if at not in found and title in moved:
-            found[at] = spare.pop(moved.pop(title).id)
+    taken = {note.id for note in found.values()}
+    moved: dict[str, list[Note]] = {}
+    for note in (each for each in known if each.id not in taken):
+        moved.setdefault(note.title, []).append(note)
+    for at, (title, under) in enumerate(names):
+        if at not in found and moved.get(title):
+            found[at] = replace(moved[title].pop(0), under=under)
+            taken.add(found[at].id)
     for _, old, old_stop, new, new_stop in blocks:
         reworded = [at for at in range(new, new_stop) if at not in found]
-        free = [note.id for note in known[old:old_stop] if note.id in spare]
-        found.update({at: Note(each, titles[at]) for at, each in zip(reworded, free, strict=False)})
+        free = [note.id for note in known[old:old_stop] if note.id not in taken]
+        found.update({at: Note(each, *names[at]) for at, each in zip(reworded, free, strict=False)})
     highest = max((int(note.id) for note in known if note.id.isdecimal()), default=0)
-    for number, at in enumerate([at for at in range(len(items)) if at not in found], highest + 1):
-        found[at] = Note(str(number), titles[at])
-    return [found[at] for at in range(len(items))]
+    for number, at in enumerate([at for at in range(len(names)) if at not in found], highest + 1):
+        found[at] = Note(str(number), *names[at])
+    return [found[at] for at in range(len(names))]

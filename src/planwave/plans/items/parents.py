@@ -7,6 +7,7 @@ from functools import partial
 from planwave.graph.task import Status
 from planwave.plans.items.base import Item
 from planwave.plans.items.boxes import compact
+from planwave.plans.items.labels import manual_flag
 from planwave.plans.items.source import Box, Source, Splice, without_box
 
 
@@ -29,6 +30,7 @@ def adopt(source: Source, item: Item, parents: Sequence[Parent]) -> None:
         repeats = {box.line - parent.lines.start - 1 for box in parent.boxes}
         more = compact([without_box(line) for at, line in enumerate(rest) if at not in repeats])
         told = f"Part of {parent.boxes[0].text or first}\n{more}".strip()
+        item.manual |= bool(manual_flag(source.prose(parent.lines)))
         item.text += f"\n\n{told}"
         item.description = f"{item.description}\n\n{told}".strip()
     item.groups = [parent.id for parent in parents if parent.id]

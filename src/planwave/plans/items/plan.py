@@ -14,7 +14,7 @@ from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed, one_line, printable
 from planwave.plans.base import MAX_TASKS, with_log_entry
 from planwave.plans.items import lint
-from planwave.plans.items.base import Dialect
+from planwave.plans.items.base import Dialect, Doubt
 from planwave.plans.items.context import Context
 from planwave.plans.items.edges import edges_of
 from planwave.plans.items.notes import Note, Notes, notes_for, write_notes
@@ -41,8 +41,10 @@ class ItemPlan(FilePlan):
             cause = f"more than the limit of {MAX_TASKS:,} tasks"
             raise unreadable(source.file, cause, "split the plan")
         self._all_notes = notes
-        self._notes = {note.id: note for note in notes_for(self._reading.items, notes.tasks)}
-        self.items = dict(zip(self._notes, self._reading.items, strict=True))
+        items = self._reading.items
+        under = ["".join(e.text for e in source.above(item.lines.start)[-1:]) for item in items]
+        self._notes = {note.id: note for note in notes_for(items, under, notes.tasks)}
+        self.items = dict(zip(self._notes, items, strict=True))
         self._ids = Ids(self.items)
         self._context = Context(source, self._reading)
         at_work = any(note.status is Status.IN_PROGRESS for note in self._notes.values())
@@ -55,6 +57,9 @@ class ItemPlan(FilePlan):
         doubts += self._reading.doubts
         doubts += lint.repeated_ids({k: v for k, v in self.items.items() if k not in done})
         doubts += lint.passed_over(source, self._reading) if self._reading.overview is None else ()
+        if self.record and stored.has_record and notes.early_record and not at_work:
+            cause = f"{self.record} tells GSD that this plan is done, but tasks are open"
+            doubts.append(Doubt(0, cause, "delete that file; a new one comes after the last task"))
         self.problems = [
             Problem(Kind.MARKS, Place(source.file, line + 1), cause, fix, True)
             for line, cause, fix in sorted(doubts)
@@ -112,7 +117,9 @@ class ItemPlan(FilePlan):
         item, noted = self.items[task_id], self._notes[task_id].status
         if self._all_done or item.status is Status.COMPLETED:
             return Status.COMPLETED
-        if item.mark is None or (noted is Status.IN_PROGRESS and not self.dialect.marks_progress):
+        if item.mark is None or (
+            noted is Status.IN_PROGRESS and (item.shelved or not self.dialect.marks_progress)
+        ):
             return noted or item.status
         return item.status
 
@@ -192,6 +199,14 @@ class ItemPlan(FilePlan):
     def _marks(self, task_id: str, status: Status, *, by_a_run: bool) -> list[Splice]:
         item = self.items[task_id]
         splices = item.mark(status) if item.mark else []
+        at_work = Status.IN_PROGRESS in (status, self._notes[task_id].status)
+        if (
+            item.shelved
+            and item.status is Status.PENDING
+            and at_work
+            and status is not Status.COMPLETED
+        ):
+            return []  # a task that was run by name stays cancelled unless it is completed
         if status is not Status.COMPLETED:
             earlier = [box for box in item.steps if box.text in self._notes[task_id].ticked]
             kept = {box.span for box in earlier if len(earlier) < len(item.steps)}

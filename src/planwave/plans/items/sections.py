@@ -10,7 +10,7 @@ from planwave.graph.task import Status
 from planwave.plans import values
 from planwave.plans.items.base import Item
 from planwave.plans.items.commands import named_checks
-from planwave.plans.items.labels import label_of, manual_flag
+from planwave.plans.items.labels import heads_manual_work, label_of, manual_flag
 from planwave.plans.items.paths import named_paths
 from planwave.plans.items.source import Box, Source, Splice, without_box
 from planwave.plans.markdown.fields import Field, read_fields
@@ -32,10 +32,13 @@ _DONE = (
     r"(?:[✅✔✓☑]\ufe0f?+(?: ?\**+[(\[]?(?:done|completed?)\b[)\]]?\**+)?|\[x\]"
     r"|\**+[(\[（](?:✅ ?)?(?:done|completed?|finished|implemented|已?完成|完了)"
     r"(?: ?✅|[ ,:—–-]++\d[^()\[\]]*+)?[)\]）]\**+"
-    r"|(?:[-–—:] )?\**+(?<!NOT )\b(?-i:DONE|COMPLETED?)\b\**+(?=\W*+$| \()"
+    r"|(?:[-–—:] )?\**+(?<!not )(?<!\bto )(?<!\bas )(?<!\bis )(?<!\bor )(?<!and )"
+    r"(?<!\bon )(?<!the )(?<!when )(?<!state )(?<!status )\b(?-i:DONE|COMPLETED?)\b\**+"
     r"|[-–—] (?:done|completed?)\W*+$)"
 )
 _DONE_MARK = regex(rf"(?i) ?{_DONE}")
+_BEFORE_THE_TITLE = regex(r"\W*+(?:[^\W\d]++\W{0,2}+\w[\w.]{0,9}+\W*+)?")
+_AFTER_THE_TITLE = regex(r"(?:\([^()]*+\)|\[[^\[\]]*+\]|[\W\d]|[A-Z]{2,}+\b)*+")
 _IN_PART = regex(
     r"(?i)\b(?:partial(?:ly)?|mostly|nearly|almost|in progress|\d\d?%)\W*+(?:done|complete|$)"
 )
@@ -43,6 +46,7 @@ _SHELVED = regex(
     r"(?i)(?:[(\[]|[-–—] )\W*+(cancel+ed|skipped|deferred|dropped|postponed)"
     r"(?:\s*+[-–—:,][^()\[\]]*+)?[)\]]?\W*+$"
 )
+_MANUAL_LABEL = regex(r"(?i)[\W\d]*+manual(?: \(.*)?")
 _OTHER_MARK = regex(r" ?(?:\[[ ~>/-]\]|[⬜☐🔲⏳🚧🔄]\ufe0f?)")
 _WORK = regex(
     rf"(?i)(?:\d[\d.]*+\)?\s)?[\W_]*+(?:(?P<task>{TASK_WORD})|{PHASE_WORD})"
@@ -64,11 +68,35 @@ class Work(NamedTuple):
 
 def unmarked(text: str) -> str:
     """A heading's text without the marks that tell its status."""
-    return " ".join(_OTHER_MARK.sub("", _DONE_MARK.sub("", text[:1000])).split()) + text[1000:]
+    for mark in reversed(_done_marks(text)):
+        text = text[: mark.start()] + text[mark.end() :]
+    return " ".join(_OTHER_MARK.sub("", text).split())
+
+
+def _done_marks(text: str) -> list[re.Match[str]]:
+    """The marks before and after a heading's title. One inside it is a part of the title."""
+    return [
+        mark
+        for mark in _DONE_MARK.finditer(text[:1000])
+        if _AFTER_THE_TITLE.fullmatch(text, mark.end())
+        or (_BEFORE_THE_TITLE.fullmatch(text, 0, mark.start()) and not mark[0][-1].isalpha())
+    ]
+
+
+def shelf_word(heading: Heading) -> str:
+    """The word by which a heading puts its work off, such as "deferred"; or ""."""
+    mark = _SHELVED.search(heading.text[-200:])
+    return mark[1].lower() if mark else "struck out" * heading.text.startswith("~~")
+
+
+def own_status(source: Source, lines: range) -> tuple[Status, str]:
+    """What a section's `Status:` line says, and its word for work that is put off."""
+    field = _status_field(source, lines)
+    return (field and values.read_status(_value(source, field))) or (Status.PENDING, "")
 
 
 def says_done(heading: Heading) -> bool:
-    return bool(_DONE_MARK.search(heading.text[:1000]) and not _IN_PART.search(heading.text[:1000]))
+    return bool(_done_marks(heading.text) and not _IN_PART.search(heading.text[:1000]))
 
 
 def work_of(heading: Heading) -> Work | None:
@@ -110,16 +138,13 @@ def section_item(
     lines = range(heading.line, stop or source.section(heading).stop)
     flag = manual_flag(source.prose(lines))
     manual = manual if flag is None else flag
-    by_hand = [] if manual else _manual_boxes(source, lines)
-    steps = [box for box in source.boxes_in(deciding or lines) if box not in by_hand]
+    by_hand = [] if manual else manual_boxes(source, lines)
+    steps = [box for box in source.boxes_in(lines) if box not in by_hand]
+    telling = [box for box in steps if box.line in (deciding or lines)]
     field = _status_field(source, lines)
-    status, shelved = (field and values.read_status(_value(source, field))) or (Status.PENDING, "")
-    if says_done(heading) or (steps and all(box.done for box in steps)):
-        status, shelved = Status.COMPLETED, ""
-    elif mark := _SHELVED.search(heading.text[-200:]):
-        shelved = mark[1].lower()
-    elif heading.text.startswith("~~") and status is not Status.COMPLETED:
-        shelved = "struck out"
+    status, shelved = own_status(source, lines)
+    if says_done(heading) or (telling and all(box.done for box in telling)):
+        status = Status.COMPLETED
     body = [source.lines[at].rstrip() for at in lines[1:]]
     asked = [
         without_box(e)
@@ -141,7 +166,7 @@ def section_item(
             range(deciding.start - 1, deciding.stop) if deciding else lines,
             needs_expected=needs_expected,
         ),
-        shelved=shelved,
+        shelved=shelved or shelf_word(heading),
         manual=manual,
         manual_steps=by_hand,
     )
@@ -176,7 +201,7 @@ def _status_field(source: Source, lines: range) -> Field | None:
     return None
 
 
-def _manual_boxes(source: Source, lines: range) -> list[Box]:
+def manual_boxes(source: Source, lines: range) -> list[Box]:
     """The boxes under a label that starts with `Manual`, and those that start so themselves."""
     boxes = {box.line: box for box in source.boxes_in(lines)}
     found: list[Box] = []
@@ -184,16 +209,16 @@ def _manual_boxes(source: Source, lines: range) -> list[Box]:
     for at in lines[1:] if boxes else ():
         line = source.lines[at]
         if at in boxes:
-            if (
-                label
-                or boxes[at].parent in found
-                or re.match(r"(?i)\W*+manual\W*?:", boxes[at].text)
-            ):
+            if label or boxes[at].parent in found or heads_manual_work(boxes[at].text):
                 found.append(boxes[at])
         elif at not in source.quoted and (new := label_of(line)) is not None:
             depth = len(line) - len(line.lstrip("#")) or 7
             if not label or depth <= level or "automat" in new.lower():
-                label, level = (new, depth) if re.match(r"(?i)[\W\d]*+manual\b", new) else ("", 0)
+                label, level = (
+                    (new, depth)
+                    if _MANUAL_LABEL.fullmatch(new) or heads_manual_work(new)
+                    else ("", 0)
+                )
     return found
 
 
@@ -220,7 +245,7 @@ def _marks(
     splices = []
     if done or old is Status.COMPLETED:
         splices += [e.set((source.tick or "x") if done else " ") for e in steps if e.done != done]
-    for mark in re.finditer(r"\[ \]", line) if done else _DONE_MARK.finditer(line[:1000]):
+    for mark in re.finditer(r"\[ \]", line) if done else _done_marks(line):
         text = "[x]" if done else mark[0][:-3] + "[ ]" if mark[0].lower().endswith("[x]") else ""
         splices.append(Splice(start + mark.start(), start + mark.end(), text))
     if field:

@@ -19,6 +19,8 @@ _BOX = regex(
 )
 _STARTS_BLOCK = regex(rf"\s*+(?:{BULLET}\s|[-*_]{{3}}|[>|<]|\*\*|_\w)")
 _FENCE = regex(r"\s*+(`{3,}+)\s*+([^`\s]*+)[^`]*+$")
+_LATE_COMMENT = regex(r"(?s)(?<= )<!--(?:(?!<!--|```).){0,5000}?-->")
+"""Markdown ends a comment that starts inside a line with its paragraph. Its author does not."""
 _DONE_MARKS = ("x", "X", "✓", "✔", "✅", "☑")
 
 
@@ -77,7 +79,12 @@ class Source:
             [e if at not in inner else "x" for at, e in enumerate(ended)], front_matter=True
         )
         self.quoted = shape.quoted
-        self.headings = sorted(shape.headings + shape.nested_headings)
+        for comment in _LATE_COMMENT.finditer(text) if "<!--" in text else ():
+            if (first := self.line_at(comment.start())) not in shape.quoted:
+                self.quoted.update(range(first + 1, self.line_at(comment.end() - 1) + 1))
+        self.headings = sorted(
+            e for e in shape.headings + shape.nested_headings if e.line not in self.quoted
+        )
         self.unclosed = shape.unclosed if unclosed is None else unclosed
         """Where a code fence or a comment opens that seems to be left open."""
         self._heading_lines = [each.line for each in self.headings]
@@ -87,6 +94,7 @@ class Source:
         found: list[Box] = []
         around: list[Box] = []
         headings, last_text = set(self._heading_lines), -2
+        leads_to_code = False
         for at, line in enumerate(self.lines):
             if not line.strip():
                 continue
@@ -97,7 +105,11 @@ class Source:
             elif not (wraps or quoted):
                 while around and indent < around[-1].indent + 2:
                     around.pop()
-            if not quoted and "]" in line and (match := _BOX.match(line)):
+            if indent < 4:  # Below a sentence such as "For example:", a deep indent is code.
+                leads_to_code = line.rstrip().endswith(":") and line[0].isalpha()
+                leads_to_code &= not "".join(self.lines[at + 1 : at + 2]).strip()
+            in_code = indent >= 4 and leads_to_code
+            if not (quoted or in_code) and "]" in line and (match := _BOX.match(line)):
                 while around and indent < around[-1].indent + 2:
                     around.pop()
                 found.append(self._box(at, indent, match, around[-1] if around else None))
