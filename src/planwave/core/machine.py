@@ -113,7 +113,8 @@ class RunMachine:
             self._awaited = {k: v for k, v in self._awaited.items() if isinstance(v, SyncPlan)}
             self._committing = False
             self._to_commit.clear()
-        busy = {each.attempt.task for each in self._awaited.values() if isinstance(each, RunStep)}
+        steps = (each for each in self._awaited.values() if isinstance(each, RunStep))
+        busy = {each.attempt.task for each in steps if each.step is not Step.DISCARD}
         for run in self.tasks.values():
             if run.state in _AT_WORK and run.task.id not in busy:
                 self._end(run, STOPPED)
@@ -154,9 +155,10 @@ class RunMachine:
             self._warn(f"the gate could not be tried, and each landing must pass it: {why}")
 
     def _step_ended(self, command: RunStep, event: StepEnded) -> None:
-        if command.step is Step.DISCARD:
-            return
         run, outcome = self.tasks[command.attempt.task], event.outcome
+        if command.step is Step.DISCARD:
+            self._discarded(run, command.attempt)
+            return
         if event.attempt is not None:
             self._spent += _cost(event.attempt) - _cost(run.current)
             run.attempt = event.attempt
@@ -308,9 +310,14 @@ class RunMachine:
         if run.leftover and run.leftover.attempt.is_under_way:
             attempt = replace(run.leftover.attempt, state=AttemptState.ABANDONED)
             run.leftover = replace(run.leftover, attempt=attempt)
-            run.marked = [attempt if e.folder == attempt.folder else e for e in run.marked]
+            run.marked = [each for each in run.marked if each.folder != attempt.folder]
             self._commands.append(self._step(Step.DISCARD, run, attempt))
-            self._commands.append(Save((attempt,)))
+
+    def _discarded(self, run: TaskRun, attempt: Attempt) -> None:
+        """Close it only now, so that after a kill the next run saves its diff."""
+        attempt = replace(attempt, marked=attempt.marked and attempt.task in self.plan.unwritten)
+        run.marked += [attempt] * attempt.marked
+        self._commands.append(Save((attempt,)))
 
     def _unmark(self, run: TaskRun) -> tuple[Attempt, ...]:
         unmarked = tuple(replace(each, marked=False) for each in run.marked)

@@ -82,7 +82,7 @@ def is_cd(command: str) -> bool:
 
 def _only_checks(command: str, *, sure: bool) -> bool:
     try:
-        path, *rest = shlex.split(_WRAPPER.sub("", command, 1))
+        path, *rest = shlex.split(_WRAPPER.sub("", command.replace("/dev/null", ""), 1))
     except ValueError:
         return False
     program = posixpath.basename(path)

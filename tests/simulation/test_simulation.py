@@ -1,0 +1,81 @@
+"""Random runs keep every promise, and each check fails once its rule is broken on purpose."""
+
+import os
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+from planwave.core import plan_state, recovery
+from planwave.core.landing_queue import LandingQueue
+from planwave.core.log_entries import EntryKind
+from planwave.core.machine import RunMachine
+from planwave.core.messages import Step
+from planwave.core.retries import Retries
+from planwave.core.states import MOVES, Outcome, Result
+from planwave.core.task_run import TaskRun
+from planwave.graph.graph import Graph
+from planwave.graph.scheduler import Claims
+from planwave.graph.task import Patch, Status
+
+from support.simulation import Simulation, failure_of
+
+RUNS = int(os.environ.get("PLANWAVE_TEST_RUNS", 600))
+SEEDS = [int(seed)] if (seed := os.environ.get("PLANWAVE_TEST_SEED")) else range(RUNS)
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_random_runs_keep_the_promises(part):
+    for each in SEEDS[part::4]:
+        if failure := failure_of(each):
+            pytest.fail(failure, pytrace=False)
+
+
+def played(seed):
+    simulation = Simulation(seed)
+    simulation.play()
+    return simulation
+
+
+def test_a_seed_repeats_its_trace():
+    first, second = ([(now, what) for now, what, _ in played(7).trace] for _ in range(2))
+    assert first == second and len(first) > 20
+
+
+def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
+    made, move = set(), TaskRun.move
+    monkeypatch.setattr(TaskRun, "move", lambda run, to: (made.add((run.state, to)), move(run, to)))
+    seen = sum((played(each).seen for each in range(400)), Counter())
+    assert made == {(state, to) for state, targets in MOVES.items() for to in targets}
+    faults = ["killed", "repeated", "SaveFailed", "StopAsked", "RateLimited", *map(str, Step)]
+    results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN}
+    assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
+
+
+def always_passed(machine, step, run, *rest, _step=RunMachine._step, **more):
+    return replace(_step(machine, step, run, *rest, **more), tree="")
+
+
+def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
+    return _after(self, attempt, outcome, limit + 1)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "bug", "promise"),
+    [
+        (RunMachine, "_step", always_passed, "--verify did not pass on this tree"),
+        (plan_state, "undone", lambda _: Patch(status=Status.COMPLETED), "nothing has landed"),
+        (LandingQueue, "clearance", lambda *_: Outcome(), "the plan asks for other work"),
+        (recovery, "can_go_on", lambda *_, **__: True, "the plan asks for other work"),
+        (RunMachine, "_discard", lambda *_: None, "an attempt is never settled"),
+        (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),
+        (Claims, "holder", lambda *_: None, "two working tasks overlap"),
+        (Graph, "unfinished", lambda *_: [], "starts before its dependencies"),
+        (Retries, "after", one_more_retry, "a retry too many"),
+        (RunMachine, "_over_budget", lambda machine: bool(machine._halted), "past the budget"),
+        (RunMachine, "_finish_if_over", lambda *_, **__: None, "the run does not end"),
+    ],
+)
+def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, promise):
+    monkeypatch.setattr(owner, name, bug)
+    assert any(promise in failure_of(each) for each in range(2000))

@@ -1,0 +1,69 @@
+"""A plan in memory that answers the state machine as `PlanSync` does."""
+
+from itertools import count
+
+from planwave.core.messages import PlanSynced
+from planwave.core.plan_state import Assignee, PlanView
+from planwave.graph.graph import Graph
+from planwave.graph.selection import Footprint, Selection
+from planwave.graph.task import Status
+
+
+class FakePlan:
+    def __init__(self, *tasks, implies_order=False):
+        self.tasks = {task.id: task for task in tasks}
+        self.broken = self.elsewhere = self._edited = False
+        self._implies_order = implies_order
+        self._numbers = count(1)
+
+    def next_id(self):
+        return f"T{next(self._numbers)}"
+
+    def add(self, task):
+        self.tasks[task.id], self._edited = task, True
+
+    def edit(self, task_id, **fields):
+        self.add(self.tasks[task_id]._replace(**fields))
+
+    def remove(self, task_id):
+        del self.tasks[task_id]
+        self._edited = True
+        for task in list(self.tasks.values()):
+            self.edit(task.id, depends_on=[each for each in task.depends_on if each != task_id])
+
+    def toggle_broken(self):
+        self.broken, self._edited = not self.broken, True
+
+    def mend(self):
+        self.broken = self.elsewhere = False
+
+    def open(self):
+        """The view that a run starts from, which has passed preflight."""
+        self.mend()
+        self._edited = False
+        return self.view()
+
+    def view(self):
+        tasks = self.tasks.values()
+        footprints = {task.id: Footprint(task.touches or (), inferred=False) for task in tasks}
+        selection = Selection(Graph(tasks), list(self.tasks), footprints=footprints)
+        assignees = {task.id: Assignee(task.agent, "small", "large") for task in tasks}
+        return PlanView(selection, assignees, "a cycle" * self.broken, True, self._implies_order)
+
+    def sync(self, command, *, fails=False):
+        if self.elsewhere:
+            return PlanSynced(command.ticket, error="switched", elsewhere=True)
+        if fails:
+            writing = bool(command.patches or command.starts)
+            return PlanSynced(command.ticket, error="disk full", unwritable=writing)
+        started, written = not self._edited, {}
+        for task_id, patch in command.patches.items():
+            task = self.tasks.get(task_id)
+            written[task_id] = task and task._replace(
+                status=patch.status, failed=bool(patch.failed)
+            )
+        for task_id in command.starts if started else ():
+            written[task_id] = self.tasks[task_id]._replace(status=Status.IN_PROGRESS, failed=False)
+        self.tasks |= {task_id: task for task_id, task in written.items() if task}
+        is_new, self._edited = self._edited or (self._implies_order and written), False
+        return PlanSynced(command.ticket, self.view() if is_new else None, written, started)

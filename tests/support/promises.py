@@ -1,0 +1,146 @@
+"""What must hold at every moment of a simulation. It knows only what the world could see."""
+
+from collections import Counter
+
+from planwave.core.log_entries import EntryKind
+from planwave.core.messages import Step
+from planwave.core.states import Result
+from planwave.core.status import Stage, standings
+from planwave.core.tally import Tally
+from planwave.core.values import OPEN, AttemptState, fingerprint
+from planwave.graph.task import Status
+
+_PROGRESS = {"status", "failed", "shelved", "log_entry", "files"}
+
+
+class Promises:
+    """A piece of work goes by the folder of the attempt that made it."""
+
+    def __init__(self, world):
+        self.world = world
+        self.ticked_by_user = set()
+        self._made, self._kept, self._checked, self._landed = set(), set(), set(), set()
+        self._verified = {}
+        self._done = {}
+        """For each task, the attempt that landed since it was last reopened or rewritten."""
+        self._ever_landed = set()
+
+    def begin_run(self, policy):
+        self._policy, self.gate_is_red, self.committing = policy, False, False
+        self._active, self._failures, self._spent = {}, Counter(), 0
+        self._tally = Tally(selected=set(self.world.plan.tasks))
+        self._cleared = {}
+        """For each task, its fingerprint in the plan at the last sync."""
+
+    def has_landed(self, attempt):
+        return attempt.folder in self._landed
+
+    def diff_kept(self, attempt):
+        self._kept.add(attempt.folder)
+
+    def is_in_use(self, task_id):
+        """A tick on such a task is only a report."""
+        attempts = self.world.journal.values()
+        return any(a.task == task_id and (a.marked or a.state in OPEN) for a in attempts)
+
+    def may_be_tried_again(self, task_id):
+        self._failures.pop(task_id, None)
+
+    def may_be_done_again(self, task_id):
+        self.may_be_tried_again(task_id)
+        self._done.pop(task_id, None)
+        self.ticked_by_user.discard(task_id)
+
+    def step_begins(self, command):
+        attempt, task, journal = command.attempt, command.task, self.world.journal
+        if command.step is Step.COMMIT:
+            assert self._policy.commit, "git stays yours: a commit that nobody asked for"
+            self.committing = True
+        if command.step is Step.LAND and not self.world.machine.plan.error:
+            wanted = self._cleared.get(task.id)
+            assert wanted == attempt.fingerprint, "completed is true: the plan asks for other work"
+        if command.retry is None:
+            return
+        budget, others = self._policy.budget_usd, self._policy.slots - 1
+        assert budget is None or self._spent - others < budget, "a task starts past the budget"
+        assert attempt.folder in journal, "nothing is lost: the journal does not know the attempt"
+        for other in self._active.values():
+            assert other.touches != task.touches, "two working tasks overlap"
+        self._active[task.id] = task
+        assert len(self._active) <= self._policy.slots, "more tasks run than there are slots"
+        assert self._failures[task.id] <= self._policy.retries, "a retry too many"
+        if command.step is Step.WORK and not attempt.job:
+            assert task.id not in self._done, "work that has landed is paid for twice"
+            for old in journal.values():
+                same = (old.task, old.fingerprint) == (task.id, attempt.fingerprint)
+                assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
+
+    def step_ends(self, command, attempt, outcome):
+        step, work, passed = command.step, attempt.folder, outcome.result is Result.PASSED
+        self._failures[attempt.task] += outcome.result is Result.FAILED
+        self.committing &= step is not Step.COMMIT
+        if step is Step.WORK:
+            self._made.add(work)
+            self._spent += attempt.work.usage.cost_usd - (command.attempt.work.usage.cost_usd or 0)
+        elif step in (Step.KEEP, Step.DISCARD):
+            self._kept.add(work)
+        elif passed and step is Step.CHECK:
+            self._checked.add(work)
+        elif passed and step is Step.VERIFY:
+            self._verified[work] = self.world.tree
+        elif passed and step is Step.LAND:
+            assert work not in self._landed, "work lands twice"
+            assert work in self._checked, "completed is true: work lands unchecked"
+            if self._policy.verify and not self.gate_is_red:
+                on_this_tree = self._verified.get(work) == self.world.tree
+                assert on_this_tree, "completed is true: --verify did not pass on this tree"
+            self._landed.add(work)
+            self._ever_landed.add(attempt.task)
+            now = self.world.plan.tasks.get(attempt.task)
+            if now and fingerprint(now) == attempt.fingerprint:
+                self._done[attempt.task] = attempt
+
+    def logged(self, entry):
+        self._tally.add(entry)
+        if entry.task is not None and entry.kind is not EntryKind.ATTEMPT_STARTED:
+            self._active.pop(entry.task, None)
+
+    def before_sync(self, command):
+        assert not self.committing, "the plan is touched while a hook may have stashed it"
+        for task_id, patch in command.patches.items():
+            assert patch.given().keys() <= _PROGRESS, "a run writes more than progress"
+            if patch.status is Status.COMPLETED:
+                assert task_id in self._ever_landed, "completed is true: nothing has landed"
+
+    def after_sync(self, command, event):
+        tasks = self.world.plan.tasks
+        if not event.error:
+            self._cleared = {task.id: fingerprint(task) for task in tasks.values()}
+        for task in map(tasks.get, command.starts if event.started else ()):
+            for blocker in task.depends_on:
+                truly = blocker in self._ever_landed or blocker in self.ticked_by_user
+                assert tasks[blocker].done and truly, "a task starts before its dependencies"
+
+    def after_event(self):
+        for task_id in self.ticked_by_user & self.world.plan.tasks.keys():
+            assert self.world.plan.tasks[task_id].done, "the user's tick is overwritten"
+
+    def run_finished(self, machine):
+        """The log alone gives the same states as the machine holds."""
+        assert not self._active, "the run ends with an attempt under way"
+        found = standings(machine.plan.view.selection, self._tally, live=True)
+        for each in found if not machine.plan.fault else ():
+            if run := machine.tasks.get(each.task.id):
+                name = run.state.name
+                assert (each.stage is Stage.FAILED) == (name == "FAILED"), "status disagrees"
+                assert each.stage is Stage.COMPLETED or name != "DONE", "status disagrees"
+
+    def at_the_end(self, problems):
+        assert not problems, f"a run without faults ends with {problems}"
+        for task in self.world.plan.tasks.values():
+            assert task.done, f"{task.id} is left undone by a run without faults"
+            truly = task.id in self._ever_landed or task.id in self.ticked_by_user
+            assert truly, "completed is true: an agent's word stands"
+        assert self._made <= self._landed | self._kept, "nothing is lost: a diff was not kept"
+        for attempt in self.world.journal.values():
+            assert attempt.state not in OPEN and not attempt.marked, "an attempt is never settled"

@@ -1,0 +1,283 @@
+"""Drives the real state machine through a made-up world, and checks the promises as it goes.
+
+One seed decides the plan, the settings, every result and every fault, so a failure replays exactly:
+`PLANWAVE_TEST_SEED=N pytest tests/simulation` prints its trace.
+"""
+
+import random
+from collections import Counter
+from functools import partial
+
+from msgspec.structs import replace
+
+from planwave.core import messages as m
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.machine import RunMachine
+from planwave.core.recovery import Leftover
+from planwave.core.states import STOPPED, Outcome, Result
+from planwave.core.task_run import Policy
+from planwave.core.values import OPEN, AttemptState, Change, Entry, Usage
+from planwave.graph.scheduler import Schedule
+from planwave.graph.task import Status, Task
+
+from support.fake_plan import FakePlan
+from support.promises import Promises
+
+MAX_EVENTS = 20_000
+
+
+class KilledError(Exception):
+    pass
+
+
+class Simulation:
+    """Runs one plan again and again, with faults, until the faults stop and it is complete."""
+
+    def __init__(self, seed):
+        self.dice = dice = random.Random(seed)
+        self.trace = []
+        self.plan = FakePlan(implies_order=dice.random() < 0.2)
+        for _ in range(dice.randint(1, 6)):
+            self._add_task()
+        self.policy = Policy(
+            dice.randint(1, 3),
+            dice.choice(list(Schedule)),
+            retries=dice.randint(0, 2),
+            verify=dice.random() < 0.5,
+            commit=dice.random() < 0.3,
+            on_workers=dice.random() < 0.2,
+            poll_seconds=2,
+        )
+        self.journal = {}
+        """Attempts by folder, oldest first."""
+        self.tree = 0
+        """Goes up with each change to the user's tree."""
+        self.now = 0.0
+        self.faults_left = dice.randint(0, 25)
+        self.promises = Promises(self)
+        self.seen = Counter()
+        """What has happened, so that a test can tell that the simulation reaches every corner."""
+
+    def play(self):
+        for run in range(1, 100):
+            calm = not self.faults_left
+            if calm:
+                self.plan.mend()
+            budget = self.dice.randint(1, 4) if self._fault(0.1) else None
+            try:
+                problems = self._run(replace(self.policy, run=run, budget_usd=budget))
+            except KilledError:
+                self._log("killed")
+                continue
+            if calm:
+                return self.promises.at_the_end(problems)
+            self.faults_left = max(0, self.faults_left - 1)
+        raise AssertionError("the faults never stop")
+
+    def _run(self, policy):
+        self.machine = machine = RunMachine(policy, self.plan.open())
+        machine.leftovers = self._leftovers()
+        self.promises.begin_run(policy)
+        self.pending, self.wake_at, self.stopping, answered = [], self.now, False, []
+        for _ in range(MAX_EVENTS):
+            event = self._next_event(answered)
+            self._log(type(event).__name__, event)
+            answered += [event] * hasattr(event, "ticket")
+            for command in machine.handle(event, self.now):
+                if isinstance(command, m.Finish):
+                    self.promises.run_finished(machine)
+                    return command.problems
+                self._perform(command)
+            self.promises.after_event()
+        raise AssertionError("the run does not end")
+
+    def _leftovers(self):
+        latest = {each.task: each.folder for each in self.journal.values()}
+        found = []
+        for attempt in self.journal.values():
+            is_latest = latest[attempt.task] == attempt.folder
+            if attempt.state is AttemptState.RUNNING and not attempt.job:
+                self.promises.diff_kept(attempt)
+            wanted = attempt.state in OPEN or attempt.marked or (is_latest and attempt.halted)
+            if wanted and attempt.state is not AttemptState.COMPLETED:
+                found.append(Leftover(attempt, True, self.promises.has_landed(attempt), is_latest))
+        return found
+
+    def _next_event(self, answered):
+        dice = self.dice
+        self.now += dice.random() / 4
+        if self._fault(0.04):
+            self._user_acts()
+        if self._fault(0.004) or (self.stopping and self._fault(0.05)):
+            at_once, self.stopping = self.stopping, True
+            if at_once:
+                self.promises.committing = False
+                self.pending = [each for each in self.pending if each.func != self._step]
+            return m.StopAsked(at_once)
+        if self._fault(0.005):
+            return m.RateLimited(dice.choice(["", "other"]), self.now + dice.uniform(0, 5))
+        if answered and self._fault(0.01):
+            self._log("repeated")
+            return dice.choice(answered)
+        if not self.pending or self.now >= self.wake_at:
+            self.now = max(self.now, self.wake_at)
+            return m.Tick()
+        event = self.pending.pop(dice.randrange(len(self.pending)))()
+        self._may_be_killed()
+        return event
+
+    def _perform(self, command):
+        self._may_be_killed()
+        self._log(str(getattr(command, "step", type(command).__name__)), command)
+        if isinstance(command, m.WakeAt):
+            self.wake_at = command.time
+        elif isinstance(command, m.Forget):
+            self.journal.pop(command.attempt.folder, None)
+        elif isinstance(command, m.Save):
+            if command.then and self._fault(0.01):
+                self.pending.append(partial(m.SaveFailed, command.then.ticket, "disk full"))
+                return
+            self.journal.update({each.folder: each for each in command.attempts})
+            if command.then:
+                self._perform(command.then)
+        elif isinstance(command, m.SyncPlan):
+            self.pending.append(partial(self._sync, command))
+        elif isinstance(command, m.VerifyTree):
+            self.pending.append(partial(self._step, command))
+        elif isinstance(command, m.RunStep):
+            self.promises.step_begins(command)
+            self.pending.append(partial(self._step, command))
+        elif isinstance(command, LogEntry):
+            self.promises.logged(command)
+            self.seen[command.kind] += command.kind is not EntryKind.NOTE
+
+    def _sync(self, command):
+        self.promises.before_sync(command)
+        event = self.plan.sync(command, fails=self._fault(0.02))
+        self.promises.after_sync(command, event)
+        return event
+
+    def _step(self, command):
+        if isinstance(command, m.VerifyTree):
+            red = Outcome(Result.FAILED, "red", mendable=True) if self._fault(0.1) else Outcome()
+            self.promises.gate_is_red |= red.mendable and command.moment == "start"
+            return m.StepEnded(command.ticket, STOPPED if self.stopping else red)
+        attempt, step = command.attempt, command.step
+        if step is m.Step.WORK:
+            attempt = self._work(attempt)
+        outcome = self._outcome(command, attempt)
+        if outcome.result is Result.PASSED and step is m.Step.LAND:
+            self.journal[attempt.folder] = replace(attempt, state=AttemptState.LANDED)
+        self.promises.step_ends(command, attempt, outcome)
+        self.tree += outcome.result is Result.PASSED and step is m.Step.LAND
+        self.seen[outcome.result] += 1
+        return m.StepEnded(command.ticket, outcome, attempt)
+
+    def _work(self, attempt):
+        change = Change(str(attempt.task), None, Entry("100644", attempt.folder))
+        work = replace(attempt.work, changes=[change], usage=Usage(cost_usd=1))
+        attempt = replace(attempt, work=work, job="job" * self.policy.on_workers)
+        self.journal[attempt.folder] = attempt
+        if attempt.task in self.plan.tasks and self._fault(0.1):
+            self._log("the agent marks its task completed")
+            self.plan.edit(attempt.task, status=Status.COMPLETED)
+        return attempt
+
+    def _outcome(self, command, attempt):
+        step = command.step
+        if step in (m.Step.KEEP, m.Step.DISCARD, m.Step.COMMIT):
+            return Outcome()
+        if self.stopping and self.dice.random() < 0.8:
+            return STOPPED
+        if step is m.Step.LAND and command.tree not in ("", str(self.tree)):
+            return Outcome(Result.MOVED, paths=("mine",))
+        if step is m.Step.LAND and self.plan.elsewhere:
+            return Outcome(Result.HELD, "switched")
+        if not self._fault(0.15):
+            return Outcome(tree=str(self.tree))
+        on_worker = [Result.DETACHED] * bool(attempt.job)
+        bad = {
+            m.Step.WORK: [Result.FAILED, Result.FAILED, Result.HALTED, *on_worker],
+            m.Step.CHECK: [Result.FAILED, Result.CONFLICT, Result.HALTED],
+            m.Step.VERIFY: [Result.FAILED, Result.CONFLICT],
+            m.Step.LAND: [Result.CONFLICT, Result.HELD, Result.MOVED],
+        }
+        return Outcome(self.dice.choice(bad[step]), "bad", mendable=step is not m.Step.WORK)
+
+    def _user_acts(self):
+        plan, dice = self.plan, self.dice
+        task = dice.choice(list(plan.tasks.values()))
+        act = dice.choice(["add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save"])
+        self._log(f"the user does: {act}", task.id)
+        if act == "add":
+            self._add_task()
+        elif act == "rewrite" and not task.done:
+            plan.edit(task.id, subject=f"{task.subject}!")
+            self.promises.may_be_done_again(task.id)
+        elif act == "tick" and not self.promises.is_in_use(task.id):
+            plan.edit(task.id, status=Status.COMPLETED, failed=False)
+            self.promises.ticked_by_user.add(task.id)
+        elif act == "reopen" and (task.done or task.failed):
+            plan.edit(task.id, status=Status.PENDING, failed=False)
+            self.promises.may_be_done_again(task.id)
+        elif act == "remove" and len(plan.tasks) > 1:
+            for other in plan.tasks.values():
+                if task.id in other.depends_on and not other.done:
+                    self.promises.may_be_tried_again(other.id)
+            plan.remove(task.id)
+        elif act == "break":
+            plan.toggle_broken()
+        elif act == "switch":
+            plan.elsewhere = not plan.elsewhere
+        elif act == "save":
+            self.tree += 1
+
+    def _add_task(self):
+        known = list(self.plan.tasks)
+        blockers = self.dice.sample(known, min(len(known), self.dice.randint(0, 2)))
+        task_id = self.plan.next_id()
+        self.plan.add(
+            Task(task_id, task_id, depends_on=blockers, touches=(self.dice.choice("abcd"),))
+        )
+
+    def _may_be_killed(self):
+        if self._fault(0.006):
+            raise KilledError
+
+    def _fault(self, chance):
+        happens = self.faults_left > 0 and self.dice.random() < chance
+        self.faults_left -= happens
+        return happens
+
+    def _log(self, what, detail=None):
+        self.seen[what] += 1
+        self.trace.append((round(self.now, 3), what, detail))
+
+
+def failure_of(seed):
+    """What went wrong with this seed, with the end of its trace; or ""."""
+    simulation = Simulation(seed)
+    try:
+        simulation.play()
+    except AssertionError as error:
+        lines = [f"{now:8} {what} {_brief(detail)}" for now, what, detail in simulation.trace[-60:]]
+        return "\n".join([*lines, f"{simulation.policy}", f"seed {seed}: {error}"])
+    return ""
+
+
+def _brief(detail):
+    if isinstance(detail, m.RunStep):
+        return f"#{detail.ticket} {detail.attempt.folder}"
+    if isinstance(detail, m.Save):
+        return [(each.folder, each.state.value, each.marked) for each in detail.attempts]
+    if isinstance(detail, m.SyncPlan):
+        return (
+            f"#{detail.ticket}",
+            {k: p.status.value for k, p in detail.patches.items()},
+            detail.starts,
+        )
+    if isinstance(detail, m.PlanSynced):
+        return f"#{detail.ticket} new={bool(detail.view)} started={detail.started} {detail.error}"
+    if isinstance(detail, m.StepEnded):
+        return f"#{detail.ticket} {detail.outcome.result.name}"
+    return detail.message if isinstance(detail, LogEntry) else detail or ""
