@@ -17,8 +17,8 @@ test-integration: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2 tests/integration
 
 test-storm: $(READY)
-	PLANWAVE_TEST_RUNS=100000 $(BIN)/pytest --quiet --numprocesses auto tests/simulation -k random
-	PLANWAVE_TEST_KILLS=200 $(BIN)/pytest --quiet tests/e2e/test_crashes.py -k storm
+	PLANWAVE_TEST_STORM=1 PLANWAVE_TEST_EXAMPLES=500 $(BIN)/pytest --quiet --numprocesses auto \
+		tests/simulation tests/e2e/test_crashes.py tests/plans
 
 bench: $(READY)
 	$(BIN)/python bench $(ONLY)

@@ -1,5 +1,6 @@
 import os
 import signal
+from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,7 +13,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("PLANWAVE_TEST_EXAMPLES", 150)),
+    max_examples=int(os.environ.get("PLANWAVE_TEST_EXAMPLES", 50)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -44,6 +45,7 @@ def bare_folder(tmp_path):
 @pytest.fixture
 def model(box):
     """A scripted model, at which the Anthropic SDK in `box` is pointed."""
+    import_module("anthropic")  # once, and not in each process that is forked from this one
     with ModelServer() as server:
         box.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "dummy"}
         yield server

@@ -28,6 +28,7 @@ def result_of(box, process, expect=0):
 
 
 def test_it_works_with_its_tools_and_reports_in_claude_codes_shape(box, model):
+    box.forks = False
     box.write("anthropic.py", "raise SystemExit('the project shadowed a library')")
     model.script(
         ["Starting.", Call("write_file", {"path": "src/a.txt", "content": "one\n"})],

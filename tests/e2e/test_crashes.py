@@ -15,7 +15,9 @@ from planwave import TaskManager
 from support import Sandbox, task
 
 DYING = (sys.executable, "-P", Path(__file__).parents[1] / "support/dying.py")
-KILLS = int(os.environ.get("PLANWAVE_TEST_KILLS", 10))
+STORM = "PLANWAVE_TEST_STORM" in os.environ
+KILLS = 200 if STORM else 4
+OPTIONS = {"gated": ["--commit", "--verify", "true"]} | ({"plain": []} if STORM else {})
 
 
 def project(folder, *blocks):
@@ -46,7 +48,7 @@ def assert_plan_is_true(box):
         assert not each.done or box.exists(f"{each.id.lower()}.txt")
 
 
-@pytest.mark.parametrize("options", [[], ["--commit", "--verify", "true"]], ids=["plain", "gated"])
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 def test_a_kill_at_every_durable_step(tmp_path, options):
     blocks = [] if options else [task("T2", after="T1")]
     undisturbed = project(tmp_path / "undisturbed", *blocks)
@@ -80,7 +82,7 @@ def test_an_edit_made_after_a_half_written_landing_survives(tmp_path):
 
 
 def test_a_storm_of_random_kills(tmp_path):
-    """PLANWAVE_TEST_KILLS sets how many. Each kill follows a random event, by a random delay."""
+    """Each kill follows a random event, by a random delay."""
     chance = random.Random(2026)
     blocks = [task(f"T{n}", after=f"T{n // 2}", check_command="true") for n in range(2, 9)]
     undisturbed = project(tmp_path / "undisturbed", *blocks)

@@ -260,6 +260,7 @@ def test_a_journal_from_a_newer_release_is_left_alone(box):
     with sqlite3.connect(box.root / ".planwave/journal.db") as journal:
         assert journal.execute("PRAGMA user_version").fetchone() == (1,)
         journal.execute("PRAGMA user_version = 99")
+    journal.close()
     assert "written by a newer planwave" in box.run(expect=2).stderr
 
 

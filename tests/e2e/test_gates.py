@@ -243,3 +243,15 @@ class TestCommit:
         bare_folder.git("init", "-q")
         bare_folder.run("--commit")
         assert bare_folder.git("ls-tree", "--name-only", "HEAD") == "t1.txt\n"
+
+
+def test_a_slow_commit_hook_delays_no_retry(box):
+    box.plan(task("T1"), task("T2"))
+    waiting = 'for _ in $(seq 3000); do [ -e "$SIDE/retry" ] && exit; sleep 0.02; done; exit 1'
+    hook = f'touch "$SIDE/hook"; {waiting}'
+    box.write(".git/hooks/pre-commit", f"#!/bin/sh\n{hook}\n").chmod(0o755)
+    box.script(
+        "T2", 'await hook; [ "$PLANWAVE_ATTEMPT" = 2 ] || exit 0; signal retry; work; report'
+    )
+    box.run("--commit")
+    assert box.git("log", "-2", "--format=%s") == "T2: Do T2\nT1: Do T1\n"

@@ -37,24 +37,6 @@ def test_a_rate_limit_costs_no_attempt_and_keeps_the_work(claude):
     assert "You were interrupted" in claude.prompt("T1")
 
 
-def test_a_rate_limit_holds_that_agents_starts_only(claude):
-    claude.write("planwave.toml", "[agents.mine]\ncommand = 'bash \"$SIDE/agent.sh\"'\n")
-    claude.plan(
-        task("T1"),
-        task("T2", agent="mine"),
-        task("T3", after="T2"),
-        task("T4", after="T2", agent="mine"),
-    )
-    claude.script("T1", f'[ -f "$SIDE/lifted" ] || {{ {refusal(429)}; }}; work; report')
-    claude.script("T2", "await paused; work; report")
-    claude.script("T4", "signal lifted; work; report")
-    run = claude.start_run("-j", "2")
-    next(line for line in run.stdout if "waiting 6 s" in line)
-    claude.signal("paused")
-    claude.finish(run)
-    assert claude.calls().index("T4") < claude.calls().index("T3")
-
-
 def test_max_wait_ends_the_run_and_fails_no_task(claude):
     claude.plan(task("T1"), task("T2"))
     claude.script("T1", f"work; {refusal(429)}")

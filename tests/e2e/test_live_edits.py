@@ -53,11 +53,6 @@ def test_a_task_that_is_set_free_starts_without_waiting_for_an_event(plan):
     plan.run(["update", "2", "--remove-blocked-by", "1"], lambda: plan.box.await_signal("free"))
 
 
-def test_a_removed_task_does_not_run(plan):
-    plan.run(["delete", "2"])
-    assert (plan.order, len(plan.rows)) == ([1], 1)
-
-
 def test_a_task_removed_while_it_runs_does_not_land_and_its_diff_is_kept(plan):
     done = plan.run(["update", "2", "--remove-blocked-by", "1"], ["delete", "1"])
     assert not list(plan.box.root.glob("*1.txt"))

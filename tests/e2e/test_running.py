@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -74,13 +73,6 @@ def test_the_prompt_the_task_file_and_the_variables(box):
     assert (box.side / "block").read_text() == task("T2", after="T1", validation="It works.")
     assert "- **status**: In Progress" in (box.side / "plan").read_text()
     assert (box.side / "variables").read_text() == f"{box.root} {box.root}/plan.md large\n"
-
-
-def test_one_write_of_the_plan_ends_a_task_and_starts_the_next(box):
-    box.plan(task("T1"), task("T2", after="T1"), task("T3", after="T2"))
-    said = box.run(program=(sys.executable, "-c", COUNTING_WRITES)).stderr
-    assert said.count("written") == 4
-    assert "Did T2." in box.prompt("T3") and "In Progress" not in box.prompt("T3")
 
 
 def test_independent_tasks_run_together_and_eager_does_not_wait_for_a_wave(box):

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support import Sandbox
 from support.director import Director
 from support.model_server import ModelServer
 from support.real_agents import REAL_AGENTS
@@ -22,6 +23,11 @@ def _without_skips(report):
         report.outcome = "failed"
         report.longrepr = f"in CI no integration test may be skipped: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _start_the_installed_command(monkeypatch):
+    monkeypatch.setattr(Sandbox, "forks", False)
 
 
 @pytest.fixture

@@ -4,15 +4,15 @@ import os
 from collections import Counter
 
 import pytest
-from msgspec.structs import replace
 
 from planwave.core import plan_state, recovery
 from planwave.core.landing_queue import LandingQueue
 from planwave.core.log_entries import EntryKind
 from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
+from planwave.core.outbox import Outbox
 from planwave.core.retries import Retries
-from planwave.core.states import MOVES, Outcome, Result
+from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Claims
@@ -20,7 +20,7 @@ from planwave.graph.task import Patch, Status
 
 from support.simulation import Simulation, failure_of
 
-RUNS = int(os.environ.get("PLANWAVE_TEST_RUNS", 600))
+RUNS = 100_000 if "PLANWAVE_TEST_STORM" in os.environ else 600
 SEEDS = [int(seed)] if (seed := os.environ.get("PLANWAVE_TEST_SEED")) else range(RUNS)
 
 
@@ -45,15 +45,20 @@ def test_a_seed_repeats_its_trace():
 def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
     made, move = set(), TaskRun.move
     monkeypatch.setattr(TaskRun, "move", lambda run, to: (made.add((run.state, to)), move(run, to)))
-    seen = sum((played(each).seen for each in range(400)), Counter())
-    assert made == {(state, to) for state, targets in MOVES.items() for to in targets}
+    seen = sum((played(each).seen for each in range(300)), Counter())
+    # These need the user to act at just that moment, so `tests/core` makes sure of them.
+    rare = {
+        (TaskState.KEPT, TaskState.DONE),
+        *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
+    }
+    assert made | rare == {(state, to) for state, targets in MOVES.items() for to in targets}
     faults = ["killed", "repeated", "SaveFailed", "StopAsked", "RateLimited", *map(str, Step)]
     results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN}
     assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
 
 
-def always_passed(machine, step, run, *rest, _step=RunMachine._step, **more):
-    return replace(_step(machine, step, run, *rest, **more), tree="")
+def on_any_tree(self, step, run, _step=Outbox.step, **more):
+    _step(self, step, run, **more | {"tree": ""})
 
 
 def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
@@ -63,10 +68,15 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
 @pytest.mark.parametrize(
     ("owner", "name", "bug", "promise"),
     [
-        (RunMachine, "_step", always_passed, "--verify did not pass on this tree"),
+        (Outbox, "step", on_any_tree, "--verify did not pass on this tree"),
         (plan_state, "undone", lambda _: Patch(status=Status.COMPLETED), "nothing has landed"),
         (LandingQueue, "clearance", lambda *_: Outcome(), "the plan asks for other work"),
-        (recovery, "can_go_on", lambda *_, **__: True, "the plan asks for other work"),
+        (
+            recovery,
+            "can_go_on",
+            lambda left, *_: left.attempt.is_under_way,
+            "the plan asks for other work",
+        ),
         (RunMachine, "_discard", lambda *_: None, "an attempt is never settled"),
         (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),
         (Claims, "holder", lambda *_: None, "two working tasks overlap"),

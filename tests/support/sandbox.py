@@ -13,6 +13,7 @@ import psutil
 
 from planwave import TaskManager
 
+from support.forking import forked
 from support.plans import plan_of
 
 BIN = Path(sys.executable).parent
@@ -70,6 +71,8 @@ def _system_tools():
 
 class Sandbox:
     """A scratch project, with a home and a cache of its own. `side` is outside the project."""
+
+    forks = "PLANWAVE_TEST_NO_FORK" not in os.environ
 
     def __init__(self, base: Path, *, git=True):
         base = base.resolve()
@@ -153,8 +156,11 @@ class Sandbox:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         }
+        command = [*program, *map(str, arguments)]
+        if self.forks and "preexec_fn" not in options:
+            options["preexec_fn"] = forked(command, self.env)
         process = subprocess.Popen(
-            [*program, *map(str, arguments)],
+            command,
             cwd=cwd or self.root,
             env=self.env,
             text=True,

@@ -11,8 +11,9 @@ from itertools import count
 from msgspec.structs import replace
 
 from planwave.core import plan_state, recovery
+from planwave.core.gate import Gate
 from planwave.core.landing_queue import REWORDED, LandingQueue
-from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
+from planwave.core.log_entries import EntryKind
 from planwave.core.messages import (
     Command,
     Event,
@@ -21,7 +22,6 @@ from planwave.core.messages import (
     PlanSynced,
     RateLimited,
     RunStep,
-    Save,
     SaveFailed,
     Step,
     StepEnded,
@@ -31,6 +31,7 @@ from planwave.core.messages import (
     VerifyTree,
     WakeAt,
 )
+from planwave.core.outbox import Outbox
 from planwave.core.plan_state import IN_PROGRESS, Assignee, PlanState, PlanView
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Next, Retry, closed
@@ -39,8 +40,6 @@ from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import (
     Attempt,
     AttemptState,
-    attempt_folder,
-    fingerprint,
     without_progress,
 )
 from planwave.graph.scheduler import Job, Scheduler
@@ -63,25 +62,22 @@ class RunMachine:
         """Why nothing more starts in this run."""
         self.leftovers: Sequence[Leftover] | None = ()
         """Earlier runs' attempts, which are set before the first event. None once taken over."""
-        self._gates: dict[str, Outcome | None] = {}
-        """The result of `--verify` at the `start` and the `end`. None while it runs."""
+        self._out = Outbox()
+        self._gate = Gate(self._out, enabled=policy.verify)
         self._queue = LandingQueue()
         self._starting: list[TaskRun] = []
         self._retrying: list[TaskRun] = []
         self._to_commit: deque[TaskRun] = deque()
         self._committing = False
-        self._awaited: dict[int, RunStep | VerifyTree | SyncPlan] = {}
-        self._tickets, self._tags = count(1), count(1)
+        self._tags = count(1)
         self._limited: dict[str, float] = {}
         self._spent = self._now = 0.0
         self._give_up_at: float | None = None
         self._must_replan = True
-        self._warned: set[str] = set()
-        self._commands: list[Command] = []
 
     def handle(self, event: Event, now: float) -> list[Command]:
         """Take in one event, and return the commands to perform, in order."""
-        self._now, self._commands = now, []
+        self._now, self._out.commands = now, []
         if self._finished:
             return []
         if isinstance(event, Tick):
@@ -90,12 +86,12 @@ class RunMachine:
             self._stop(at_once=event.at_once)
         elif isinstance(event, RateLimited):
             self._limited[event.agent], self._must_replan = event.until, True
-        elif (command := self._awaited.pop(event.ticket, None)) is None:
+        elif (command := self._out.awaited.pop(event.ticket, None)) is None:
             return []  # a late or repeated answer
         else:
             self._answered(command, event)
         self._advance(just_read=isinstance(event, PlanSynced))
-        return self._commands
+        return self._out.commands
 
     # What the events say
 
@@ -104,16 +100,18 @@ class RunMachine:
         self._must_replan |= limited != self._limited
         self._limited = limited
         self.plan.read_again()
-        self._commands.append(WakeAt(self._now + self.policy.poll_seconds))
+        self._out.commands.append(WakeAt(self._now + self.policy.poll_seconds))
 
     def _stop(self, *, at_once: bool) -> None:
         """Steps end by themselves when the run stops. This ends the attempts that are in none."""
         self.stopping, self._at_once = True, at_once or self._at_once
         if at_once:
-            self._awaited = {k: v for k, v in self._awaited.items() if isinstance(v, SyncPlan)}
+            self._out.awaited = {
+                k: v for k, v in self._out.awaited.items() if isinstance(v, SyncPlan)
+            }
             self._committing = False
             self._to_commit.clear()
-        steps = (each for each in self._awaited.values() if isinstance(each, RunStep))
+        steps = (each for each in self._out.awaited.values() if isinstance(each, RunStep))
         busy = {each.attempt.task for each in steps if each.step is not Step.DISCARD}
         for run in self.tasks.values():
             if run.state in _AT_WORK and run.task.id not in busy:
@@ -123,7 +121,7 @@ class RunMachine:
                 run.attempt = run.ended[run.current.folder] = closed(
                     run.current, STOPPED, self._now
                 )
-                self._log(EntryKind.TASK_LEFT, run, STOPPED.reason)
+                self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
                 self._put_back(run)
 
     def _answered(
@@ -137,22 +135,11 @@ class RunMachine:
         if isinstance(command, SyncPlan) and isinstance(event, PlanSynced):
             self._plan_synced(command, event)
         elif isinstance(command, VerifyTree) and isinstance(event, StepEnded):
-            self._tree_verified(command.moment, event.outcome)
+            self._gate.ended(command.moment, event.outcome)
+            if event.outcome.result is Result.HALTED:
+                self._halt(event.outcome.reason)
         elif isinstance(command, RunStep) and isinstance(event, StepEnded):
             self._step_ended(command, event)
-
-    def _tree_verified(self, moment: str, outcome: Outcome) -> None:
-        self._gates[moment] = outcome
-        if outcome.result is Result.HALTED:
-            self._halt(outcome.reason)
-        elif moment == "end" and outcome.result is Result.PASSED:
-            self._note("the gate is green now")
-        elif moment == "start" and outcome.mendable:
-            early = "the gate is red before any task has run, so it is required only at the end"
-            self._warn(f"{early}: {outcome.reason}")
-        elif moment == "start" and outcome.result is Result.FAILED:
-            why = outcome.reason
-            self._warn(f"the gate could not be tried, and each landing must pass it: {why}")
 
     def _step_ended(self, command: RunStep, event: StepEnded) -> None:
         run, outcome = self.tasks[command.attempt.task], event.outcome
@@ -186,7 +173,7 @@ class RunMachine:
             self._end(run, STOPPED)
         elif step is Step.WORK:
             run.move(TaskState.CHECKING)
-            self._commands.append(Save((run.current,), self._step(Step.CHECK, run)))
+            self._out.step(Step.CHECK, run, saving=(run.current,))
         elif step is Step.CHECK:
             run.move(TaskState.QUEUED)
             self._queue.tasks.append(run.task.id)
@@ -211,9 +198,9 @@ class RunMachine:
         if event.unwritable and not command.patches:
             self._halt(event.error)
         elif plan.fault and plan.fault != fault:
-            self._alert(f"nothing new starts until this is mended: {plan.fault}")
+            self._out.alert(f"nothing new starts until this is mended: {plan.fault}")
         elif fault and not plan.fault:
-            self._note("the run goes on")
+            self._out.note("the run goes on")
             self._must_replan, self._give_up_at = True, None
             for run in self.tasks.values():
                 if run.state is TaskState.KEPT:
@@ -231,12 +218,12 @@ class RunMachine:
         self.plan.view, self._must_replan = view, True
         for task_id, fault in new.faults.items():
             if not new.graph[task_id].done:
-                self._warn(f"{task_id} is held back: {fault}")
+                self._out.warn(f"{task_id} is held back: {fault}")
         before, now = set(old.selected), set(new.selected)
         if added := [each for each in new.selected if each not in before]:
-            self._note(f"added to the plan: {listed(added)}")
+            self._out.note(f"added to the plan: {listed(added)}")
         if removed := [each for each in old.selected if each not in now]:
-            self._note(f"removed from the plan: {listed(removed)}")
+            self._out.note(f"removed from the plan: {listed(removed)}")
 
     def _written(self, task_id: TaskId, task: Task | None, patch: Patch | None) -> None:
         if task is not None:
@@ -251,8 +238,8 @@ class RunMachine:
             run.marked.append(run.attempt)
         elif run.state is TaskState.FAILED:
             run.task = task or run.task
-        if patch is not IN_PROGRESS and run.marked:
-            self._commands.append(Save(self._unmark(run)))
+        if patch is not IN_PROGRESS:
+            self._out.save(*run.unmark())
 
     def _follow_plan(self, run: TaskRun) -> None:
         """Take in what someone else has written about a task."""
@@ -267,17 +254,10 @@ class RunMachine:
         elif task.done and run.state is not TaskState.DONE:
             run.move(TaskState.DONE)
             self._discard(run)
-        elif not task.done and self._is_reopened(run, task):
+        elif not task.done and run.is_reopened_as(task, marks_failure=self.plan.view.marks_failure):
             run.move(TaskState.WAITING)
             run.retries.renew()
-            self._note(f"{task.id} was reopened", reopened=task.id)
-
-    def _is_reopened(self, run: TaskRun, task: Task) -> bool:
-        """An edit to a task that has failed earns it another try."""
-        if run.state is not TaskState.FAILED:
-            return run.state is TaskState.DONE
-        unblocked = self.plan.view.marks_failure and not task.failed
-        return unblocked or without_progress(task) != without_progress(run.task)
+            self._out.note(f"{task.id} was reopened", reopened=task.id)
 
     def _take_over(self, leftovers: Sequence[Leftover]) -> None:
         """Give each task that an earlier run left unsettled its first state."""
@@ -290,18 +270,18 @@ class RunMachine:
             if attempt.state is AttemptState.LANDED and leftover.is_latest:
                 run.attempt, run.leftover = attempt, None
                 self.plan.unwritten.pop(task_id, None)
-                self._note(f"{task_id} had landed when its run was cut short; recording it")
+                self._out.note(f"{task_id} had landed when its run was cut short; recording it")
                 self._landed(run)
                 continue
             run.leftover = replace(leftover, attempt=attempt)
             if attempt != leftover.attempt:
-                self._commands.append(Save((attempt,)))
+                self._out.save(attempt)
             if attempt.marked:
                 run.marked.append(attempt)
                 self.plan.write(task_id, plan_state.undone(attempt))
             if attempt.marked and task and task.done:
                 never = "during an attempt that never landed, so it is reopened"
-                self._warn(f"{task_id} was marked Completed {never}")
+                self._out.warn(f"{task_id} was marked Completed {never}")
             elif task is None or task.done:
                 self._discard(run)
 
@@ -311,22 +291,13 @@ class RunMachine:
             attempt = replace(run.leftover.attempt, state=AttemptState.ABANDONED)
             run.leftover = replace(run.leftover, attempt=attempt)
             run.marked = [each for each in run.marked if each.folder != attempt.folder]
-            self._commands.append(self._step(Step.DISCARD, run, attempt))
+            self._out.step(Step.DISCARD, run, attempt=attempt)
 
     def _discarded(self, run: TaskRun, attempt: Attempt) -> None:
         """Close it only now, so that after a kill the next run saves its diff."""
         attempt = replace(attempt, marked=attempt.marked and attempt.task in self.plan.unwritten)
         run.marked += [attempt] * attempt.marked
-        self._commands.append(Save((attempt,)))
-
-    def _unmark(self, run: TaskRun) -> tuple[Attempt, ...]:
-        unmarked = tuple(replace(each, marked=False) for each in run.marked)
-        run.marked = []
-        if run.leftover:
-            run.leftover = replace(
-                run.leftover, attempt=replace(run.leftover.attempt, marked=False)
-            )
-        return unmarked
+        self._out.save(attempt)
 
     # What can happen now
 
@@ -338,27 +309,21 @@ class RunMachine:
         # Some hooks stash the plan, so it is neither read nor written during a commit.
         if self._to_commit and not (plan.busy or self._committing):
             run, self._committing = self._to_commit.popleft(), True
-            self._commands.append(self._step(Step.COMMIT, run))
+            self._out.step(Step.COMMIT, run)
         if plan.busy or self._committing:
             return
         self._start_tasks()
-        if not (self._starting or plan.sync_wanted or self._awaited or self.scheduler.running):
+        if not (self._starting or plan.sync_wanted or self._out.awaited or self.scheduler.running):
             self._finish_if_over(just_read=just_read)
         if self._starting or plan.sync_wanted:
-            starts = tuple(run.task.id for run in self._starting)
-            sync = SyncPlan(next(self._tickets), dict(plan.unwritten), starts)
-            self._awaited[sync.ticket], plan.sync_wanted = sync, False
-            plan.syncs_asked += 1
-            # The journal knows of an attempt before the plan does, so a kill leaves no stray mark.
-            attempts = tuple(run.current for run in self._starting)
-            self._commands.append(Save(attempts, sync) if attempts else sync)
+            plan.sync_wanted, plan.syncs_asked = False, plan.syncs_asked + 1
+            self._out.sync(plan.unwritten, self._starting)
 
     def _start_tasks(self) -> None:
         plan = self.plan
         if self.stopping or self._halted or plan.fault or self.leftovers is not None:
             return
-        if self.policy.verify and not self._gates.get("start"):
-            self._verify_tree("start")
+        if not self._gate.has_run("start"):
             return
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
@@ -395,51 +360,25 @@ class RunMachine:
 
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
-        policy, left = self.policy, run.leftover
-        run.task = task
-        if left and left.attempt.is_under_way:
-            if recovery.can_go_on(
-                left, task, in_place=policy.in_place, on_workers=policy.on_workers
-            ):
-                again = {"ended": None, "error": "", "marked": True}
-                run.attempt = replace(left.attempt, run=policy.run, branch=policy.branch, **again)
-                return
+        if not run.resume(task, self.policy):
             self._discard(run)
-        footprint = self.plan.view.selection.footprints[task.id]
-        if left and not run.ended:
-            run.retries.retry = recovery.carried_over(
-                left, task, footprint, in_place=policy.in_place
+            run.begin(
+                task,
+                self.plan.view,
+                self.policy,
+                f"{self.policy.tag}{next(self._tags):X}",
+                self._now,
             )
-        who = self.plan.view.assignees.get(task.id, Assignee())
-        number = 1 + max((each.number for each in run.ended.values()), default=0)
-        run.attempt = Attempt(
-            task=task.id,
-            number=number,
-            run=policy.run,
-            folder=attempt_folder(policy.run, task.id, number),
-            tag=f"{policy.tag}{next(self._tags):X}",
-            fingerprint=fingerprint(task),
-            started=self._now,
-            agent=who.agent,
-            model=who.retry_model if run.retries.failures else who.model,
-            branch=policy.branch,
-            in_place=policy.in_place,
-            shelved=task.shelved,
-            touches=footprint.paths,
-            marked=True,
-        )
-        if policy.in_place:  # The earlier edits stay this task's, even if it never gets to look.
-            run.attempt.work.changes += run.retries.retry.changes
 
     def _launch(self, run: TaskRun) -> None:
         attempt, run.leftover = run.current, None
         checking = attempt.state is AttemptState.WORKED
         run.move(TaskState.CHECKING if checking else TaskState.WORKING)
         details = {"agent": attempt.agent, "resumed": attempt.is_under_way}
-        self._log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
-        step = self._step(Step.CHECK if checking else Step.WORK, run, retry=run.retries.retry)
-        earlier = self._unmark(run)
-        self._commands.append(Save((attempt, *earlier), step) if earlier else step)
+        self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
+        earlier = run.unmark()
+        step, saving = Step.CHECK if checking else Step.WORK, (attempt, *earlier) * bool(earlier)
+        self._out.step(step, run, retry=run.retries.retry, saving=saving)
 
     def _unstart(self, run: TaskRun, *, marked: bool) -> None:
         """Put back a task whose attempt never began."""
@@ -450,9 +389,9 @@ class RunMachine:
             run.marked.append(run.attempt)
             self.plan.write(attempt.task, plan_state.undone(attempt))
         elif run.leftover and attempt.is_under_way:
-            self._commands.append(Save((run.leftover.attempt,)))
+            self._out.save(run.leftover.attempt)
         else:
-            self._commands.append(Forget(attempt))
+            self._out.commands.append(Forget(attempt))
         self._free_slot(run, TaskState.WAITING)
 
     def _retry(self, run: TaskRun) -> bool:
@@ -486,13 +425,13 @@ class RunMachine:
         run.read_from = self.plan.syncs_asked + 1 if clearance is None else 0
         if clearance is None:
             return
-        work, gate = run.current.work, self._gates.get("start")
-        gated = gate and not gate.mendable and (work.changes or self.policy.in_place)
+        work = run.current.work
+        gated = self._gate.guards_landings and (work.changes or self.policy.in_place)
         if clearance.result is not Result.PASSED:
             self._end(run, clearance)
         elif gated and not self._queue.verified:
             self._queue.verifying = True
-            self._commands.append(self._step(Step.VERIFY, run))
+            self._out.step(Step.VERIFY, run)
         else:
             now = self.plan.task(run.task.id) or run.task
             if now.description != run.task.description and REWORDED not in work.notes:
@@ -500,11 +439,11 @@ class RunMachine:
                     run.current, work=replace(work, notes=[*work.notes, REWORDED])
                 )
             run.move(TaskState.LANDING)
-            self._commands.append(self._step(Step.LAND, run))
+            self._out.step(Step.LAND, run, tree=self._queue.verified)
 
     def _landed(self, run: TaskRun) -> None:
         run.move(TaskState.LANDED)
-        self._commands.append(Save((run.current,)))
+        self._out.save(run.current)
         if self.policy.commit and run.task.subject:
             self._to_commit.append(run)
         else:
@@ -519,7 +458,9 @@ class RunMachine:
             run.ended[attempt.folder] = attempt
             self._queue.leave(task_id)
             self.scheduler.finished(task_id, completed=True)
-            self._log(EntryKind.TASK_COMPLETED, run, attempt.validation, notes=attempt.work.notes)
+            self._out.log(
+                EntryKind.TASK_COMPLETED, run, attempt.validation, notes=attempt.work.notes
+            )
 
     def _end(self, run: TaskRun, outcome: Outcome) -> None:
         """End an attempt that will not land. Its diff is saved before anything is decided."""
@@ -527,13 +468,13 @@ class RunMachine:
         run.ending, run.read_from = outcome, 0
         self._queue.leave(run.task.id)
         if not self._at_once:
-            self._commands.append(self._step(Step.KEEP, run))
+            self._out.step(Step.KEEP, run)
 
     def _ended(self, run: TaskRun, outcome: Outcome) -> None:
         run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
         attempt = run.ended[run.attempt.folder] = run.attempt
         run.marked.append(attempt)
-        self._commands.append(Save((attempt,)))
+        self._out.save(attempt)
         if attempt.is_under_way:
             run.leftover = Leftover(attempt, restorable=True)
         if attempt.halted:
@@ -542,9 +483,9 @@ class RunMachine:
         if decision is Next.GIVE_UP:
             self.plan.write(attempt.task, plan_state.failed(attempt, len(run.ended)))
             self._free_slot(run, TaskState.FAILED)
-            self._log(EntryKind.TASK_FAILED, run, attempt.error)
+            self._out.log(EntryKind.TASK_FAILED, run, attempt.error)
         elif decision is Next.RETRY and outcome.result is Result.FAILED:
-            self._log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
+            self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
             run.move(TaskState.STARTING)
             run.read_from = self.plan.read_again()
             self._retrying.append(run)
@@ -553,10 +494,10 @@ class RunMachine:
                 run, TaskState.KEPT if outcome.result is Result.HELD else TaskState.WAITING
             )
             said = "left for the next run" if attempt.halted else attempt.error
-            self._log(EntryKind.TASK_LEFT, run, run.held or said)
+            self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
         else:
             again = "; redoing it on the new tree" * (decision is Next.REDO)
-            self._log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
+            self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
             self._put_back(run)
 
     def _put_back(self, run: TaskRun, state: TaskState = TaskState.WAITING) -> None:
@@ -580,40 +521,15 @@ class RunMachine:
             self._give_up_at = self._give_up_at or self._now + self.policy.poll_seconds
             if self._now < self._give_up_at:
                 return
-        gate = self._gates.get("end") or self._gates.get("start") or Outcome()
         tried = any(run.ended for run in self.tasks.values())
-        if (
-            gate.result is Result.FAILED
-            and tried
-            and not self.stopping
-            and "end" not in self._gates
-        ):
-            self._verify_tree("end")
+        if self._gate.fault and tried and not self.stopping and not self._gate.has_run("end"):
             return
-        red = gate.reason if gate.result is Result.FAILED else ""
-        problems = [] if self.stopping else [self._halted, self.plan.fault, red]
+        problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
         if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
             unsaid = f"the plan does not yet say that {listed(landed)} landed"
             problems.append(f"{unsaid}; the next run records it")
         self._finished = True
-        self._commands.append(Finish([*filter(None, dict.fromkeys(problems))]))
-
-    # Commands
-
-    def _step(
-        self, step: Step, run: TaskRun, attempt: Attempt | None = None, retry: Retry | None = None
-    ) -> RunStep:
-        tree = self._queue.verified if step is Step.LAND else ""
-        command = RunStep(next(self._tickets), step, attempt or run.current, run.task, retry, tree)
-        self._awaited[command.ticket] = command
-        return command
-
-    def _verify_tree(self, moment: str) -> None:
-        if moment not in self._gates:
-            self._gates[moment] = None
-            command = VerifyTree(next(self._tickets), moment)
-            self._awaited[command.ticket] = command
-            self._commands.append(command)
+        self._out.commands.append(Finish([*filter(None, dict.fromkeys(problems))]))
 
     def _over_budget(self) -> bool:
         budget = self.policy.budget_usd
@@ -624,22 +540,7 @@ class RunMachine:
     def _halt(self, reason: str) -> None:
         if not self._halted:
             self._halted = reason
-            self._alert(f"nothing more starts: {reason}")
-
-    def _log(self, kind: EntryKind, run: TaskRun, message: str, **details: object) -> None:
-        self._commands.append(attempt_entry(kind, run.current, message, **details))
-
-    def _note(self, message: str, **details: object) -> None:
-        self._commands.append(LogEntry(EntryKind.NOTE, message, details=details))
-
-    def _alert(self, message: str) -> None:
-        self._commands.append(LogEntry(EntryKind.WARNING, message))
-
-    def _warn(self, message: str) -> None:
-        """Give an alert, but only once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self._alert(message)
+            self._out.alert(f"nothing more starts: {reason}")
 
 
 def _cost(attempt: Attempt) -> float:

@@ -37,14 +37,16 @@ def taken_over(leftover: Leftover, task: Task | None, now: float) -> Attempt:
     return attempt
 
 
-def can_go_on(leftover: Leftover, task: Task, *, in_place: bool, on_workers: bool) -> bool:
-    """Whether an attempt that is under way can be resumed for the task as it stands."""
+def can_go_on(leftover: Leftover, task: Task, in_place: bool, on_workers: bool) -> bool:
+    """Whether an attempt is under way, and can be resumed for the task as it stands."""
     attempt = leftover.attempt
+    if not attempt.is_under_way:
+        return False
     same = attempt.fingerprint == fingerprint(task) and attempt.in_place == in_place
     return same and (on_workers if attempt.state is AttemptState.RUNNING else leftover.restorable)
 
 
-def carried_over(leftover: Leftover, task: Task, footprint: Footprint, *, in_place: bool) -> Retry:
+def carried_over(leftover: Leftover, task: Task, footprint: Footprint, in_place: bool) -> Retry:
     """Return the edits that a new attempt goes on from: those in the tree, or only cut short."""
     last = leftover.attempt
     cut_short = last.halted and last.fingerprint == fingerprint(task) and leftover.restorable

@@ -1,11 +1,14 @@
 """What the machine holds for one task during a run, and the options that it decides by."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from planwave.core import recovery
+from planwave.core.plan_state import Assignee, PlanView
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Retries
 from planwave.core.states import MOVES, Outcome, TaskState
-from planwave.core.values import Attempt
+from planwave.core.values import Attempt, attempt_folder, fingerprint, without_progress
 from planwave.graph.scheduler import Schedule
 from planwave.graph.task import Task
 
@@ -68,3 +71,53 @@ class TaskRun(Struct):
             path = " -> ".join(each.name for each in [*self.states, state])
             raise AssertionError(f"task {self.task.id} cannot move like this: {path}")
         self.states.append(state)
+
+    def resume(self, task: Task, policy: Policy) -> bool:
+        """Go on with an earlier attempt, if one is under way and still fits the task."""
+        left, self.task = self.leftover, task
+        if not (left and recovery.can_go_on(left, task, policy.in_place, policy.on_workers)):
+            return False
+        again = {"run": policy.run, "branch": policy.branch, "ended": None, "error": ""}
+        self.attempt = replace(left.attempt, marked=True, **again)
+        return True
+
+    def begin(self, task: Task, view: PlanView, policy: Policy, tag: str, now: float) -> None:
+        """Make the record of a new attempt."""
+        footprint, who = view.selection.footprints[task.id], view.assignees.get(task.id, Assignee())
+        if self.leftover and not self.ended:
+            self.retries.retry = recovery.carried_over(
+                self.leftover, task, footprint, policy.in_place
+            )
+        number = 1 + max((each.number for each in self.ended.values()), default=0)
+        self.attempt = Attempt(
+            task=task.id,
+            number=number,
+            run=policy.run,
+            folder=attempt_folder(policy.run, task.id, number),
+            tag=tag,
+            fingerprint=fingerprint(task),
+            started=now,
+            agent=who.agent,
+            model=who.retry_model if self.retries.failures else who.model,
+            branch=policy.branch,
+            in_place=policy.in_place,
+            shelved=task.shelved,
+            touches=footprint.paths,
+            marked=True,
+        )
+        if policy.in_place:  # The earlier edits stay this task's, even if it never gets to look.
+            self.attempt.work.changes += self.retries.retry.changes
+
+    def unmark(self) -> tuple[Attempt, ...]:
+        """Note that the plan no longer shows the ended attempts, and return those to be saved."""
+        unmarked, self.marked = tuple(replace(each, marked=False) for each in self.marked), []
+        if left := self.leftover:
+            self.leftover = replace(left, attempt=replace(left.attempt, marked=False))
+        return unmarked
+
+    def is_reopened_as(self, task: Task, *, marks_failure: bool) -> bool:
+        """Whether an unfinished task of the plan is to be done again. An edit earns another try."""
+        if self.state is not TaskState.FAILED:
+            return self.state is TaskState.DONE
+        unblocked = marks_failure and not task.failed
+        return unblocked or without_progress(task) != without_progress(self.task)

@@ -1,6 +1,7 @@
 """Real processes that write at the same time, or are killed as they write."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 from planwave import TaskManager
 
+EACH = 25 if "PLANWAVE_TEST_STORM" in os.environ else 6
 WORKER = """
 import json, sys
 from planwave import RefusedError, TaskManager
@@ -57,13 +59,13 @@ class Workers:
         return list(map(json.loads, lines))
 
 
-def test_8_processes_make_200_creates_200_edge_edits_and_200_claims(box, plan, tasks):
+def test_8_processes_create_link_and_claim_at_once(box, plan, tasks):
     workers = Workers(box, plan, 8)
 
     # Every write is followed by a read, which would fail on a torn file.
-    made = workers.ask("[tasks.get(tasks.create(f'{me}-{n}').id).id for n in range(25)]")
+    made = workers.ask(f"[tasks.get(tasks.create(f'{{me}}-{{n}}').id).id for n in range({EACH})]")
     subjects = {each: f"{me}-{n}" for me, ids in enumerate(made) for n, each in enumerate(ids)}
-    assert len(subjects) == 200
+    assert len(subjects) == 8 * EACH
     assert {task.id: task.subject for task in tasks.tasks()} == subjects
 
     hub = tasks.create("Waits for all").id
@@ -71,7 +73,7 @@ def test_8_processes_make_200_creates_200_edge_edits_and_200_claims(box, plan, t
     assert sorted(tasks.get(hub).depends_on) == sorted(subjects)
 
     won = workers.ask("[task.id for task in iter(lambda: tasks.claim(owner=f'w{me}'), None)]")
-    assert sum(map(len, won)) == 200
+    assert sum(map(len, won)) == 8 * EACH
     owners = {each: f"w{me}" for me, ids in enumerate(won) for each in ids}
     assert {task.id: task.owner for task in tasks.tasks() if task.id != hub} == owners
 

@@ -27,7 +27,7 @@ def calls(draw):
     return [name, *(word for piece in draw(st.lists(pieces, max_size=5)) for word in piece)]
 
 
-@settings(max_examples=1000)
+@settings(max_examples=settings().max_examples * 6)
 @given(calls())
 @example(["insert", "--after=1", "New", "--before", "2", "--touches", "", "--json"])
 def test_click_reads_the_same_call(words):

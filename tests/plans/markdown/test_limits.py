@@ -63,8 +63,8 @@ def test_deep_nesting(tmp_path, unit):
     assert list(digest(text, tmp_path).graph.tasks) == ["T1", "T2"]
 
 
-def test_a_cycle_of_50_000_tasks():
-    size = 50_000
+def test_a_cycle_far_deeper_than_the_call_stack():
+    size = 10_000
     text = "".join(f"### T{n}: A\n- depends_on: [T{(n + 1) % size}]\n" for n in range(size))
     plan = Document(text, "plan.md")
     (problem,) = plan.graph_problems()

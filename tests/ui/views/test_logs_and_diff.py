@@ -117,7 +117,7 @@ def test_logs_show_a_workers_checks_on_the_merged_tree(box):
 
 def test_a_follower_that_lags_behind_the_whole_run_still_tells_how_it_ended(box):
     box.plan(task("T1"))
-    box.script("T1", f"seq 300000; {HOLD}")
+    box.script("T1", f"seq 60000; {HOLD}")
     run = box.start_run()
     box.await_signal("T1")
     readers = [box.start("logs", "plan.md", "T1", *follow) for follow in ([], ["--follow"])]

@@ -156,3 +156,28 @@ def test_a_report_replaces_no_file_of_another_kind(box):
     assert "no HTML file" in box.planwave("report", "plan.md", "-o", "notes.md", expect=2).stderr
     assert box.read("notes.md") == "mine"
     assert "takes a file" in box.planwave("report", "plan.md", "-o", "-", expect=2).stderr
+
+
+def test_a_task_that_is_reopened_during_a_run_is_no_longer_completed(box):
+    box.plan(task("T1"), task("T2", after="T1"))
+    box.script("T2", "signal began; await go; work; report")
+    run = box.start_run("-j1")
+    box.await_signal("began")
+    box.planwave("task", "update", "T1", "--status", "pending", "--plan", "plan.md")
+    next(line for line in run.stdout if "T1 was reopened" in line)
+    assert box.json("status", "plan.md")["tasks"][0]["state"] == "waiting"
+    box.signal("go")
+    box.finish(run)
+
+
+def test_status_and_the_summary_agree_after_an_interrupted_rerun(box):
+    box.plan(task("T1", check_command="false"), task("T2", check_command="false"))
+    box.run("--retries", "0", expect=1)
+    box.script("T1", "signal began; await never")
+    run = box.start_run("-j1")
+    box.await_signal("began")
+    run.terminate()
+    box.finish(run, 130)
+    assert box.statuses() == {"T1": "Pending", "T2": "Pending"}
+    states = [each["state"] for each in box.json("status", "plan.md")["tasks"]]
+    assert states == ["interrupted", "ready"]

@@ -25,7 +25,7 @@ _START = regex(
     r"(?P<tags>(?:\s*+[*`]*+\[[\w ,.+/-]{1,30}\][*`]*+(?!\())*+)[\s:：–—-]*+"
 )
 _OWN_NOTE = regex(rf"(?<!not )(?<!n't )(?<!no )\b{WAITS}({IDS})")
-_PARALLEL = regex(r"\s?[*`]{0,3}+\[P\][*`]{0,3}+(?=(?:\s?\[\w++\])*+\W*+$)")
+_PARALLEL = regex(r"\s?[*`]{0,3}+\[P\][*`]{0,3}+(?=(?:\s?\[\w++\]){0,5}+\W{0,9}+$)")
 
 
 def recognises(source: Source) -> bool:

@@ -1,0 +1,65 @@
+"""Collects the machine's commands, and remembers which of them have not been answered yet."""
+
+from itertools import count
+
+from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
+from planwave.core.messages import Command, RunStep, Save, Step, SyncPlan, VerifyTree
+from planwave.core.retries import Retry
+from planwave.core.task_run import TaskRun
+from planwave.core.values import Attempt
+from planwave.graph.task import Patch, TaskId
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.awaited: dict[int, RunStep | VerifyTree | SyncPlan] = {}
+        """By ticket."""
+        self._tickets = count(1)
+        self._warned: set[str] = set()
+
+    def save(self, *attempts: Attempt) -> None:
+        self.commands += [Save(attempts)] if attempts else []
+
+    def step(
+        self,
+        step: Step,
+        run: TaskRun,
+        *,
+        attempt: Attempt | None = None,
+        retry: Retry | None = None,
+        tree: str = "",
+        saving: tuple[Attempt, ...] = (),
+    ) -> None:
+        """Ask for a step of the task's current attempt, once `saving` is in the journal."""
+        ticket = next(self._tickets)
+        self._send(RunStep(ticket, step, attempt or run.current, run.task, retry, tree), saving)
+
+    def sync(self, patches: dict[TaskId, Patch], starting: list[TaskRun]) -> None:
+        """Ask for a sync. New attempts are saved first, so that a kill leaves no stray mark."""
+        command = SyncPlan(next(self._tickets), dict(patches), tuple(e.task.id for e in starting))
+        self._send(command, tuple(each.current for each in starting))
+
+    def verify_tree(self, moment: str) -> None:
+        command = VerifyTree(next(self._tickets), moment)
+        self.awaited[command.ticket] = command
+        self.commands.append(command)
+
+    def log(self, kind: EntryKind, run: TaskRun, message: str, **details: object) -> None:
+        self.commands.append(attempt_entry(kind, run.current, message, **details))
+
+    def note(self, message: str, **details: object) -> None:
+        self.commands.append(LogEntry(EntryKind.NOTE, message, details=details))
+
+    def alert(self, message: str) -> None:
+        self.commands.append(LogEntry(EntryKind.WARNING, message))
+
+    def warn(self, message: str) -> None:
+        """Give an alert, but only once."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self.alert(message)
+
+    def _send(self, command: RunStep | SyncPlan, saving: tuple[Attempt, ...]) -> None:
+        self.awaited[command.ticket] = command
+        self.commands.append(Save(saving, command) if saving else command)

@@ -1,0 +1,255 @@
+"""The machine's decisions, one event at a time."""
+
+import pytest
+from msgspec.structs import replace
+
+from planwave.core import messages as m
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.machine import RunMachine
+from planwave.core.messages import Step
+from planwave.core.rate_limits import RateLimits
+from planwave.core.states import Outcome, Result, TaskState
+from planwave.core.task_run import Policy, TaskRun
+from planwave.core.values import Change, Usage
+from planwave.graph.scheduler import Schedule
+from planwave.graph.task import Status, Task
+
+from support.fake_plan import FakePlan
+
+FAILED = Outcome(Result.FAILED, "bad")
+
+
+def task(name, after="", **fields):
+    return Task(name, name, depends_on=after.split(), **{"touches": (name,)} | fields)
+
+
+class Run:
+    """Answers each sync at once, and leaves each step open until the test ends it."""
+
+    def __init__(self, *tasks, slots=4, **policy):
+        self.plan = FakePlan(*tasks)
+        self.machine = RunMachine(Policy(slots, **policy), self.plan.open())
+        self.steps, self.started, self.said, self.syncs = {}, [], [], []
+        self.now, self.problems = 0, None
+        self.tick()
+
+    def send(self, event):
+        for each in self.machine.handle(event, self.now):
+            command = each.then if isinstance(each, m.Save) else each
+            if isinstance(command, m.SyncPlan):
+                self.syncs.append(command)
+                self.send(self.plan.sync(command))
+            elif isinstance(command, m.VerifyTree) or getattr(command, "step", "") is Step.KEEP:
+                self.send(m.StepEnded(command.ticket, Outcome()))
+            elif isinstance(command, m.RunStep):
+                self.steps[command.task.id] = command
+                self.started += [command.task.id] * (command.step is Step.WORK)
+            elif isinstance(command, LogEntry) and command.kind is not EntryKind.ATTEMPT_STARTED:
+                self.said.append(command.message)
+            elif isinstance(command, m.Finish):
+                self.problems = command.problems
+
+    def tick(self, seconds=1):
+        self.now += seconds
+        self.send(m.Tick())
+
+    def end(self, name, outcome=None, cost=None):
+        command = self.steps.pop(name)
+        work = replace(command.attempt.work, changes=[Change(name, None, None)])
+        attempt = replace(
+            command.attempt, work=replace(work, usage=work.usage + Usage(cost_usd=cost))
+        )
+        self.send(m.StepEnded(command.ticket, outcome or Outcome(tree="tree"), attempt))
+
+    def until(self, name, step=None):
+        """Pass the task's steps until this one is open, or else to the end of its attempt."""
+        folder = self.steps[name].attempt.folder
+        while (
+            (now := self.steps.get(name)) and now.step is not step and now.attempt.folder == folder
+        ):
+            self.end(name)
+
+    def state(self, name):
+        return self.machine.tasks[name].state
+
+
+def test_a_task_goes_through_every_step_once():
+    run = Run(task("A"), verify=True, commit=True)
+    steps = []
+    while run.steps:
+        steps.append(run.steps["A"].step.name)
+        run.end("A")
+    assert steps == ["WORK", "CHECK", "VERIFY", "LAND", "COMMIT"]
+    states = " ".join(each.name for each in run.machine.tasks["A"].states)
+    assert states == "WAITING STARTING WORKING CHECKING QUEUED LANDING LANDED DONE"
+    assert (run.plan.tasks["A"].done, run.problems) == (True, [])
+
+
+def test_a_move_that_the_table_lacks_names_the_tasks_history():
+    with pytest.raises(AssertionError, match=r"task A cannot .* WAITING -> LANDING"):
+        TaskRun(task("A")).move(TaskState.LANDING)
+
+
+def test_one_write_ends_a_task_and_starts_the_next():
+    run = Run(task("A"), task("B", "A"))
+    run.until("A")
+    assert (list(run.syncs[-1].patches), run.syncs[-1].starts) == (["A"], ("B",))
+
+
+@pytest.mark.parametrize(("schedule", "started"), [(Schedule.EAGER, "ABC"), (Schedule.WAVES, "AB")])
+def test_only_waves_wait_for_the_whole_wave(schedule, started):
+    run = Run(task("A"), task("B"), task("C", "A"), schedule=schedule)
+    run.until("A")
+    assert run.started == [*started]
+
+
+def test_a_failure_uses_the_retries_with_the_stronger_model_and_blocks_only_dependents():
+    run = Run(task("A"), task("B", "A"), task("C"), slots=1)
+    run.end("A", FAILED)
+    assert (run.steps["A"].attempt.model, run.steps["A"].retry.reason) == ("large", "bad")
+    run.end("A", FAILED)
+    run.until("C")
+    assert (run.started, run.plan.tasks["A"].failed, run.problems) == ([*"AAC"], True, [])
+
+
+@pytest.mark.parametrize("mendable", [True, False])
+def test_a_retry_goes_on_from_the_work_only_after_a_failed_check(mendable):
+    run = Run(task("A"))
+    run.end("A", replace(FAILED, mendable=mendable))
+    assert bool(run.steps["A"].retry.changes) == mendable
+
+
+def test_only_the_first_conflict_is_free():
+    run = Run(task("A"), retries=0)
+    for _ in range(2):
+        run.end("A", Outcome(Result.CONFLICT, "conflicts"))
+    assert (run.started, run.state("A")) == ([*"AA"], TaskState.FAILED)
+
+
+def test_a_commit_delays_no_retry_and_the_plan_is_left_alone_meanwhile():
+    run = Run(task("A"), task("B"), commit=True)
+    run.until("A", Step.COMMIT)
+    syncs = len(run.syncs)
+    run.end("B", FAILED)
+    run.tick()
+    assert (run.started, len(run.syncs)) == ([*"ABB"], syncs)
+
+
+def test_landings_take_turns():
+    run = Run(task("A"), task("B"), verify=True)
+    run.until("A", Step.VERIFY)
+    run.until("B")
+    assert list(run.steps) == ["A"]
+    run.until("A")
+    assert run.steps["B"].step is Step.VERIFY
+
+
+def test_work_is_kept_after_five_rounds_of_a_moving_tree():
+    run = Run(task("A"), verify=True)
+    for _ in range(5):
+        run.until("A", Step.LAND)
+        run.end("A", Outcome(Result.MOVED, paths=("busy.log",)))
+    assert "busy.log kept changing" in run.machine.tasks["A"].held
+
+
+def test_kept_work_lands_after_a_switch_back_without_another_agent():
+    run = Run(task("A"), task("B"))
+    run.plan.elsewhere = True
+    run.until("A")
+    assert run.state("A") is TaskState.KEPT
+    run.plan.elsewhere = False
+    run.tick()
+    run.until("A")
+    assert (run.started, run.state("A")) == ([*"AB"], TaskState.DONE)
+
+
+@pytest.mark.parametrize("result", [Result.FAILED, Result.HELD])
+def test_someone_else_may_complete_a_task_that_failed_or_is_kept(result):
+    run = Run(task("A"), task("B", "A"), task("C"), retries=0)
+    run.end("A", Outcome(result, "bad"))
+    run.plan.edit("A", status=Status.COMPLETED)
+    run.tick()
+    assert (run.state("A"), run.started[-1]) == (TaskState.DONE, "B")
+
+
+def test_completed_on_a_running_task_is_taken_back_and_frees_nothing():
+    run = Run(task("A"), task("B", "A"))
+    run.plan.edit("A", status=Status.COMPLETED)
+    run.tick()
+    assert (run.plan.tasks["A"].status, run.started) == (Status.IN_PROGRESS, ["A"])
+
+
+def test_a_task_that_is_set_free_starts_and_one_that_is_removed_does_not():
+    run = Run(task("A"), task("B", "A"), task("C", "A"))
+    run.plan.edit("B", depends_on=[])
+    run.plan.remove("C")
+    run.tick()
+    run.until("A")
+    assert run.started == [*"AB"] and "removed from the plan: C" in run.said
+
+
+def test_a_task_that_is_removed_while_it_runs_is_looked_for_twice_and_does_not_land():
+    run = Run(task("A"), task("B"))
+    run.plan.remove("A")
+    run.until("A")
+    assert run.state("A") is TaskState.QUEUED
+    run.tick()
+    assert "the plan no longer asks for it" in run.said and "A" not in run.steps
+
+
+@pytest.mark.parametrize(
+    ("edit", "started"), [({"validation": "new"}, "AA"), ({"description": "new"}, "A")]
+)
+def test_only_an_edit_that_asks_for_other_work_has_a_running_task_redone(edit, started):
+    run = Run(task("A"), retries=0)
+    run.plan.edit("A", **edit)
+    run.until("A")
+    assert run.started == [*started]
+
+
+@pytest.mark.parametrize("edit", [{"validation": "new"}, {"failed": False}])
+def test_a_failed_task_that_is_edited_gets_another_chance(edit):
+    run = Run(task("A"), task("B"), retries=0)
+    run.end("A", FAILED)
+    run.plan.edit("A", **edit)
+    run.tick()
+    assert run.started == [*"ABA"]
+
+
+def test_a_broken_plan_lets_attempts_finish_and_is_given_a_second_look():
+    run = Run(task("A"), task("B", "A"))
+    run.plan.toggle_broken()
+    run.until("A")
+    assert (run.plan.tasks["A"].done, run.problems) == (True, None)
+    run.tick()
+    assert (run.started, run.problems) == (["A"], ["a cycle"])
+
+
+def test_a_rate_limit_holds_only_that_agents_starts():
+    run = Run(task("A"), task("B", "A", agent="busy"), task("C", "A"))
+    run.send(m.RateLimited("busy", run.now + 10))
+    run.until("A")
+    run.until("C")
+    assert (run.started, run.problems) == ([*"AC"], None)
+    run.tick(10)
+    assert run.started == [*"ACB"]
+
+
+def test_the_wait_for_a_limit_doubles_or_is_as_stated_and_is_bounded():
+    limits = RateLimits(max_wait=60)
+    assert [limits.hit("a", None, now) for now in (0, 1, 3)] == [(3, True), (3, True), (9, True)]
+    assert [limits.hit("b", until, 0) for until in (50, 500)] == [(50, True), (500, False)]
+
+
+def test_a_budget_stops_new_starts():
+    run = Run(task("A"), task("B"), slots=1, budget_usd=1)
+    run.end("A", cost=1)
+    run.until("A")
+    assert run.started == ["A"] and "$1.00 is spent" in run.problems[0]
+
+
+def test_a_repeated_answer_is_ignored():
+    run = Run(task("A"))
+    answer = m.StepEnded(run.steps["A"].ticket, Outcome())
+    run.send(answer)
+    assert run.machine.handle(answer, run.now) == []
