@@ -10,7 +10,7 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses auto --ignore tests/integration
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal --ignore tests/integration
 
 test-integration: $(READY)
 	for script in scripts/install-*; do "$$script" || exit; done

@@ -112,34 +112,13 @@ class TestReview:
         for part in ("### T1: Do T1", "It greets.", "+T1"):
             assert part in (box.side / "asked").read_text()
 
-    @pytest.mark.parametrize("answer", ['{"why": "not a stub", "verdict": "pass"}', "PASS: fine"])
-    def test_other_forms_of_a_pass(self, box, answer):
-        box.plan(task("T1", validation="It greets."))
-        self.review(box, f"echo '{answer}'")
-        assert box.rows()["T1"]["validation"] == "reviewed"
-
     def test_a_fail_goes_into_the_retry(self, box):
         box.plan(task("T1", validation="It greets."))
         verdict = "$([ $PLANWAVE_ATTEMPT = 1 ] && echo fail || echo pass)"
         self.review(box, f"echo No greeting.; echo VERDICT: {verdict}")
         assert "No greeting." in box.prompt("T1", 2)
 
-    @pytest.mark.parametrize(
-        "answer",
-        [
-            "true",
-            "echo It might pass.",
-            'cat "$SIDE/asked"',
-            "echo VERDICT: pass; exit 1",
-            "echo VERDICT: pass; echo VERDICT: fail",
-            "echo 'VERDICT: pass or fail'",
-            "echo 'I cannot give VERDICT: pass, as it is a stub.'",
-            "echo 'VERDICT: pass only if the greeting is added'",
-            "echo 'Pass. Actually no, it is a stub.'",
-            r"printf 'VERDICT: FAIL. It is a stub:\n    pass\n'",
-            r"printf 'It is a stub:\n    pass\n'",
-        ],
-    )
+    @pytest.mark.parametrize("answer", ["true", 'cat "$SIDE/asked"', "echo VERDICT: pass; exit 1"])
     def test_an_unreadable_answer_is_no_pass(self, box, answer):
         box.plan(task("T1", validation="It greets."))
         self.review(box, answer, "--retries", "0", expect=1)

@@ -53,7 +53,8 @@ def test_a_task_that_is_set_free_starts_without_waiting_for_an_event(plan):
     plan.run(["update", "2", "--remove-blocked-by", "1"], lambda: plan.box.await_signal("free"))
 
 
-def test_a_task_removed_while_it_runs_does_not_land_and_its_diff_is_kept(plan):
+def test_a_task_removed_while_it_runs_does_not_land_and_its_diff_is_kept(box):
+    plan = Plan(box, markdown=False)
     done = plan.run(["update", "2", "--remove-blocked-by", "1"], ["delete", "1"])
     assert not list(plan.box.root.glob("*1.txt"))
     assert "its diff is kept" in done.stdout
@@ -102,13 +103,15 @@ def test_a_failed_task_that_is_edited_gets_another_chance(plan):
     plan.box.finish(run)
 
 
-def test_a_task_whose_check_is_edited_while_it_runs_is_done_again(plan):
+def test_a_task_whose_check_is_edited_while_it_runs_is_done_again(box):
+    plan = Plan(box, markdown=True)
     plan.run(["update", "1", "--check-command", "false"], expect=1)
     assert plan.order == [1, 1, 1]
-    assert not list(plan.box.root.glob("*1.txt"))
+    assert not list(box.root.glob("*1.txt"))
 
 
-def test_a_reworded_task_lands_with_a_note(plan):
+def test_a_reworded_task_lands_with_a_note(box):
+    plan = Plan(box, markdown=True)
     plan.run(["update", "1", "--description", "In other words."])
     assert plan.order == [1, 2]
     assert "before an edit" in plan.rows[0]["notes"][0]

@@ -33,8 +33,7 @@ def test_every_command_works_on_every_format(box, name):
     assert {states[each] for each in wanted} == {"completed"}
     assert wanted[0] in box.planwave("graph", path).stdout
     box.planwave("report", path, "-o", box.side / "report.html")
-    box.run(*options, plan=path, expect=int(left_open))
-    assert box.calls() == wanted
+    assert box.json("check", path, *options)["waves"] == []
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -25,7 +25,7 @@ def needs_review(spec: AttemptSpec) -> bool:
 def review(
     commands: Commands, spec: AttemptSpec, reviewer: Agent, model: str, work: AttemptResult
 ) -> None:
-    """Raises AttemptError unless the answer is a plain pass."""
+    """Have a second agent judge the work, and raise AttemptError unless it plainly passes."""
     with open(commands.folder / "review.diff", "w+b") as file:
         commands.services.project.objects.save_patch(work.changes, file.fileno(), binary=False)
         file.seek(0)
@@ -37,15 +37,15 @@ def review(
     (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
     # A command that only echoes the prompt has not answered.
     said = "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer
-    if (verdict := _verdict(said)) != "pass":
+    if (verdict := read_verdict(said)) != "pass":
         outcome = "failed it" if verdict == "fail" else "gave no verdict that can be read"
         reason = f"the reviewer {outcome}: {one_line(answer, 300) or 'it said nothing'}"
         raise AttemptError(reason, "review.md", mendable=True)
     work.reviewed = True
 
 
-def _verdict(answer: str) -> str:
-    """A bare `pass` counts only as the first or last line: elsewhere it may be quoted code."""
+def read_verdict(answer: str) -> str:
+    """Return "pass", "fail" or "". A bare `pass` counts only at either end, as it may be code."""
     stated = {_stated(found) for found in _VERDICT.finditer(answer)}
     if "fail" in stated or (not stated and _BARE_FAIL.search(answer)):
         return "fail"

@@ -1,1 +1,1 @@
-"""A run: the loop, its attempts, their judgement, the journal and the summary."""
+"""Connects the state machine to the plan, the journal and the steps."""

@@ -1,1 +1,1 @@
-"""Git snapshots, private workspaces, landing, and the processes that run in them."""
+"""All the work with git: snapshots, workspaces, merging, landing and commits."""

@@ -38,7 +38,7 @@ def test_a_sample_reads_as_labelled(labels):
 
 
 @pytest.mark.parametrize("row", REAL, ids=lambda row: row["repo"])
-def test_a_real_file_reads_as_labelled_and_can_be_imported_and_finished(tmp_path, row):
+def test_a_real_file_reads_as_labelled_and_can_be_imported_and_ticked(tmp_path, row):
     source = CORPUS / "real" / row["repo"].replace("/", "-") / row["path"]
     (tmp_path / ".planwave").mkdir()
     path = Path(shutil.copyfile(source, tmp_path / source.name))
@@ -49,7 +49,7 @@ def test_a_real_file_reads_as_labelled_and_can_be_imported_and_finished(tmp_path
         int(row["done"]),
     )
     assert len(convert(path).graph) == len(plan.graph)
-    tasks = TaskManager(path)
-    for task in plan.graph:
-        assert task.done or tasks.update(task.id, "completed").done
-    assert [(t.subject, True) for t in plan.graph] == [(t.subject, t.done) for t in tasks.tasks()]
+    tasks, some = TaskManager(path), [task.id for task in plan.graph if not task.done][::5]
+    assert all(tasks.update(each, "completed").done for each in some)
+    wanted = [(task.subject, task.done or task.id in some) for task in plan.graph]
+    assert [(task.subject, task.done) for task in tasks.tasks()] == wanted

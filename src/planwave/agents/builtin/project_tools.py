@@ -77,7 +77,7 @@ def _run_command(
     command: str, root: Path, variables: Mapping[str, str], timeout: int, output: Path
 ) -> Exit:
     """Run a shell command, deferring KeyboardInterrupt until its processes are cleaned up."""
-    processes = Processes(new_tag(), output.with_name("roll"), Stop())
+    processes = Processes(new_tag(), output.with_name("pids"), Stop())
     with _deferred_interrupts() as interrupts, ThreadPoolExecutor(1) as thread:
         running = thread.submit(
             processes.run, shell(command), root, variables, timeout=timeout, output=output

@@ -6,7 +6,7 @@ from pathlib import Path
 from planwave.graph.errors import RefusedError
 from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Edit, Patch, TaskId
-from planwave.graph.text import listed
+from planwave.graph.text import listed, printable
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
@@ -91,7 +91,7 @@ def _with_explicit_edges(patch: Patch, document: Document, task_id: TaskId) -> P
     if patch.depends_on is None and section.first("depends_on") is None:
         prose = (patch.subject, patch.description, patch.validation, patch.location)
         in_old_subject = patch.subject is not None and SPEAKS_OF_EDGES.search(section.title)
-        if in_old_subject or any(SPEAKS_OF_EDGES.search(text or "") for text in prose):
+        if in_old_subject or any(SPEAKS_OF_EDGES.search(printable(text or "")) for text in prose):
             patch = patch._replace(depends_on=task.depends_on)
     return patch
 
