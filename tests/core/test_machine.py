@@ -16,6 +16,7 @@ from planwave.graph.task import Status, Task
 
 from support.fake_plan import FakePlan
 
+PASSED = Outcome()
 FAILED = Outcome(Result.FAILED, "bad")
 
 
@@ -26,7 +27,8 @@ def task(name, after="", **fields):
 class Run:
     """Answers each sync at once, and leaves each step open until the test ends it."""
 
-    def __init__(self, *tasks, slots=4, **policy):
+    def __init__(self, *tasks, slots=4, gate=PASSED, **policy):
+        self.gate = gate
         self.plan = FakePlan(*tasks)
         self.machine = RunMachine(Policy(slots, **policy), self.plan.open())
         self.steps, self.started, self.said, self.syncs = {}, [], [], []
@@ -39,7 +41,9 @@ class Run:
             if isinstance(command, m.SyncPlan):
                 self.syncs.append(command)
                 self.send(self.plan.sync(command))
-            elif isinstance(command, m.VerifyTree) or getattr(command, "step", "") is Step.KEEP:
+            elif isinstance(command, m.VerifyTree) and self.gate:
+                self.send(m.StepEnded(command.ticket, self.gate))
+            elif getattr(command, "step", "") is Step.SAVE_DIFF:
                 self.send(m.StepEnded(command.ticket, Outcome()))
             elif isinstance(command, m.RunStep):
                 self.steps[command.task.id] = command
@@ -148,7 +152,7 @@ def test_work_is_kept_after_five_rounds_of_a_moving_tree():
     run = Run(task("A"), verify=True)
     for _ in range(5):
         run.until("A", Step.LAND)
-        run.end("A", Outcome(Result.MOVED, paths=("busy.log",)))
+        run.end("A", Outcome(Result.STALE, paths=("busy.log",)))
     assert "busy.log kept changing" in run.machine.tasks["A"].held
 
 
@@ -253,3 +257,25 @@ def test_a_repeated_answer_is_ignored():
     answer = m.StepEnded(run.steps["A"].ticket, Outcome())
     run.send(answer)
     assert run.machine.handle(answer, run.now) == []
+
+
+def test_a_second_interrupt_during_a_commit_ends_the_run_and_leaves_the_record_to_the_next():
+    run = Run(task("A"), commit=True)
+    run.until("A", Step.COMMIT)
+    run.send(m.StopAsked(at_once=True))
+    assert "the next run records it" in run.problems[0] and not run.plan.tasks["A"].done
+
+
+def test_a_task_without_a_subject_is_committed_too():
+    run = Run(task("A")._replace(subject=""), commit=True)
+    run.until("A", Step.COMMIT)
+    assert run.steps["A"].step is Step.COMMIT
+
+
+def test_nothing_starts_once_the_last_run_of_a_red_gate_has_begun():
+    run = Run(task("A"), verify=True, gate=replace(FAILED, mendable=True))
+    run.gate = None
+    run.until("A")
+    run.plan.add(task("B"))
+    run.tick()
+    assert run.started == ["A"]

@@ -201,3 +201,16 @@ def test_a_name_that_is_not_utf8(box):
     box.script("T1", r"touch $'caf\xe9'; report")
     box.run()
     assert box.exists(os.fsdecode(b"caf\xe9"))
+
+
+def test_kept_work_that_has_left_the_tree_meanwhile_is_done_again_in_place(box):
+    box.plan(task("T1"), task("T2"))
+    box.script("T1", 'work; report; [ "$PLANWAVE_ATTEMPT" = 2 ] || git switch -qc other')
+    box.script("T2", "await back; work; report")
+    run = box.start_run("--in-place")
+    next(line for line in run.stdout if " left " in line)
+    box.sh("rm t1.txt; git switch -q main")
+    next(line for line in run.stdout if " done " in line)
+    box.signal("back")
+    box.finish(run)
+    assert (box.read("t1.txt"), box.calls().count("T1")) == ("T1\n", 2)

@@ -82,7 +82,7 @@ class Promises:
         if step is Step.WORK:
             self._made.add(work)
             self._spent += attempt.work.usage.cost_usd - (command.attempt.work.usage.cost_usd or 0)
-        elif step in (Step.KEEP, Step.DISCARD):
+        elif step in (Step.SAVE_DIFF, Step.DISCARD):
             self._kept.add(work)
         elif passed and step is Step.CHECK:
             self._checked.add(work)

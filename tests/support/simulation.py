@@ -111,7 +111,7 @@ class Simulation:
         if self._fault(0.004) or (self.stopping and self._fault(0.05)):
             at_once, self.stopping = self.stopping, True
             if at_once:
-                self.promises.committing = False
+                self.promises.committing, self.faults_left = False, 0  # so that no kill ends a hang
                 self.pending = [each for each in self.pending if each.func != self._step]
             return m.StopAsked(at_once)
         if self._fault(0.005):
@@ -185,12 +185,12 @@ class Simulation:
 
     def _outcome(self, command, attempt):
         step = command.step
-        if step in (m.Step.KEEP, m.Step.DISCARD, m.Step.COMMIT):
+        if step in (m.Step.SAVE_DIFF, m.Step.DISCARD, m.Step.COMMIT):
             return Outcome()
         if self.stopping and self.dice.random() < 0.8:
             return STOPPED
         if step is m.Step.LAND and command.tree not in ("", str(self.tree)):
-            return Outcome(Result.MOVED, paths=("mine",))
+            return Outcome(Result.STALE, paths=("mine",))
         if step is m.Step.LAND and self.plan.elsewhere:
             return Outcome(Result.HELD, "switched")
         if not self._fault(0.15):
@@ -200,7 +200,7 @@ class Simulation:
             m.Step.WORK: [Result.FAILED, Result.FAILED, Result.HALTED, *on_worker],
             m.Step.CHECK: [Result.FAILED, Result.CONFLICT, Result.HALTED],
             m.Step.VERIFY: [Result.FAILED, Result.CONFLICT],
-            m.Step.LAND: [Result.CONFLICT, Result.HELD, Result.MOVED],
+            m.Step.LAND: [Result.CONFLICT, Result.HELD, Result.STALE],
         }
         return Outcome(self.dice.choice(bad[step]), "bad", mendable=step is not m.Step.WORK)
 

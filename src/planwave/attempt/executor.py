@@ -43,7 +43,7 @@ class Workers(Protocol):
         """Stop what an earlier run left running for an attempt that is no longer wanted."""
 
 
-class _Held:
+class _Resources:
     """What an attempt holds from one step to the next."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Executor:
             services.project, cache_folder(services.layout.root) / services.layout.key
         )
         self._neighbours = Neighbours()
-        self._held: dict[TaskId, _Held] = {}
+        self._resources: dict[TaskId, _Resources] = {}
 
     def perform(self, command: RunStep, spec: AttemptSpec | None) -> StepEnded:
         """Do a step on a copy of its attempt. Those after the landing need no `spec`."""
@@ -117,8 +117,8 @@ class Executor:
             if self._workers:
                 self._workers.cancel(attempt)
             save_diff(self._services, attempt)
-        elif step is Step.KEEP:
-            return self._keep(attempt)
+        elif step is Step.SAVE_DIFF:
+            return self._save_diff(attempt)
         elif step is Step.COMMIT:
             self._commit(attempt, command.task.subject)
         else:
@@ -145,13 +145,17 @@ class Executor:
     def _check(self, spec: AttemptSpec, attempt: Attempt) -> None:
         work = attempt.work
         reviewer = self._agents.reviewer() if needs_review(spec) and not work.reviewed else None
+        if attempt.in_place and attempt.task not in self._resources:  # it was kept, and goes on now
+            now = self._services.project.current(work.changes)
+            if gone := [change.path for change in work.changes if now[change.path] != change.new]:
+                raise ConflictError(gone)
         if self._workers:
             self._workers.check(spec, attempt)
-        elif attempt.task in self._held and spec.checks.commands:
+        elif attempt.task in self._resources and spec.checks.commands:
             if reason := self._target.elsewhere():
                 raise HeldError(reason)
             catch_up(self._commands(spec, attempt), work)
-        if attempt.task not in self._held and (reviewer or not self._workers):
+        if attempt.task not in self._resources and (reviewer or not self._workers):
             stage(self._commands(spec, attempt), work)
         if not self._workers:
             run_checks(self._commands(spec, attempt), spec)
@@ -173,13 +177,13 @@ class Executor:
 
     def _land(self, attempt: Attempt, verified: str) -> Outcome | None:
         if self._take_turn(attempt):
-            return Outcome(Result.MOVED)  # the plan may have been edited meanwhile
+            return Outcome(Result.STALE)  # the plan may have been edited meanwhile
         self._services.stop.check()
         if not attempt.in_place:
             self._phase(attempt, "landing")
             name = str(self._save(attempt))
             if moved := self._target.land(attempt, name, verified, self._save):
-                return Outcome(Result.MOVED, paths=moved)
+                return Outcome(Result.STALE, paths=moved)
         if not self._services.settings.commit:
             self._release(attempt)
         return None
@@ -191,9 +195,9 @@ class Executor:
         how.commit(attempt, subject)
         self._release(attempt)
 
-    def _keep(self, attempt: Attempt) -> Outcome | None:
+    def _save_diff(self, attempt: Attempt) -> Outcome | None:
         services = self._services
-        if (held := self._held.get(attempt.task)) and held.commands:
+        if (held := self._resources.get(attempt.task)) and held.commands:
             held.commands.workdir.mark_dirty()  # not even an empty folder of it stays
         self._release(attempt)
         if not (services.project.objects.folder / "info").exists():
@@ -208,7 +212,7 @@ class Executor:
 
     def _commands(self, spec: AttemptSpec, attempt: Attempt) -> Commands:
         """Return the attempt's commands, in a workdir that it keeps until it is released."""
-        held = self._held.setdefault(attempt.task, _Held())
+        held = self._resources.setdefault(attempt.task, _Resources())
         if held.commands is None:
             folder, who = (
                 self._services.layout.root / attempt.folder,
@@ -230,12 +234,12 @@ class Executor:
 
     def _take_turn(self, attempt: Attempt) -> bool:
         """Keep out other plans' landings until the release. Return whether that meant waiting."""
-        held = self._held.setdefault(attempt.task, _Held())
+        held = self._resources.setdefault(attempt.task, _Resources())
         had_turn, held.has_turn = held.has_turn, True
         return not had_turn and held.stack.enter_context(self._target.turn(self._services.stop))
 
     def _release(self, attempt: Attempt) -> None:
-        self._held.pop(attempt.task, _Held()).stack.close()
+        self._resources.pop(attempt.task, _Resources()).stack.close()
 
     def _phase(self, attempt: Attempt, name: str) -> None:
         entry = LogEntry(EntryKind.PHASE, name, attempt.task, attempt.number, {"phase": name})

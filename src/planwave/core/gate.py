@@ -18,11 +18,16 @@ class Gate:
         return first is not None and not first.mendable
 
     @property
+    def is_final(self) -> bool:
+        """Whether the last run of the gate has begun. No later work would be verified."""
+        return "end" in self._results
+
+    @property
     def fault(self) -> str:
         last = self._results.get("end") or self._results.get("start") or Outcome()
         return last.reason if last.result is Result.FAILED else ""
 
-    def has_run(self, moment: str) -> bool:
+    def ensure_run(self, moment: str) -> bool:
         """Whether the gate has been tried at this moment, or need not be. If not, ask for that."""
         if self._enabled and moment not in self._results:
             self._results[moment] = None

@@ -123,6 +123,14 @@ class RunMachine:
                 )
                 self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
                 self._put_back(run)
+            elif (
+                at_once and run.state is TaskState.LANDED and run.task.id in self.scheduler.running
+            ):
+                # Its commit was cut short, so the next run makes that, and then writes the plan.
+                run.attempt = run.ended[run.current.folder] = replace(run.current, ended=self._now)
+                self._queue.leave(run.task.id)
+                self.scheduler.finished(run.task.id, completed=False)
+                self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
 
     def _answered(
         self, command: RunStep | VerifyTree | SyncPlan, event: StepEnded | PlanSynced | SaveFailed
@@ -149,12 +157,12 @@ class RunMachine:
         if event.attempt is not None:
             self._spent += _cost(event.attempt) - _cost(run.current)
             run.attempt = event.attempt
-        if command.step is Step.KEEP:
+        if command.step is Step.SAVE_DIFF:
             self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
         elif command.step is Step.COMMIT:
             self._committing = False
             self._complete(run)
-        elif outcome.result is Result.MOVED:
+        elif outcome.result is Result.STALE:
             run.move(TaskState.QUEUED)
             if ending := STOPPED if self.stopping else self._queue.moved(outcome.paths):
                 self._end(run, ending)
@@ -323,7 +331,7 @@ class RunMachine:
         plan = self.plan
         if self.stopping or self._halted or plan.fault or self.leftovers is not None:
             return
-        if not self._gate.has_run("start"):
+        if self._gate.is_final or not self._gate.ensure_run("start"):
             return
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
@@ -397,10 +405,10 @@ class RunMachine:
     def _retry(self, run: TaskRun) -> bool:
         """Start a retry in the slot that it kept, or put it back. False if it must wait."""
         plan, task_id = self.plan, run.task.id
-        unread = plan.syncs_answered < run.read_from and not self._committing
+        unread = plan.syncs_answered < run.awaited_sync and not self._committing
         if (unread or task_id in plan.unwritten) and not (self.stopping or plan.fault):
             return False
-        run.read_from, selection = 0, plan.view.selection
+        run.awaited_sync, selection = 0, plan.view.selection
         task = selection.graph.tasks.get(task_id)
         if (
             task
@@ -418,11 +426,11 @@ class RunMachine:
         """Take the task at the front of the queue a step further, once the plan is read again."""
         if run.state is not TaskState.QUEUED or self._queue.verifying:
             return
-        run.read_from = run.read_from or self.plan.read_again()
-        if self.plan.syncs_answered < run.read_from:
+        run.awaited_sync = run.awaited_sync or self.plan.read_again()
+        if self.plan.syncs_answered < run.awaited_sync:
             return
         clearance = self._queue.clearance(run.task, self.plan, self._now)
-        run.read_from = self.plan.syncs_asked + 1 if clearance is None else 0
+        run.awaited_sync = self.plan.syncs_asked + 1 if clearance is None else 0
         if clearance is None:
             return
         work = run.current.work
@@ -444,7 +452,9 @@ class RunMachine:
     def _landed(self, run: TaskRun) -> None:
         run.move(TaskState.LANDED)
         self._out.save(run.current)
-        if self.policy.commit and run.task.subject:
+        if self.policy.commit and (
+            run.task.id in self.scheduler.running or self.plan.task(run.task.id)
+        ):
             self._to_commit.append(run)
         else:
             self._complete(run)
@@ -465,10 +475,10 @@ class RunMachine:
     def _end(self, run: TaskRun, outcome: Outcome) -> None:
         """End an attempt that will not land. Its diff is saved before anything is decided."""
         run.move(TaskState.ENDING)
-        run.ending, run.read_from = outcome, 0
+        run.ending, run.awaited_sync = outcome, 0
         self._queue.leave(run.task.id)
         if not self._at_once:
-            self._out.step(Step.KEEP, run)
+            self._out.step(Step.SAVE_DIFF, run)
 
     def _ended(self, run: TaskRun, outcome: Outcome) -> None:
         run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
@@ -487,7 +497,7 @@ class RunMachine:
         elif decision is Next.RETRY and outcome.result is Result.FAILED:
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
             run.move(TaskState.STARTING)
-            run.read_from = self.plan.read_again()
+            run.awaited_sync = self.plan.read_again()
             self._retrying.append(run)
         elif decision is Next.LEAVE:
             self._put_back(
@@ -522,7 +532,7 @@ class RunMachine:
             if self._now < self._give_up_at:
                 return
         tried = any(run.ended for run in self.tasks.values())
-        if self._gate.fault and tried and not self.stopping and not self._gate.has_run("end"):
+        if self._gate.fault and tried and not self.stopping and not self._gate.ensure_run("end"):
             return
         problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
         if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
@@ -532,6 +542,7 @@ class RunMachine:
         self._out.commands.append(Finish([*filter(None, dict.fromkeys(problems))]))
 
     def _over_budget(self) -> bool:
+        """Halt the run if its budget is spent. Return whether it is halted, for whatever reason."""
         budget = self.policy.budget_usd
         if budget is not None and (spent := self._spent) >= budget:
             self._halt(f"${spent:.2f} is spent, and --budget-usd is {budget:g}; raise it to go on")

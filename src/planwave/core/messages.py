@@ -21,7 +21,7 @@ class Step(Enum):
     """Run `--verify` on the tree that landing the work would produce."""
     LAND = auto()
     COMMIT = auto()
-    KEEP = auto()
+    SAVE_DIFF = auto()
     """Save the diff of an attempt that does not land, and free its workspace."""
     DISCARD = auto()
     """The same for an earlier run's attempt that is no longer wanted, which may be on a worker."""

@@ -28,8 +28,9 @@ class PlanView(Struct, frozen=True):
     complete: bool = True
     """Whether all of it could be read, so that a task which it lacks has really been removed."""
     implies_order: bool = False
+    """Whether edges follow from where tasks stand, so that completing a task can change them."""
     marks_failure: bool = True
-    """This and the one before are as in `plans.base.Plan`."""
+    """Whether the format can record that a task has failed."""
 
 
 class PlanState:

@@ -56,8 +56,8 @@ class Result(Enum):
     """The plan now asks for other work under this ID."""
     WITHDRAWN = auto()
     """The plan no longer asks for this task."""
-    MOVED = auto()
-    """Time has passed, or `paths` have changed, since the work was cleared to land."""
+    STALE = auto()
+    """The work must be cleared to land again: `paths` changed, or it waited for another plan."""
     HELD = auto()
     """The work is sound, but cannot land just now."""
     HALTED = auto()

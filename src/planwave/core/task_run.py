@@ -27,7 +27,7 @@ class Policy(Struct, frozen=True):
     run: int = 0
     branch: str = ""
     tag: str = ""
-    """Starts the name of the variable by which each attempt's processes are known."""
+    """The start of the tag by which each attempt's processes are found and killed."""
     poll_seconds: float = 0.25
     """How soon an edit to the plan is noticed while nothing else happens."""
 
@@ -48,7 +48,7 @@ class TaskRun(Struct):
     retries: Retries = field(default_factory=Retries)
     ending: Outcome = Outcome()
     """Why its latest attempt did not land."""
-    read_from: int = 0
+    awaited_sync: int = 0
     """While it waits for the plan to be read again, the sync that it waits for."""
 
     @property

@@ -137,7 +137,7 @@ class Loop:
 
     def _spec(self, command: RunStep) -> AttemptSpec:
         attempt, started = command.attempt, self._plan.started[command.task.id]
-        started.said_completed = False  # A failed attempt's `Completed` is no report of this one.
+        started.clear_report()
         return attempt_spec(
             self._ready,
             self._checked,

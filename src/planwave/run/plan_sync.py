@@ -1,7 +1,6 @@
 """Reads and writes the plan for a run, while people and agents may edit it at any moment."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from msgspec import Struct
 
@@ -17,6 +16,7 @@ from planwave.plans.base import Plan
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
 from planwave.run.preflight import Readiness
+from planwave.workspace.target import Target
 
 
 class Started(Struct):
@@ -26,21 +26,29 @@ class Started(Struct):
     section: str
     latest: Task
     said_completed: bool = False
+    stale: bool = False
+    """Whether the plan still shows the `Completed` of an attempt that has failed."""
+
+    def clear_report(self) -> None:
+        """Forget the status that the last attempt reported, so that the retry does not get it."""
+        self.said_completed, self.stale = False, self.latest.done
+
+    def saw(self, task: Task) -> None:
+        self.latest, self.stale = task, self.stale and task.done
+        self.said_completed |= task.done and not self.stale
 
 
 class PlanSync:
-    def __init__(self, ready: Readiness, elsewhere: Callable[[], str]) -> None:
+    def __init__(self, ready: Readiness, target: Target) -> None:
         assert ready.checked is not None
         self.started: dict[TaskId, Started] = {}
         self._ready = ready
-        self._elsewhere = elsewhere
+        self._target = target
         self._seen = ready.checked.plan
         self._named = list(ready.checked.named)
 
     def sync(self, command: SyncPlan) -> tuple[PlanSynced, Preflight | None]:
         """Perform the command. The event comes with a preflight if the plan is new and sound."""
-        if reason := self._elsewhere():
-            return PlanSynced(command.ticket, error=reason, elsewhere=True), None
         settled: list[TaskId] = []
         started = was_read = False
 
@@ -61,11 +69,16 @@ class PlanSync:
 
         store = self._ready.store
         try:
+            if reason := self._target.elsewhere():
+                return PlanSynced(command.ticket, error=reason, elsewhere=True), None
             plan = store.change(decide) if command.patches or command.starts else store.read()
-        except PlanwaveError as error:
+        except (PlanwaveError, OSError) as error:
             return PlanSynced(command.ticket, error=str(error), unwritable=was_read), None
         self._note_reports(plan)
         written = {e: plan.graph.tasks.get(e) for e in (*settled, *command.starts * started)}
+        for task in filter(None, written.values()):
+            if task.id in self.started and not task.done:
+                self.started[task.id].saw(task)
         checked = None if plan is self._seen else self._check(plan)
         view = self._ready.view(checked) if checked else None
         event = PlanSynced(command.ticket, view, written, started)
@@ -73,20 +86,25 @@ class PlanSync:
 
     def report(self, task_id: TaskId) -> Report:
         """Return what has been said about a running task in the real plan. Any thread may ask."""
-        with suppress(PlanwaveError):
-            if not self._elsewhere():
-                path, plan_format = self._ready.store.path, self._ready.settings.plan_format
-                self._note_reports(open_store(path, plan_format).read(), only=task_id)
-        said = self.started[task_id]
+        said, ready, target = self.started[task_id], self._ready, self._target
+        with (
+            suppress(PlanwaveError, KeyError),
+            target.locked() if ready.in_place else nullcontext(),
+        ):
+            if not target.elsewhere():
+                task = (
+                    open_store(ready.store.path, ready.settings.plan_format).read().graph[task_id]
+                )
+                # While a hook has the plan stashed, the file is an old one, and holds no new log.
+                if not target.is_committing or (task.done and task.log != said.before.log):
+                    said.saw(task)
         return report_since(said.before, said.latest, completed=said.said_completed)
 
-    def _note_reports(self, plan: Plan, only: TaskId | None = None) -> None:
+    def _note_reports(self, plan: Plan) -> None:
         """Remember each `Completed` on a running task, since the run is about to take it back."""
-        if plan is self._seen and only is None:
-            return
-        for task_id, said in list(self.started.items()):
-            if only in (None, task_id) and (task := plan.graph.tasks.get(task_id)):
-                said.latest, said.said_completed = task, said.said_completed or task.done
+        for task_id, said in self.started.items() if plan is not self._seen else ():
+            if task := plan.graph.tasks.get(task_id):
+                said.saw(task)
 
     def _as_written(self, patch: Patch) -> Patch:
         if not (self._ready.autolab and patch.log_entry):

@@ -60,7 +60,7 @@ def run_plan(ready: Readiness, listener: Callable[[LogEntry], None]) -> Ending:
             project = Project(ready.repository, layout.state, layout.scratch)
             others = partial(_other_runs, journal, layout, time.time())
             target = Target(project, layout, journal.confirm_landing, others)
-            plan = PlanSync(ready, target.elsewhere)
+            plan = PlanSync(ready, target)
             services = _services(ready, target, stop, RunLog(on_entry), plan)
             run = journal.begin_run()
         workers = None
@@ -76,7 +76,8 @@ def run_plan(ready: Readiness, listener: Callable[[LogEntry], None]) -> Ending:
         _announce(ready, run, services.log)
         warn_of_clash(ready, run, target, services.log)
         try:
-            machine.leftovers = find_leftovers(services, journal, target)
+            with suppress(KeyboardInterrupt), stop.interruptible():
+                machine.leftovers = find_leftovers(services, journal, target)
             problems = loop.run()
         except (PlanwaveError, OSError) as error:
             problems = [str(error)]
@@ -186,8 +187,11 @@ def _stopping_on_signals(stop: Stop, inbox: Inbox) -> Iterator[None]:
     def handle(number: int, _: FrameType | None) -> None:
         # A closing terminal may send its hangup twice, and that is no impatience. The machine is
         # told first, or it would start a stopped step's task again.
-        inbox.put(StopAsked(at_once=stop.requested and number != signal.SIGHUP))
+        at_once = stop.requested and number != signal.SIGHUP
+        inbox.put(StopAsked(at_once))
         stop.request()
+        if at_once and stop.may_interrupt:
+            raise KeyboardInterrupt
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup

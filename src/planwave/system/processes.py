@@ -30,14 +30,22 @@ class Stop:
 
     def __init__(self) -> None:
         self.requested = False
-        self.final = False
-        """The run is already writing its summary, so there is nothing left to hurry."""
+        self.may_interrupt = False
         self._waiting: set[threading.Event] = set()
 
     def request(self) -> None:
         self.requested = True
         for event in list(self._waiting):
             event.set()
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Let a second signal raise KeyboardInterrupt in this block, which may wait for a lock."""
+        self.may_interrupt = True
+        try:
+            yield
+        finally:
+            self.may_interrupt = False
 
     def check(self) -> None:
         if self.requested:

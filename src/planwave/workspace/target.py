@@ -30,6 +30,7 @@ class Target:
         self.project = project
         self.branch = project.repository.branch()
         self.other_runs = other_runs
+        self.is_committing = False
         self._detached_at = project.repository.detached_at()
         self._layout = layout
         self._confirm = confirm
@@ -87,6 +88,8 @@ class Target:
         with ExitStack() as stack:
             with self._looking:
                 stack.enter_context(self.locked())
+                self.is_committing = True
+                stack.callback(setattr, self, "is_committing", False)
                 if not in_place:
                     self._latest = (math.inf, before := self._look())
                     stack.callback(setattr, self, "_latest", (-1, before))
