@@ -4,7 +4,6 @@ import json
 from contextlib import contextmanager
 
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
 
 from support import alive, task
 from support.sandbox import BIN
@@ -29,6 +28,8 @@ class Session:
 
 @contextmanager
 def connected(box, *options):
+    from mcp import Client, StdioServerParameters  # not at collection: see `conftest.py`
+
     server = StdioServerParameters(
         command=str(BIN / "planwave"), args=["mcp", *options], env=box.env, cwd=box.root
     )

@@ -74,10 +74,10 @@ def command(folder: Path, **flags: Any) -> None:
         # Inside a project, the folder would otherwise travel with every attempt.
         (folder / ".gitignore").write_text("*\n")
     with exclusively(marker, f"{disk.shown(folder)}: another worker is using this folder"):
-        shop = WorkerProject(folder, settings)
-        shop.remote.refs("HEAD", tries=1)
+        project = WorkerProject(folder, settings)
+        project.remote.refs("HEAD", tries=1)
         if settings.agent or settings.agent_command:
-            shop.agent(Task("", ""))
+            project.agent(Task("", ""))
         else:
             out.line("no agent is set, so only run_command tasks can be done here")
-        asyncio.run(serve(shop, say))
+        asyncio.run(serve(project, say))
