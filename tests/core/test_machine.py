@@ -8,6 +8,7 @@ from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
 from planwave.core.rate_limits import RateLimits
+from planwave.core.recovery import Leftover, taken_over
 from planwave.core.states import Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import Change, Usage
@@ -279,3 +280,10 @@ def test_nothing_starts_once_the_last_run_of_a_red_gate_has_begun():
     run.plan.add(task("B"))
     run.tick()
     assert run.started == ["A"]
+
+
+@pytest.mark.parametrize("launched", [True, False])
+def test_after_a_kill_a_tick_is_doubted_only_if_an_agent_could_have_made_it(launched):
+    attempt = replace(Run(task("A")).steps["A"].attempt, launched=launched)
+    ticked = task("A", status=Status.COMPLETED)
+    assert taken_over(Leftover(attempt), ticked, now=1).marked == launched

@@ -379,14 +379,14 @@ class RunMachine:
             )
 
     def _launch(self, run: TaskRun) -> None:
-        attempt, run.leftover = run.current, None
+        run.attempt = attempt = replace(run.current, launched=True)
+        run.leftover = None
         checking = attempt.state is AttemptState.WORKED
         run.move(TaskState.CHECKING if checking else TaskState.WORKING)
         details = {"agent": attempt.agent, "resumed": attempt.is_under_way}
         self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
-        earlier = run.unmark()
-        step, saving = Step.CHECK if checking else Step.WORK, (attempt, *earlier) * bool(earlier)
-        self._out.step(step, run, retry=run.retries.retry, saving=saving)
+        step = Step.CHECK if checking else Step.WORK
+        self._out.step(step, run, retry=run.retries.retry, saving=(attempt, *run.unmark()))
 
     def _unstart(self, run: TaskRun, *, marked: bool) -> None:
         """Put back a task whose attempt never began."""

@@ -34,6 +34,8 @@ def taken_over(leftover: Leftover, task: Task | None, now: float) -> Attempt:
         attempt = replace(attempt, state=AttemptState.ABANDONED)
     if attempt.ended is None:
         attempt = replace(attempt, ended=now, error="interrupted", marked=True)
+    if task and task.done and not attempt.launched:  # then the tick is a person's, and stands
+        attempt = replace(attempt, marked=False)
     return attempt
 
 

@@ -78,7 +78,7 @@ class TaskRun(Struct):
         if not (left and recovery.can_go_on(left, task, policy.in_place, policy.on_workers)):
             return False
         again = {"run": policy.run, "branch": policy.branch, "ended": None, "error": ""}
-        self.attempt = replace(left.attempt, marked=True, **again)
+        self.attempt = replace(left.attempt, marked=True, launched=False, **again)
         return True
 
     def begin(self, task: Task, view: PlanView, policy: Policy, tag: str, now: float) -> None:
@@ -104,6 +104,7 @@ class TaskRun(Struct):
             shelved=task.shelved,
             touches=footprint.paths,
             marked=True,
+            launched=False,
         )
         if policy.in_place:  # The earlier edits stay this task's, even if it never gets to look.
             self.attempt.work.changes += self.retries.retry.changes

@@ -111,6 +111,8 @@ class Attempt(Struct):
     validation: str = ""
     marked: bool = False
     """The plan may still show its `In Progress`, or a `Completed` that is only its agent's word."""
+    launched: bool = True
+    """False until its first step. Before that, no agent can have written to the plan."""
     halted: bool = False
     """A limit or a refused login ended it, so the next attempt goes on from its work."""
     error: str = ""
