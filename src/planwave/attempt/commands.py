@@ -1,24 +1,16 @@
 """Runs an attempt's commands in its workdir, with their output in the attempt's folder."""
 
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from planwave.agents import prompt
-from planwave.agents.base import Agent, Launch, Result
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdir import Workdir
 from planwave.core.log_entries import EntryKind, LogEntry
-from planwave.core.values import AttemptResult
-from planwave.graph.errors import HaltError
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.plans.scripts import as_script
-from planwave.system.processes import PID_FILE, Exit, Processes, shell, tail
-
-_LIMITS_LOCK = threading.Lock()
+from planwave.system.processes import PID_FILE, Exit, Processes, shell
 
 
 class Commands:
@@ -77,55 +69,6 @@ class Commands:
         if fault := self.run(shell(as_script(command)), log, timeout=timeout).fault:
             raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
 
-    def agent(
-        self, phase: str, agent: Agent, launch: Launch, text: str, work: AttemptResult
-    ) -> Result:
-        """Let an agent finish, sitting out any rate limits, and add what it used to `work`."""
-        limits = self.services.rate_limits
-        asked = self.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
-        output, errors = self.folder / f"{phase}.out", self.folder / f"{phase}.err"
-        again = prompt.resumed(text) if phase == "agent" else text
-        while True:
-            # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
-            while (left := limits.until(agent.name) - time.time()) > 0:
-                self.services.stop.sleep(min(left, 30))
-            _set_aside(output, errors)
-            asked.write_text(text, encoding="utf-8", errors="replace")
-            self.phase(phase, f"{phase} {agent.name}")
-            try:
-                ended = self.run(
-                    agent.command(launch), output, errors, asked, agent.variables(launch)
-                )
-            finally:
-                result = agent.read(output, errors) if output.exists() else Result()
-                work.usage += result.usage
-            said = one_line(result.error, 300)
-            if result.unauthorised:
-                raise HaltError(f"{agent.name} was refused its login or key ({said}); log in again")
-            if not result.limited:
-                break
-            with _LIMITS_LOCK:
-                until, may_wait = limits.hit(agent.name, result.resets_at, time.time())
-            if not may_wait:
-                when = time.strftime("%F %T", time.localtime(until))
-                raise HaltError(
-                    f"{agent.name} is rate limited ({said}), and waiting until {when} would exceed "
-                    f"--max-wait {self.services.settings.max_wait:g}; "
-                    f"run the same command again later"
-                )
-            message = f"{agent.name} is rate limited; waiting {until - time.time():.0f} s"
-            self.tell(EntryKind.PAUSED, message, agent=agent.name, until=until)
-            text = again
-        with _LIMITS_LOCK:
-            limits.passed(agent.name, time.time())
-        if ended.fault or result.error:
-            who = "the agent" if phase == "agent" else "the reviewer"
-            why = "" if ended.cut_short else said or one_line(tail(errors, 300).rpartition("\n")[2])
-            log = errors if errors.stat().st_size else output
-            reason = f"{who} {ended.fault or 'failed'}{f': {why}' if why else ''}"
-            raise AttemptError(reason, log.name, mendable=phase != "agent")
-        return result
-
     def run(
         self,
         command: Sequence[str],
@@ -151,11 +94,3 @@ class Commands:
 
 def quoted(command: str) -> str:
     return f"`{one_line(command.replace(chr(10), '; '), 200)}`"
-
-
-def _set_aside(*logs: Path) -> None:
-    """Each process gets its own files, and the last has the plain name: agent.1.out, agent.out."""
-    for log in logs:
-        if log.exists():
-            earlier = len(list(log.parent.glob(f"{log.stem}.*{log.suffix}")))
-            log.rename(log.with_suffix(f".{earlier + 1}{log.suffix}"))

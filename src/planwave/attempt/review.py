@@ -5,6 +5,7 @@ import re
 from planwave.agents.base import Agent, Launch
 from planwave.agents.prompt import review_prompt
 from planwave.attempt.commands import Commands
+from planwave.attempt.session import run_agent
 from planwave.attempt.spec import AttemptError, AttemptSpec
 from planwave.core.values import AttemptResult
 from planwave.graph.regex import regex
@@ -33,7 +34,7 @@ def review(
         diff += "\n[cut: read the files for the rest]" if file.read(1) else ""
     asked = review_prompt(spec.section, spec.task.validation, work.log, diff)
     launch = Launch(commands.workdir.path, model, read_only=True)
-    answer = commands.agent("review", reviewer, launch, asked, work).summary
+    answer = run_agent(commands, "review", reviewer, launch, asked, work).summary
     (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
     # A command that only echoes the prompt has not answered.
     said = "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer

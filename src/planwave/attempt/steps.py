@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from planwave.agents.base import Agent, Launch
 from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.session import run_agent
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
 from planwave.attempt.workdir import Isolated
 from planwave.core.values import AttemptResult
@@ -51,8 +52,8 @@ def produce(
             commands.command("run_command", spec.task.run_command)
         else:
             launch = Launch(workdir.path, spec.model)
-            result = commands.agent(
-                "agent", agent, launch, spec.prompt + ("" if fits else EDITS_GONE), work
+            result = run_agent(
+                commands, "agent", agent, launch, spec.prompt + ("" if fits else EDITS_GONE), work
             )
             work.summary, denied = result.summary[-_MAX_SUMMARY:], result.denied
     except Exception:
