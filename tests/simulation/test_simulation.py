@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from planwave.core import plan_state, recovery
+from planwave.core import plan_state, recovery, takeover
 from planwave.core.landing_queue import LandingQueue
 from planwave.core.log_entries import EntryKind
 from planwave.core.machine import RunMachine
@@ -77,7 +77,7 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
             lambda left, *_: left.attempt.is_under_way,
             "the plan asks for other work",
         ),
-        (RunMachine, "_discard", lambda *_: None, "an attempt is never settled"),
+        (takeover, "discard", lambda *_: None, "an attempt is never settled"),
         (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),
         (Claims, "holder", lambda *_: None, "two working tasks overlap"),
         (Graph, "unfinished", lambda *_: [], "starts before its dependencies"),

@@ -10,7 +10,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from planwave.core import plan_state, recovery
+from planwave.core import plan_state, plan_updates, takeover
 from planwave.core.gate import Gate
 from planwave.core.landing_queue import REWORDED, LandingQueue
 from planwave.core.log_entries import EntryKind
@@ -32,22 +32,17 @@ from planwave.core.messages import (
     WakeAt,
 )
 from planwave.core.outbox import Outbox
-from planwave.core.plan_state import IN_PROGRESS, Assignee, PlanState, PlanView
+from planwave.core.plan_state import Assignee, PlanState, PlanView
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Next, Retry, closed
 from planwave.core.states import STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
-from planwave.core.values import (
-    Attempt,
-    AttemptState,
-    without_progress,
-)
+from planwave.core.values import Attempt, AttemptState, without_progress
 from planwave.graph.scheduler import Job, Scheduler
-from planwave.graph.task import Patch, Status, Task, TaskId
+from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import listed
 
 _AT_WORK = (TaskState.WORKING, TaskState.CHECKING, TaskState.QUEUED, TaskState.LANDING)
-_AT_REST = (TaskState.WAITING, TaskState.KEPT, TaskState.FAILED)
 
 
 class RunMachine:
@@ -100,7 +95,7 @@ class RunMachine:
         self._must_replan |= limited != self._limited
         self._limited = limited
         self.plan.read_again()
-        self._out.commands.append(WakeAt(self._now + self.policy.poll_seconds))
+        self._out.add(WakeAt(self._now + self.policy.poll_seconds))
 
     def _stop(self, *, at_once: bool) -> None:
         """Steps end by themselves when the run stops. This ends the attempts that are in none."""
@@ -152,7 +147,7 @@ class RunMachine:
     def _step_ended(self, command: RunStep, event: StepEnded) -> None:
         run, outcome = self.tasks[command.attempt.task], event.outcome
         if command.step is Step.DISCARD:
-            self._discarded(run, command.attempt)
+            takeover.discarded(run, command.attempt, self.plan, self._out)
             return
         if event.attempt is not None:
             self._spent += _cost(event.attempt) - _cost(run.current)
@@ -190,13 +185,8 @@ class RunMachine:
 
     def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
         plan, fault = self.plan, self.plan.fault
-        plan.syncs_answered += 1
-        plan.error, plan.elsewhere = event.error, event.elsewhere
-        plan.latest = event.view or plan.latest
-        if event.view and not event.view.fault:
-            self._take_view(event.view)
-        for task_id, task in event.written.items():
-            self._written(task_id, task, command.patches.get(task_id))
+        plan_updates.take_in(command, event, plan, self.tasks, self._out)
+        self._must_replan |= plan.view is event.view
         starting, self._starting = self._starting, []
         for run in starting:
             if event.started and not self.stopping:
@@ -215,97 +205,17 @@ class RunMachine:
                     run.move(TaskState.WAITING)
         if event.view:
             for run in self.tasks.values():
-                self._follow_plan(run)
+                plan_updates.follow(run, plan, self._out)
         if self.leftovers is not None and not event.error:
             self._take_over(self.leftovers)
 
-    # Keeping in step with the plan
-
-    def _take_view(self, view: PlanView) -> None:
-        old, new = self.plan.view.selection, view.selection
-        self.plan.view, self._must_replan = view, True
-        for task_id, fault in new.faults.items():
-            if not new.graph[task_id].done:
-                self._out.warn(f"{task_id} is held back: {fault}")
-        before, now = set(old.selected), set(new.selected)
-        if added := [each for each in new.selected if each not in before]:
-            self._out.note(f"added to the plan: {listed(added)}")
-        if removed := [each for each in old.selected if each not in now]:
-            self._out.note(f"removed from the plan: {listed(removed)}")
-
-    def _written(self, task_id: TaskId, task: Task | None, patch: Patch | None) -> None:
-        if task is not None:
-            self.plan.record(task)
-        if patch is None or self.plan.unwritten.get(task_id) is not patch:
-            return
-        del self.plan.unwritten[task_id]
-        run = self.tasks[task_id]
-        if patch.status is Status.COMPLETED:
-            run.move(TaskState.DONE)
-            run.attempt = replace(run.current, state=AttemptState.COMPLETED, error="")
-            run.marked.append(run.attempt)
-        elif run.state is TaskState.FAILED:
-            run.task = task or run.task
-        if patch is not IN_PROGRESS:
-            self._out.save(*run.unmark())
-
-    def _follow_plan(self, run: TaskRun) -> None:
-        """Take in what someone else has written about a task."""
-        task = self.plan.task(run.task.id)
-        if task is None or task.id in self.plan.unwritten or run.state is TaskState.LANDED:
-            return
-        if run.state not in (*_AT_REST, TaskState.DONE):
-            if task.done:  # Only the run completes a running task. Anyone else's word is a report.
-                self.plan.write(task.id, IN_PROGRESS)
-        elif self.plan.latest.fault:
-            return
-        elif task.done and run.state is not TaskState.DONE:
-            run.move(TaskState.DONE)
-            self._discard(run)
-        elif not task.done and run.is_reopened_as(task, marks_failure=self.plan.view.marks_failure):
-            run.move(TaskState.WAITING)
-            run.retries.renew()
-            self._out.note(f"{task.id} was reopened", reopened=task.id)
-
     def _take_over(self, leftovers: Sequence[Leftover]) -> None:
-        """Give each task that an earlier run left unsettled its first state."""
         self.leftovers = None
-        for leftover in leftovers:
-            task = self.plan.task(task_id := leftover.attempt.task)
-            attempt = recovery.taken_over(leftover, task, self._now)
-            run = self.tasks.setdefault(task_id, TaskRun(task or Task(task_id, "")))
-            self._discard(run)
-            if attempt.state is AttemptState.LANDED and leftover.is_latest:
-                run.attempt, run.leftover = attempt, None
-                self.plan.unwritten.pop(task_id, None)
-                self._out.note(f"{task_id} had landed when its run was cut short; recording it")
+        for each in leftovers:
+            task = self.plan.task(each.attempt.task) or Task(each.attempt.task, "")
+            run = self.tasks.setdefault(task.id, TaskRun(task))
+            if takeover.take_over(run, each, self.plan, self._out, self._now):
                 self._landed(run)
-                continue
-            run.leftover = replace(leftover, attempt=attempt)
-            if attempt != leftover.attempt:
-                self._out.save(attempt)
-            if attempt.marked:
-                run.marked.append(attempt)
-                self.plan.write(task_id, plan_state.undone(attempt))
-            if attempt.marked and task and task.done:
-                never = "during an attempt that never landed, so it is reopened"
-                self._out.warn(f"{task_id} was marked Completed {never}")
-            elif task is None or task.done:
-                self._discard(run)
-
-    def _discard(self, run: TaskRun) -> None:
-        """Give up an attempt that was kept to go on with."""
-        if run.leftover and run.leftover.attempt.is_under_way:
-            attempt = replace(run.leftover.attempt, state=AttemptState.ABANDONED)
-            run.leftover = replace(run.leftover, attempt=attempt)
-            run.marked = [each for each in run.marked if each.folder != attempt.folder]
-            self._out.step(Step.DISCARD, run, attempt=attempt)
-
-    def _discarded(self, run: TaskRun, attempt: Attempt) -> None:
-        """Close it only now, so that after a kill the next run saves its diff."""
-        attempt = replace(attempt, marked=attempt.marked and attempt.task in self.plan.unwritten)
-        run.marked += [attempt] * attempt.marked
-        self._out.save(attempt)
 
     # What can happen now
 
@@ -369,14 +279,9 @@ class RunMachine:
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
         if not run.resume(task, self.policy):
-            self._discard(run)
-            run.begin(
-                task,
-                self.plan.view,
-                self.policy,
-                f"{self.policy.tag}{next(self._tags):X}",
-                self._now,
-            )
+            takeover.discard(run, self._out)
+            tag = f"{self.policy.tag}{next(self._tags):X}"
+            run.begin(task, self.plan.view, self.policy, tag, self._now)
 
     def _launch(self, run: TaskRun) -> None:
         run.attempt = attempt = replace(run.current, launched=True)
@@ -399,7 +304,7 @@ class RunMachine:
         elif run.leftover and attempt.is_under_way:
             self._out.save(run.leftover.attempt)
         else:
-            self._out.commands.append(Forget(attempt))
+            self._out.add(Forget(attempt))
         self._free_slot(run, TaskState.WAITING)
 
     def _retry(self, run: TaskRun) -> bool:
@@ -539,7 +444,7 @@ class RunMachine:
             unsaid = f"the plan does not yet say that {listed(landed)} landed"
             problems.append(f"{unsaid}; the next run records it")
         self._finished = True
-        self._out.commands.append(Finish([*filter(None, dict.fromkeys(problems))]))
+        self._out.add(Finish([*filter(None, dict.fromkeys(problems))]))
 
     def _over_budget(self) -> bool:
         """Halt the run if its budget is spent. Return whether it is halted, for whatever reason."""

@@ -3,7 +3,17 @@
 from itertools import count
 
 from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
-from planwave.core.messages import Command, RunStep, Save, Step, SyncPlan, VerifyTree
+from planwave.core.messages import (
+    Command,
+    Finish,
+    Forget,
+    RunStep,
+    Save,
+    Step,
+    SyncPlan,
+    VerifyTree,
+    WakeAt,
+)
 from planwave.core.retries import Retry
 from planwave.core.task_run import TaskRun
 from planwave.core.values import Attempt
@@ -17,6 +27,9 @@ class Outbox:
         """By ticket."""
         self._tickets = count(1)
         self._warned: set[str] = set()
+
+    def add(self, command: WakeAt | Forget | Finish) -> None:
+        self.commands.append(command)
 
     def save(self, *attempts: Attempt) -> None:
         self.commands += [Save(attempts)] if attempts else []
