@@ -1,17 +1,14 @@
 """Tells which commands validate a task. Code spans inside prose are never among them."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
-from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from planwave.graph.regex import regex
 from planwave.graph.task import Task
+from planwave.plans.command_text import FENCE, commands_in, fenced
 from planwave.plans.values import code_spans, is_nothing, without_code_spans
-
-_FENCE = regex(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+(\w*+)[^\n`]*+\n(.*?)^[ \t]*+\1", re.M | re.S)
-_SHELLS = ("sh", "bash", "zsh", "shell", "console")
-_CONNECTIVES = regex(r"(?i)(?:[\s,;.*+&-]|\d+[.)]|\[[ x]\]|and\b|pass(?:es)?\b|succeeds?\b)*+")
 
 
 class Validation(StrEnum):
@@ -30,22 +27,45 @@ class Checks(NamedTuple):
 
 
 def checks_of(task: Task) -> Checks:
-    found = _commands(_as_typed(task.validation))
-    prose = found is None and not is_nothing(task.validation)
-    commands = tuple(filter(None, [task.check_command, *(found or [])]))
+    text = _as_typed(task.validation)
+    prose = commands_in(text) is None and not is_nothing(text)
+    commands = tuple(filter(None, [task.check_command, *_scripts(text)]))
     if commands:
         return Checks(commands, prose, Validation.VERIFIED)
     reported = prose and not task.run_command
     return Checks((), prose, Validation.REPORTED if reported else Validation.NONE)
 
 
+def doubted_commands(task: Task) -> tuple[tuple[str, str], ...]:
+    """Return each command that the validation seems to state and that is not run, and why."""
+    if not (text := _as_typed(task.validation)) or commands_in(text):
+        return ()
+    from planwave.plans.check_lines import read_lines
+
+    return tuple(each for each in read_lines(text).doubts if each[0] != task.check_command)
+
+
+def _scripts(text: str) -> Sequence[str]:
+    whole = commands_in(text) or ()
+    if len(whole) == 1 or not ("`" in text or "~~~" in text):
+        return whole
+    # Most plans give one command or none, and never need these modules.
+    from planwave.plans.check_lines import items_of, read_lines
+    from planwave.plans.shell_state import as_scripts
+
+    if not whole:
+        return as_scripts(read_lines(text).items)
+    items = items_of(text)
+    return as_scripts(items if tuple(chain(*items)) == whole else [whole])
+
+
 def read_command(text: str) -> str:
     """Return the command in a `check_command` or `run_command`, without backticks or a fence."""
     if not (text := _as_typed(text)):
         return ""
-    if fence := _FENCE.fullmatch(text):
-        return _fenced(fence)
-    if commands := _commands(text):
+    if fence := FENCE.fullmatch(text):
+        return fenced(fence)
+    if commands := commands_in(text):
         return "\n".join(commands)
     if text.startswith("`") and re.fullmatch(r"\s*\([^()]*\)\.?", without_code_spans(text)):
         return code_spans(text)[0]
@@ -55,39 +75,3 @@ def read_command(text: str) -> str:
 def _as_typed(text: str) -> str:
     """Turn no-break spaces, as pasted from a web page, into spaces at which a shell splits."""
     return text.replace("\xa0", " ").strip()
-
-
-@lru_cache(maxsize=16)
-def _commands(text: str) -> tuple[str, ...] | None:
-    """Return the commands in the text, or None if it holds anything other than commands."""
-    commands: list[str] = []
-    at = 0
-    for fence in (*_FENCE.finditer(text), None):
-        between = text[at : fence.start() if fence else None]
-        if re.search(r"```\w*\n", between):  # a fence that never closes
-            return None
-        if not _CONNECTIVES.fullmatch(without_code_spans(between)):
-            return None
-        commands += [
-            " ".join(map(str.strip, span.split("\n"))).removeprefix("$ ")
-            for span in code_spans(between)
-        ]
-        if fence:
-            if fence[2].lower() not in _SHELLS:
-                return None
-            commands.append(_fenced(fence))
-            at = fence.end()
-    return tuple(filter(None, commands)) or None
-
-
-def _fenced(fence: re.Match[str]) -> str:
-    import textwrap
-
-    lines = textwrap.dedent(fence[3]).strip().split("\n")
-    if not next((line for line in lines if line[:1] not in ("", "#")), "").startswith("$ "):
-        return "\n".join(lines)
-    typed: list[str] = []  # a transcript: the other lines are output
-    for line in lines:
-        if line.startswith("$ ") or (typed and typed[-1].endswith("\\")):
-            typed.append(line.removeprefix("$ "))
-    return "\n".join(typed)

@@ -9,6 +9,7 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
 from planwave.plans.base import OWN_FORMAT, Plan, Store
+from planwave.plans.checks import doubted_commands
 from planwave.plans.inference import infer_paths
 from planwave.plans.scope import Scope
 from planwave.system import disk
@@ -54,6 +55,8 @@ def preflight(
     for task in plan.graph:
         _admit(result, task, scope, own_path, infer=infer)
     for task in map(plan.graph.__getitem__, result.selected):
+        if not (task.done or task.manual):
+            result.problems += _commands_not_run(plan, task)
         if not task.done and (task.claimant or (task.shelved and task.id not in result.named)):
             others = (
                 "" if plan.implies_order and task.shelved else ", nor will tasks that wait for it"
@@ -66,6 +69,19 @@ def preflight(
                 Problem(Kind.HELD, plan.place(task.id, "status"), cause, fix, True)
             )
     return result
+
+
+def _commands_not_run(plan: Plan, task: Task) -> list[Problem]:
+    return [
+        Problem(
+            Kind.FIELD,
+            plan.place(task.id, "validation"),
+            f"{task.id}: planwave will not run `{one_line(command, 60)}`, as {reason}",
+            "if it must pass as it stands, give it as `check_command`",
+            warning=True,
+        )
+        for command, reason in doubted_commands(task)[:3]
+    ]
 
 
 def _select(result: Preflight, ids: Sequence[TaskId], place: Place) -> None:

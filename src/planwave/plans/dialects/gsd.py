@@ -9,8 +9,8 @@ from planwave.graph.task import Status
 from planwave.plans.items.base import Dialect, Item, Reading
 from planwave.plans.items.commands import checks_in_text
 from planwave.plans.items.labels import manual_flag
-from planwave.plans.items.safe_commands import as_check
 from planwave.plans.items.source import Source
+from planwave.plans.safe_commands import as_check
 from planwave.plans.values import list_items
 
 _OPENING = regex(r"\s*+<task(?=[\s>])")

@@ -2,6 +2,7 @@
 
 from planwave.graph.problems import ProblemError, errors
 from planwave.graph.text import listed
+from planwave.plans.check_lines import FOR_A_PERSON
 from planwave.plans.importers import speckit_prose
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 from planwave.plans.items.edges import edges_of
@@ -24,7 +25,7 @@ def read(plan: ItemPlan) -> Draft:
     edges, _ = edges_of(plan.items, {str(task.id) for task in plan.graph if task.done}, source.file)
     for task in plan.graph:
         # The label makes it prose, so that commands meant for a person are never run.
-        at_the_end = labelled("At the end of this phase", tests.get(str(task.id), ""))
+        at_the_end = labelled(FOR_A_PERSON, tests.get(str(task.id), ""))
         phase = labelled("It is part of this", plan.context(task.id))
         draft.add(
             task._replace(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from planwave.graph.regex import regex
 from planwave.plans.checks import read_command
 from planwave.plans.items.labels import label_of
-from planwave.plans.items.safe_commands import as_check, is_cd
 from planwave.plans.items.source import Source
+from planwave.plans.safe_commands import as_check, is_cd
 from planwave.plans.values import code_spans, without_code_spans
 
 _SAYS_RUN = regex(

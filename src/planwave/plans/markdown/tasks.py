@@ -4,17 +4,22 @@ from collections.abc import Callable
 from functools import partial
 
 from planwave.graph.problems import Kind, Place, Problem
+from planwave.graph.regex import regex
 from planwave.graph.task import Status, Task
 from planwave.graph.text import one_line
 from planwave.plans import values
-from planwave.plans.checks import read_command
+from planwave.plans.checks import checks_of, read_command
 from planwave.plans.markdown.edges import EdgeReader
-from planwave.plans.markdown.fields import Field, misspelled_key
+from planwave.plans.markdown.fields import Field, misspelled_key, plain_name
 from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import OTHER_STATUS, Section
 
 _ONLY_ONCE = ("touches", "scope_ok", "check_command", "run_command")
+_ABOUT_CHECKS = regex(
+    r"\b(?:tests?|testing|checks?|verif\w+|validat\w+|acceptance|criteria|lint|build|qa|gate|"
+    r"done when|definition of done)\b(?! (?:results?|run|output|evidence|log|notes?))"
+)
 
 
 class TaskReader:
@@ -34,7 +39,7 @@ class TaskReader:
         status, shelved = self._status()
         touches, bracketed = values.read_paths(text("touches"))
         unclear = partial(self._note, Kind.UNCLEAR_DEPENDENCY)
-        return Task(
+        task = Task(
             id=self._heading.id,
             subject=self._heading.subject or one_line(text("title")),
             description=text("description"),
@@ -59,6 +64,26 @@ class TaskReader:
             files=text("files"),
             manual=any(map(self._says_manual, self._section.all(""))),
         )
+        if not task.done:
+            self._check_further_commands(task)
+        return task
+
+    def _check_further_commands(self, task: Task) -> None:
+        """Warn of commands in a field like `Verify` or `Test`, since one validation is run."""
+        section = self._section
+        used = section.first("validation" if section.text("validation") else "acceptance")
+        others = [e for e in section.all("") if _ABOUT_CHECKS.search(plain_name(e.name))]
+        for field in (*section.all("validation"), *section.all("acceptance"), *others):
+            if field is used or (not field.key and misspelled_key(field.name)):
+                continue
+            from planwave.plans.check_lines import stated_commands  # most plans never need it
+
+            run = f"\n{chr(10).join(checks_of(task).commands)}\n"
+            stated = stated_commands(field.text(section.lines))
+            if lost := [each for each in stated if f"\n{each}\n" not in run]:
+                cause = f"planwave will not run `{one_line(lost[0], 60)}` in this `{field.name}`"
+                fix = "list all of the task's commands in one `validation`"
+                self._note(Kind.FIELD, field.start, cause, fix, warning=True)
 
     def _says_manual(self, field: Field) -> bool:
         is_flag = field.name.lower() == "manual"
