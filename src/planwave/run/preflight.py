@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from planwave.graph.task import TaskId
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
 from planwave.plans.base import Plan, Store
 from planwave.plans.checks import checks_of
+from planwave.plans.old_shell import old_shell_problem
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.scope import Scope
@@ -178,6 +179,8 @@ def _project_problems(ready: Readiness) -> list[Problem]:
         and ready.checked.selected
     ):
         note("", "the task folder holds the project itself", "move the task files into .tasks")
+    if old_shell := old_shell_problem(_commands(ready)):
+        problems.append(old_shell)
     if repository is None:
         return problems
     if settings.commit and repository.git_dir is None:
@@ -202,6 +205,15 @@ def _project_problems(ready: Readiness) -> list[Problem]:
         cause = "workspaces start without installed dependencies, and no setup is set"
         note(found[0], cause, f"pass --setup {shlex.quote(found[1])}", warning=True)
     return problems
+
+
+def _commands(ready: Readiness) -> Iterator[str]:
+    """Yield the shell commands that the run would start on this machine."""
+    yield from filter(None, (ready.settings.setup, ready.settings.verify))
+    if (checked := ready.checked) and not ready.settings.temporal:
+        for task in map(checked.plan.graph.__getitem__, checked.selected):
+            if not task.done:
+                yield from filter(None, (task.run_command, *checks_of(task).commands))
 
 
 def _absolute_commands(ready: Readiness) -> list[Problem]:
