@@ -6,8 +6,11 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
+from planwave.graph.errors import RefusedError
 from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
+from planwave.graph.task import Patch
+from planwave.graph.text import listed, one_line
 from planwave.system import disk
 
 T = TypeVar("T")
@@ -21,6 +24,9 @@ _PLACEHOLDERS = (
     (regex(r"<(\w+)>"), r"(\1)"),
     (regex(r"\{\{\s*(\w+)\s*\}\}"), r"(\1)"),
 )
+_WORD = regex(r"[^\s`'\",;]++")
+_PATH = regex(r"(?<!\.)\.[A-Za-z]|/")
+_IN_SUMMARY = "named in the run's summary"
 
 
 class _State(msgspec.Struct):
@@ -69,6 +75,36 @@ def read_autolab(root: Path) -> Autolab | None:
 def required_summary_keys(root: Path) -> list[str]:
     schema = _read(root / ".autolab/schemas/plan_execution_summary.schema.json", _Schema)
     return schema.required if schema else []
+
+
+def lintable(patch: Patch) -> Patch:
+    """Return a run's patch without the words and file names that Autolab's linter rejects."""
+    if patch.log_entry:
+        entry = _WORD.sub(lambda word: _unless_path(word[0]), one_line(patch.log_entry))
+        patch = patch._replace(log_entry=without_placeholders(entry))
+    kept = [path for path in patch.files or () if without_placeholders(path) == path]
+    if left_out := len(patch.files or ()) - len(kept):
+        patch = patch._replace(files=(*kept, f"({left_out} {_IN_SUMMARY})"))
+    return patch
+
+
+def _unless_path(word: str) -> str:
+    """Leave out a path that would be reworded, since the new name would be that of no file."""
+    bare = word.rstrip(".:)")
+    is_lost = _PATH.search(bare) and without_placeholders(bare) != bare
+    return f"(a file {_IN_SUMMARY}){word[len(bare) :]}" if is_lost else word
+
+
+def refuse_incomplete(patch: Patch) -> None:
+    """Refuse a new task that lacks a field that Autolab's linter requires."""
+    given = {name for name, value in patch.given().items() if str(value).strip()}
+    if lacking := [
+        e for e in ("description", "location", "validation", "touches") if e not in given
+    ]:
+        raise RefusedError(
+            f"Autolab's linter would reject a task without {listed(lacking)}; "
+            f"give {'it' if len(lacking) == 1 else 'them'} too"
+        )
 
 
 def without_placeholders(text: str) -> str:

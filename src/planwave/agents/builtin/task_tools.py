@@ -27,6 +27,7 @@ _DETAILS = {
         "The files, folders and globs that the task may change, relative to the project root. "
         "An empty list declares that it changes nothing. A run of a Markdown plan needs this.",
     ),
+    "location": Argument(str, "Where the work is. A plan in an Autolab project needs this."),
     "validation": Argument(str, "How to tell that it is done: prose, or commands in backticks."),
     "check_command": Argument(str, "A shell command that must exit 0 for the task to pass."),
     "conflict_group": Argument(str, "Tasks that share this name never run together."),
