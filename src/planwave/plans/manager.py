@@ -12,7 +12,8 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.plans.base import Plan, Store
+from planwave.plans.attempt_guard import guard_for, inside_attempt
+from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.details import Details, patch_of
 from planwave.plans.folder.plan import FolderPlan
 from planwave.plans.open import open_store
@@ -44,6 +45,8 @@ class TaskManager:
         self._root = project_root(Path.cwd()) if root is None else Path(root).resolve()
         self._lock = threading.Lock()
         self._last_seen: Plan | None = None
+        self._on_status: Callable[[Task], None] = lambda task: None
+        """Called after each `update` that was given a status, except inside an attempt."""
 
     @property
     def path(self) -> Path:
@@ -111,7 +114,10 @@ class TaskManager:
             return edits.update(plan.stated, known, patch, [_known(plan, e) for e in add], removed)
 
         store = self._store.for_tasks([task_id, *add, *remove], [(task_id, each) for each in add])
-        return self._edit(decide, store, about=task_id)
+        task = self._edit(decide, store, about=task_id)
+        if status is not None and not inside_attempt():
+            self._on_status(task)
+        return task
 
     def insert(
         self,
@@ -170,9 +176,17 @@ class TaskManager:
     ) -> Task:
         """Make the edit, and return the task that it is about."""
         before: dict[TaskId, Task | None] = {}
+        guard, edit = guard_for(self.path), Edit()
 
         def checked(plan: Plan) -> Edit:
+            nonlocal edit
             edit = decide(_without_errors(plan))
+            if guard:
+                guard.check(plan, edit)
+            if edit.created and self._is_linted_by_autolab(plan):
+                from planwave.plans.autolab import refuse_incomplete  # slow to load
+
+                refuse_incomplete(*edit.created.values())
             ids = [*edit.created, *edit.changed, *edit.deleted]
             task_id = ids[0] if about is None else _known(plan, about)
             before.clear()
@@ -184,7 +198,14 @@ class TaskManager:
             plan = store.change(checked, create=create or store.is_folder)
             self._last_seen = plan
             task_id, deleted = before.popitem()
+            if guard and edit.created:
+                guard.note_created(task_id)
             return deleted or plan.graph.view(task_id)
+
+    def _is_linted_by_autolab(self, plan: Plan) -> bool:
+        is_markdown = plan.format == OWN_FORMAT and not self._store.is_folder
+        in_project = self.path.is_relative_to(self._root)
+        return is_markdown and in_project and (self._root / ".autolab/state.json").exists()
 
 
 def default_manager(path: str | None = None, plan_format: str = "") -> TaskManager:

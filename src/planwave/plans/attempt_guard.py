@@ -1,0 +1,78 @@
+"""Keeps an agent from completing other tasks, or changing the checks and paths that judge it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from planwave.graph.errors import RefusedError
+from planwave.graph.task import Edit, Status, TaskId
+from planwave.graph.text import listed
+from planwave.plans.base import Plan
+
+_PROTECTED = ("validation", "check_command", "run_command", "touches", "scope_ok", "location")
+_INSTEAD = "say in your own task's log what should change, and the user will decide"
+
+
+def inside_attempt() -> bool:
+    return bool(os.environ.get("PLANWAVE_TASK_FILE"))
+
+
+class AttemptGuard:
+    """The limits on what the attempt that runs this process may do to its run's plan."""
+
+    def __init__(self) -> None:
+        self._task_file = Path(os.environ["PLANWAVE_TASK_FILE"])
+        self._record = self._task_file.parent / "created-tasks.txt"
+
+    def check(self, plan: Plan, edit: Edit) -> None:
+        """Raise `RefusedError` if the attempt may not make this edit."""
+        for task_id in edit.deleted:  # or else it could be made again with other checks
+            if not self._created(task_id):
+                raise RefusedError(
+                    f"an attempt cannot delete task {task_id}, which it did not create; {_INSTEAD}"
+                )
+        for task_id, patch in edit.changed.items():
+            task, given = plan.graph[task_id], patch.given()
+            if patch.status is Status.COMPLETED and not task.done and not self._is_own(task_id):
+                raise RefusedError(
+                    f"an attempt cannot complete task {task_id}, which is not its own; "
+                    f"leave that task to the run, which does it and checks it"
+                )
+            changed = [
+                key for key in _PROTECTED if key in given and given[key] != getattr(task, key)
+            ]
+            if changed and not self._created(task_id):
+                raise RefusedError(
+                    f"an attempt cannot change {listed(changed)} of task {task_id}, "
+                    f"which it did not create; {_INSTEAD}"
+                )
+
+    def note_created(self, task_id: TaskId) -> None:
+        # Without the note, the new task is only protected like any other.
+        with suppress(OSError), open(self._record, "a", encoding="utf-8") as file:
+            file.write(f"{task_id}\n")
+
+    def _created(self, task_id: TaskId) -> bool:
+        return str(task_id) in _text(self._record).split("\n")
+
+    def _is_own(self, task_id: TaskId) -> bool:
+        if own := os.environ.get("PLANWAVE_TASK_ID"):
+            return str(task_id) == own
+        # An agent may pass only some of the variables on to an MCP server.
+        return _text(self._task_file).startswith(f"### {task_id}: ")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8", "replace")
+    except OSError:
+        return ""
+
+
+def guard_for(plan: Path) -> AttemptGuard | None:
+    """Return the guard if this is the plan of the run that started this process."""
+    own = os.environ.get("PLANWAVE_PLAN")
+    with suppress(OSError):
+        if inside_attempt() and own and os.path.samefile(own, plan):
+            return AttemptGuard()
+    return None
