@@ -170,6 +170,7 @@ def test_a_run_goes_on_once_the_plan_is_mended(box, damage):
 def test_a_failed_task_that_someone_completes_is_pointed_out(box):
     box.plan(task("T1", check_command="false"), task("T2"))
     failed = 'wait_for grep -q Blocked "$PLANWAVE_PLAN"'
-    box.script("T2", f"{failed}; planwave task update T1 --status completed; work; report")
+    as_the_user = "env -u PLANWAVE_TASK_FILE planwave task update T1 --status completed"
+    box.script("T2", f"{failed}; {as_the_user}; work; report")
     assert "by someone else, after it failed" in box.run("--retries", "0").stdout
     assert box.rows()["T1"]["validation"] != "verified"
