@@ -10,8 +10,7 @@ from planwave.core.plan_state import IN_PROGRESS
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
-from planwave.graph.text import one_line
-from planwave.plans.autolab import without_placeholders
+from planwave.plans.autolab import lintable
 from planwave.plans.base import Plan
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
@@ -107,9 +106,7 @@ class PlanSync:
                 said.saw(task)
 
     def _as_written(self, patch: Patch) -> Patch:
-        if not (self._ready.autolab and patch.log_entry):
-            return patch
-        return patch._replace(log_entry=without_placeholders(one_line(patch.log_entry)))
+        return lintable(patch) if self._ready.autolab else patch
 
     def _check(self, plan: Plan) -> Preflight:
         self._seen = plan
