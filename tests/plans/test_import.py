@@ -244,3 +244,38 @@ def test_bad_sources(box, content, words):
         box.write("source", content)
     assert words in box.planwave("import", "source", "-o", "plan.md", expect=2).stderr
     assert not box.exists("plan.md")
+
+
+def test_beads_holds_back_what_is_not_ready_work(box):
+    def with_keys(name, **keys):
+        return json.dumps({"id": name, "title": name, "status": "open", **keys}) + "\n"
+
+    box.write(
+        "issues.jsonl",
+        issue("b-1")
+        + issue("b-2", parent_child="b-1")
+        + issue("b-3", parent_child="b-1", waits_for="b-1")
+        + issue("b-4", conditional_blocks="b-2")
+        + with_keys("b-5", issue_type="gate")
+        + with_keys("b-6", defer_until="2999-01-01T00:00:00.123456789Z")
+        + issue("b-7", parent_child="b-6")
+        + with_keys("b-8", pinned=True)
+        + issue("b-9", "pinned")
+        + with_keys("b-10", defer_until="2001-01-01T00:00:00Z")
+        + issue("b-11", waits_for="b-10")
+        + with_keys("b-12", issue_type="gate", status="closed"),
+    )
+    tasks, notes = imported(box, "issues.jsonl")
+    assert (edges(tasks)["b-3"], edges(tasks)["b-11"]) == ("b-2", "b-10")
+    assert [name for name in tasks if tasks[name].get("shelved")] == [
+        f"b-{n}" for n in range(4, 10)
+    ]
+    assert "b-4 is needed only if b-2 fails" in notes and done(tasks) == ["b-12"]
+
+
+def test_a_cycle_among_finished_subtasks_is_broken(box):
+    subtasks = [{"id": n, "title": "S", "status": "done", "dependencies": [3 - n]} for n in (1, 2)]
+    box.write("tasks.json", json.dumps({"tasks": [{"id": 1, "title": "A", "subtasks": subtasks}]}))
+    tasks, notes = imported(box, "tasks.json")
+    assert len(tasks["1.1"]["dependsOn"] + tasks["1.2"]["dependsOn"]) == 1
+    assert "closes a cycle and both are done" in notes

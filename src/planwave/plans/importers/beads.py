@@ -2,17 +2,20 @@
 
 import json
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
 from planwave.graph.problems import unreadable
-from planwave.graph.task import Task, TaskId
+from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import listed
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
 
 _WAITS = ("blocks", "blocked-by")
 """The link types that are dependencies. With both, the issue that holds the link waits."""
+_WAITS_FOR_CHILDREN = "waits-for"
+_IF_IT_FAILS = "conditional-blocks"
 
 
 class _Link(Struct):
@@ -29,6 +32,9 @@ class _Issue(Struct):
     acceptance_criteria: str = ""
     status: str = ""
     close_reason: str = ""
+    issue_type: str = ""
+    pinned: bool | int = False
+    defer_until: str = ""
     dependencies: list[_Link] = []
 
 
@@ -42,6 +48,7 @@ def read(file: str, text: str) -> Draft:
     other_links: Counter[str] = Counter()
     other_records: Counter[str] = Counter()
     deleted = []
+    issues = []
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -54,17 +61,22 @@ def read(file: str, text: str) -> Draft:
         if issue.status == "tombstone":
             deleted.append(issue.id)
             continue
-        draft.add(draft.with_status(_task(issue), issue.status), number)
+        issues.append(issue)
+        status = "open" if issue.status == "pinned" else issue.status
+        draft.add(draft.with_status(_task(issue), status), number)
         for link in issue.dependencies:
             if link.type == "parent-child":
                 children.setdefault(link.depends_on_id, []).append(issue.id)
-            elif link.type not in _WAITS:
+            elif link.type not in (*_WAITS, _WAITS_FOR_CHILDREN, _IF_IT_FAILS):
                 other_links[link.type] += 1
+    for issue in issues:
+        _wait_for_children(draft, issue, children)
+        _shelve(draft, issue, children)
     _nest(draft, children)
     if deleted:
         draft.notes.append(f"deleted issues are left out: {listed(deleted)}")
     for what, counts in (
-        ("links other than blocks and parent-child", other_links),
+        ("links that block nothing", other_links),
         ("records other than issues", other_records),
     ):
         if counts:
@@ -92,6 +104,41 @@ def _task(issue: _Issue) -> Task:
         validation=issue.acceptance_criteria,
         log=issue.close_reason,
     )
+
+
+def _wait_for_children(draft: Draft, issue: _Issue, children: dict[TaskId, list[TaskId]]) -> None:
+    """Add the edges of `waits-for`. A target that has no children yet is waited for itself."""
+    for target in (e.depends_on_id for e in issue.dependencies if e.type == _WAITS_FOR_CHILDREN):
+        draft.imply(issue.id, children.get(target, [target]))
+
+
+def _shelve(draft: Draft, issue: _Issue, children: dict[TaskId, list[TaskId]]) -> None:
+    """Hold back an issue that Beads would not offer as ready work."""
+    held: list[TaskId] = [issue.id]
+    if failing := [e.depends_on_id for e in issue.dependencies if e.type == _IF_IT_FAILS]:
+        word, reason = "on hold", f"is needed only if {listed(failing)} fails"
+        held += _descendants(issue.id, children)
+    elif _is_future(issue.defer_until):
+        word, reason = "deferred", f"is deferred until {issue.defer_until[:10]}"
+        held += _descendants(issue.id, children)
+    elif issue.issue_type == "gate":
+        word, reason = "on hold", "is a gate"
+    elif issue.pinned or issue.status == "pinned":
+        word, reason = "on hold", "is pinned"
+    else:
+        return
+    held = [each for each in held if not (draft.tasks[each].done or draft.tasks[each].shelved)]
+    if held and not draft.tasks[issue.id].done:
+        for each in held:
+            draft.tasks[each] = draft.tasks[each]._replace(status=Status.PENDING, shelved=word)
+        draft.notes.append(f"{issue.id} {reason}, so {listed(held)} will run only if named")
+
+
+def _is_future(moment: str) -> bool:
+    try:
+        return datetime.fromisoformat(moment).timestamp() > datetime.now().timestamp()
+    except (ValueError, OverflowError):
+        return False
 
 
 def _nest(draft: Draft, children: dict[TaskId, list[TaskId]]) -> None:

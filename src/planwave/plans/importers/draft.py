@@ -66,7 +66,7 @@ class Draft:
         return task._replace(status=status, shelved=shelved)
 
     def settle(self) -> Graph:
-        """Return the graph, without self-edges, edges to missing tasks or implied cycles."""
+        """Return the graph, without self-edges, edges to missing tasks or harmless cycles."""
         if self._unused:
             self.notes.append(f"a plan has no field for {listed(self._unused, 40)}")
         for task in self.tasks.values():
@@ -86,6 +86,14 @@ class Draft:
     def _break(self, cycle: list[TaskId]) -> None:
         edge = next((e for e in pairwise(cycle) if e in self._implied), None)
         if edge is None:
+            for waiter, blocker in pairwise(cycle):
+                if self.tasks[waiter].done and self.tasks[blocker].done:
+                    self.tasks[waiter].depends_on.remove(blocker)
+                    self.notes.append(
+                        f"{waiter}: the dependency on {blocker} is left out, "
+                        f"as it closes a cycle and both are done"
+                    )
+                    return
             cause = f"these tasks wait for each other: {arrows(cycle)}"
             fix = "remove one of those dependencies, and import again"
             raise ProblemError(Problem(Kind.CYCLE, Place(self.file), cause, fix))
