@@ -9,7 +9,8 @@ def test_it_is_installed_for_every_host_and_for_explicit_use_only(box):
     box.write("src/a.py", "")
     box.planwave("skill", "install", cwd=box.root / "src")
     text = box.read(f".claude/{SKILL}")
-    assert box.read(f".agents/{SKILL}") == text
+    only_claude = set(text.split("\n")) ^ set(box.read(f".agents/{SKILL}").split("\n"))
+    assert {e.split(":")[0] for e in only_claude} == {"argument-hint", "disable-model-invocation"}
     head = text.split("---\n")[1]
     assert "name: parallel-task\n" in head and "disable-model-invocation: true\n" in head
     assert "metadata:\n  invocation: explicit-only\n" in head
@@ -29,7 +30,8 @@ def test_user_installs_it_at_home_even_where_one_folder_links_to_the_other(box):
     (box.home / ".claude").symlink_to(".agents")
     for _ in range(2):
         box.planwave("skill", "install", "--user")
-    assert (box.home / ".claude" / SKILL).is_file() and (box.home / ".claude").is_symlink()
+    assert "disable-model-invocation" in (box.home / ".claude" / SKILL).read_text()
+    assert (box.home / ".claude").is_symlink()
     assert set(box.tree()) == {"README.md"}
 
 
@@ -42,4 +44,4 @@ def test_a_skill_of_the_users_own_is_never_lost(box):
     box.write(f".agents/{SKILL}", "mine again")
     box.planwave("skill", "install", "--force")
     assert [box.read(f".agents/{SKILL}{'.bak' * n}") for n in (1, 2)] == ["mine", "mine again"]
-    assert box.read(f".agents/{SKILL}") == box.read(f".claude/{SKILL}")
+    assert "name: parallel-task" in box.read(f".agents/{SKILL}")

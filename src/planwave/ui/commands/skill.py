@@ -1,3 +1,4 @@
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -35,10 +36,10 @@ def install(user: bool, force: bool) -> int:
     """
     base = Path.home() if user else project_root(Path.cwd())
     source = files("planwave.ui") / "skill"
-    # People link one of these folders to the other, so each real file is taken once.
+    # People link one of these folders to the other. Claude's copy then wins, as it comes last.
     wanted = {
-        (base / folder / _NAME / name).resolve(): (source / name).read_bytes()
-        for folder in _FOLDERS
+        (base / folder / _NAME / name).resolve(): _for_folder(folder, (source / name).read_bytes())
+        for folder in reversed(_FOLDERS)
         for name in _FILES
     }
     present = {path: disk.read_bytes(path) for path in wanted if path.exists()}
@@ -63,3 +64,10 @@ def install(user: bool, force: bool) -> int:
         out.line(f"Installed {disk.shown(base / folder / _NAME)}")
     out.line(f"In a new session of your agent, type /{_NAME} plan.md (in Codex: ${_NAME} plan.md).")
     return 0
+
+
+def _for_folder(folder: str, text: bytes) -> bytes:
+    """Leave out the keys that only Claude Code knows, as the standard's validator rejects them."""
+    if folder.startswith(".claude/"):
+        return text
+    return re.sub(rb"(?m)^(?:argument-hint|disable-model-invocation):.*\n", b"", text)
