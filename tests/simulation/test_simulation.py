@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from planwave.core import plan_state, recovery, takeover
+from planwave.core.gate import Gate
 from planwave.core.landing_queue import LandingQueue
 from planwave.core.log_entries import EntryKind
 from planwave.core.machine import RunMachine
@@ -16,6 +17,7 @@ from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Claims
+from planwave.graph.selection import Selection
 from planwave.graph.task import Patch, Status
 
 from support.simulation import Simulation, failure_of
@@ -52,13 +54,25 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
     }
     assert made | rare == {(state, to) for state, targets in MOVES.items() for to in targets}
-    faults = ["killed", "repeated", "SaveFailed", "StopAsked", "RateLimited", *map(str, Step)]
+    faults = [
+        "killed",
+        "repeated",
+        "SaveFailed",
+        "StopAsked",
+        "RateLimited",
+        "CheckTree",
+        *map(str, Step),
+    ]
     results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN}
     assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
 
 
 def on_any_tree(self, step, run, _step=Outbox.step, **more):
     _step(self, step, run, **more | {"tree": ""})
+
+
+def blame_the_task(self, outcome):
+    return Outcome(Result.FAILED, outcome.reason)
 
 
 def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
@@ -79,6 +93,10 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
         ),
         (takeover, "discard", lambda *_: None, "an attempt is never settled"),
         (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),
+        (Gate, "passed", lambda _: None, "--verify did not pass on this tree"),
+        (RunMachine, "_red", blame_the_task, "blamed for a gate that is red without it"),
+        (Selection, "doubt", lambda *_: None, "starts on work that is gone"),
+        (LandingQueue, "is_stale", False, "undone by a run without faults"),
         (Claims, "holder", lambda *_: None, "two working tasks overlap"),
         (Graph, "unfinished", lambda *_: [], "starts before its dependencies"),
         (Retries, "after", one_more_retry, "a retry too many"),

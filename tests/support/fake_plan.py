@@ -15,6 +15,8 @@ class FakePlan:
         self.broken = self.elsewhere = self._edited = False
         self._implies_order = implies_order
         self._numbers = count(1)
+        self.doubts = {}
+        """The completed tasks whose work is gone, and whether their checks can settle that."""
 
     def next_id(self):
         return f"T{next(self._numbers)}"
@@ -30,6 +32,12 @@ class FakePlan:
         self._edited = True
         for task in list(self.tasks.values()):
             self.edit(task.id, depends_on=[each for each in task.depends_on if each != task_id])
+
+    def add_doubt(self, task_id, *, to_check=False):
+        self.doubts[task_id], self._edited = to_check, True
+
+    def clear_doubt(self, task_id):
+        self._edited |= self.doubts.pop(task_id, None) is not None
 
     def toggle_broken(self):
         self.broken, self._edited = not self.broken, True
@@ -48,7 +56,13 @@ class FakePlan:
         footprints = {task.id: Footprint(task.touches or (), inferred=False) for task in tasks}
         selection = Selection(Graph(tasks), list(self.tasks), footprints=footprints)
         assignees = {task.id: Assignee(task.agent, "small", "large") for task in tasks}
-        return PlanView(selection, assignees, "a cycle" * self.broken, True, self._implies_order)
+        self.doubts = {
+            k: v for k, v in self.doubts.items() if k in self.tasks and self.tasks[k].done
+        }
+        selection.doubt(dict.fromkeys(self.doubts, "its work is gone"))
+        to_check = tuple(filter(self.doubts.get, self.tasks))
+        fault = "a cycle" * self.broken
+        return PlanView(selection, assignees, fault, True, self._implies_order, True, to_check)
 
     def sync(self, command, *, fails=False):
         if self.elsewhere:

@@ -19,14 +19,15 @@ class Promises:
     def __init__(self, world):
         self.world = world
         self.ticked_by_user = set()
-        self._made, self._kept, self._checked, self._landed = set(), set(), set(), set()
-        self._verified = {}
+        self._made, self._kept, self._landed = set(), set(), set()
+        self._checked, self._verified = {}, {}
+        """For each piece of work, the count of landings at its checks, and the tree at the gate."""
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
         self._ever_landed = set()
 
     def begin_run(self, policy):
-        self._policy, self.gate_is_red, self.committing = policy, False, False
+        self._policy, self.gate_has_passed, self.committing = policy, False, False
         self._active, self._failures, self._spent = {}, Counter(), 0
         self._tally = Tally(selected=set(self.world.plan.tasks))
         self._cleared = {}
@@ -34,6 +35,9 @@ class Promises:
 
     def has_landed(self, attempt):
         return attempt.folder in self._landed
+
+    def checks_are_stale(self, attempt):
+        return self._checked.get(attempt.folder, self.world.landings) != self.world.landings
 
     def diff_kept(self, attempt):
         self._kept.add(attempt.folder)
@@ -55,7 +59,7 @@ class Promises:
         attempt, task, journal = command.attempt, command.task, self.world.journal
         if command.step is Step.COMMIT:
             assert self._policy.commit, "git stays yours: a commit that nobody asked for"
-            self.committing = True
+            self.committing = self._policy.commit_at_root
         if command.step is Step.LAND and not self.world.machine.plan.error:
             wanted = self._cleared.get(task.id)
             assert wanted == attempt.fingerprint, "completed is true: the plan asks for other work"
@@ -79,19 +83,21 @@ class Promises:
         step, work, passed = command.step, attempt.folder, outcome.result is Result.PASSED
         self._failures[attempt.task] += outcome.result is Result.FAILED
         self.committing &= step is not Step.COMMIT
+        self.gate_has_passed |= outcome.gate_passed
         if step is Step.WORK:
             self._made.add(work)
             self._spent += attempt.work.usage.cost_usd - (command.attempt.work.usage.cost_usd or 0)
         elif step in (Step.SAVE_DIFF, Step.DISCARD):
             self._kept.add(work)
         elif passed and step is Step.CHECK:
-            self._checked.add(work)
-        elif passed and step is Step.VERIFY:
-            self._verified[work] = self.world.tree
+            self._checked[work] = self.world.landings
+        elif step is Step.VERIFY and (passed or outcome.result is Result.RED):
+            self._checked[work] = self.world.landings
+            self._verified[work] = self.world.tree if passed else None
         elif passed and step is Step.LAND:
             assert work not in self._landed, "work lands twice"
             assert work in self._checked, "completed is true: work lands unchecked"
-            if self._policy.verify and not self.gate_is_red:
+            if self._policy.verify and self.gate_has_passed:
                 on_this_tree = self._verified.get(work) == self.world.tree
                 assert on_this_tree, "completed is true: --verify did not pass on this tree"
             self._landed.add(work)
@@ -102,6 +108,8 @@ class Promises:
 
     def logged(self, entry):
         self._tally.add(entry)
+        if entry.kind in (EntryKind.ATTEMPT_FAILED, EntryKind.TASK_FAILED):
+            assert entry.message != "red", "a task is blamed for a gate that is red without it"
         if entry.task is not None and entry.kind is not EntryKind.ATTEMPT_STARTED:
             self._active.pop(entry.task, None)
 
@@ -120,6 +128,12 @@ class Promises:
             for blocker in task.depends_on:
                 truly = blocker in self._ever_landed or blocker in self.ticked_by_user
                 assert tasks[blocker].done and truly, "a task starts before its dependencies"
+            gone = self.world.plan.doubts.keys() & self._builds_on(task)
+            assert not gone, "completed is true: a task starts on work that is gone"
+
+    def _builds_on(self, task):
+        blockers = (self.world.plan.tasks[each] for each in task.depends_on)
+        return {task.id}.union(*(self._builds_on(each) for each in blockers if each.done))
 
     def after_event(self):
         for task_id in self.ticked_by_user & self.world.plan.tasks.keys():

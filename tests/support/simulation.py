@@ -14,7 +14,7 @@ from planwave.core import messages as m
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.recovery import Leftover
-from planwave.core.states import STOPPED, Outcome, Result
+from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.task_run import Policy
 from planwave.core.values import OPEN, AttemptState, Change, Entry, Usage
 from planwave.graph.scheduler import Schedule
@@ -24,6 +24,7 @@ from support.fake_plan import FakePlan
 from support.promises import Promises
 
 MAX_EVENTS = 20_000
+ACTS = ("add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save", "spoil", "revert")
 
 
 class KilledError(Exception):
@@ -45,6 +46,7 @@ class Simulation:
             retries=dice.randint(0, 2),
             verify=dice.random() < 0.5,
             commit=dice.random() < 0.3,
+            commit_at_root=dice.random() < 0.5,
             on_workers=dice.random() < 0.2,
             poll_seconds=2,
         )
@@ -52,6 +54,9 @@ class Simulation:
         """Attempts by folder, oldest first."""
         self.tree = 0
         """Goes up with each change to the user's tree."""
+        self.landings = 0
+        self.red = dice.random() < 0.1
+        """Whether the gate fails on the user's tree itself."""
         self.now = 0.0
         self.faults_left = dice.randint(0, 25)
         self.promises = Promises(self)
@@ -63,6 +68,8 @@ class Simulation:
             calm = not self.faults_left
             if calm:
                 self.plan.mend()
+                self.red = False
+                self.plan.doubts.clear()
             budget = self.dice.randint(1, 4) if self._fault(0.1) else None
             try:
                 problems = self._run(replace(self.policy, run=run, budget_usd=budget))
@@ -142,7 +149,7 @@ class Simulation:
                 self._perform(command.then)
         elif isinstance(command, m.SyncPlan):
             self.pending.append(partial(self._sync, command))
-        elif isinstance(command, m.VerifyTree):
+        elif isinstance(command, m.VerifyTree | m.CheckTree):
             self.pending.append(partial(self._step, command))
         elif isinstance(command, m.RunStep):
             self.promises.step_begins(command)
@@ -159,9 +166,14 @@ class Simulation:
 
     def _step(self, command):
         if isinstance(command, m.VerifyTree):
-            red = Outcome(Result.FAILED, "red", mendable=True) if self._fault(0.1) else Outcome()
-            self.promises.gate_is_red |= red.mendable and command.moment == "start"
-            return m.StepEnded(command.ticket, STOPPED if self.stopping else red)
+            red = self.red or self._fault(0.1)
+            self.promises.gate_has_passed |= not red
+            outcome = Outcome(Result.FAILED, "red", mendable=True) if red else Outcome()
+            return m.StepEnded(command.ticket, STOPPED if self.stopping else outcome)
+        if isinstance(command, m.CheckTree):
+            if self.dice.random() < 0.5:
+                self.plan.clear_doubt(command.task.id)
+            return m.StepEnded(command.ticket, Outcome())
         attempt, step = command.attempt, command.step
         if step is m.Step.WORK:
             attempt = self._work(attempt)
@@ -169,7 +181,8 @@ class Simulation:
         if outcome.result is Result.PASSED and step is m.Step.LAND:
             self.journal[attempt.folder] = replace(attempt, state=AttemptState.LANDED)
         self.promises.step_ends(command, attempt, outcome)
-        self.tree += outcome.result is Result.PASSED and step is m.Step.LAND
+        if outcome.result is Result.PASSED and step is m.Step.LAND:
+            self.tree, self.landings = self.tree + 1, self.landings + 1
         self.seen[outcome.result] += 1
         return m.StepEnded(command.ticket, outcome, attempt)
 
@@ -189,12 +202,16 @@ class Simulation:
             return Outcome()
         if self.stopping and self.dice.random() < 0.8:
             return STOPPED
-        if step is m.Step.LAND and command.tree not in ("", str(self.tree)):
+        moved = command.tree not in ("", ANY_TREE, str(self.tree))
+        if step is m.Step.LAND and (moved or self.promises.checks_are_stale(attempt)):
             return Outcome(Result.STALE, paths=("mine",))
+        gated = step is m.Step.VERIFY and self.policy.verify
+        if gated and self.red:
+            return Outcome(Result.RED, "red", mendable=True, paths=("mine",) * self._fault(0.2))
         if step is m.Step.LAND and self.plan.elsewhere:
             return Outcome(Result.HELD, "switched")
         if not self._fault(0.15):
-            return Outcome(tree=str(self.tree))
+            return Outcome(tree=str(self.tree) if gated else ANY_TREE, gate_passed=gated)
         on_worker = [Result.DETACHED] * bool(attempt.job)
         bad = {
             m.Step.WORK: [Result.FAILED, Result.FAILED, Result.HALTED, *on_worker],
@@ -202,12 +219,14 @@ class Simulation:
             m.Step.VERIFY: [Result.FAILED, Result.CONFLICT],
             m.Step.LAND: [Result.CONFLICT, Result.HELD, Result.STALE],
         }
-        return Outcome(self.dice.choice(bad[step]), "bad", mendable=step is not m.Step.WORK)
+        result = self.dice.choice(bad[step])
+        guilty = gated and result is Result.FAILED
+        return Outcome(result, "bad", mendable=step is not m.Step.WORK, gate_passed=guilty)
 
     def _user_acts(self):
         plan, dice = self.plan, self.dice
         task = dice.choice(list(plan.tasks.values()))
-        act = dice.choice(["add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save"])
+        act = dice.choice(ACTS)
         self._log(f"the user does: {act}", task.id)
         if act == "add":
             self._add_task()
@@ -231,6 +250,11 @@ class Simulation:
             plan.elsewhere = not plan.elsewhere
         elif act == "save":
             self.tree += 1
+        elif act == "spoil":
+            self.tree, self.red = self.tree + 1, not self.red
+        elif act == "revert" and task.done and not self.promises.is_in_use(task.id):
+            self.tree += 1
+            plan.add_doubt(task.id, to_check=dice.random() < 0.5)
 
     def _add_task(self):
         known = list(self.plan.tasks)

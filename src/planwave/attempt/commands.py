@@ -1,5 +1,7 @@
 """Runs an attempt's commands in its workdir, with their output in the attempt's folder."""
 
+import copy
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,6 +43,12 @@ class Commands:
             }
         folder.mkdir(parents=True, exist_ok=True)
 
+    def without_task(self) -> "Commands":
+        """Return commands for the same workdir, once the task's work is taken out of it."""
+        other = copy.copy(self)
+        other.variables, other.log_prefix = dict(self.services.variables), "baseline-"
+        return other
+
     def tell(self, kind: EntryKind, message: str, **details: object) -> None:
         self.services.log.tell(LogEntry(kind, message, self._task, self._number, details))
 
@@ -61,12 +69,17 @@ class Commands:
     ) -> None:
         """Run a shell command, and fail the attempt unless it exits 0."""
         log = self.folder / f"{self.log_prefix}{phase}.log"
-        self.phase(phase, f"{phase} {quoted(command)}")
+        again = " without the task" * (self.log_prefix == "baseline-")
+        self.phase(phase, f"{phase} {quoted(command)}{again}")
         with open(log, "a", errors="replace") as file:
             file.write(f"$ {command}\n")
         # A task's own timeout is for its own work, and not for the project's setup and gate.
         timeout = self.services.settings.timeout if phase in ("setup", "verify") else None
-        if fault := self.run(shell(as_script(command)), log, timeout=timeout).fault:
+        # Without CI, many test runners watch for changes and never end.
+        unattended = phase in ("check", "verify") and "CI" not in os.environ
+        variables = {"CI": "true"} if unattended else {}
+        ended = self.run(shell(as_script(command)), log, variables=variables, timeout=timeout)
+        if fault := ended.fault:
             raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
 
     def run(

@@ -1,33 +1,39 @@
 """Performs the steps that the state machine asks for, and turns each ending into an outcome."""
 
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from planwave.agents.selection import AgentSelection
+from planwave.attempt.checking import run_checks, run_gate, stage, try_gate
 from planwave.attempt.commands import Commands
+from planwave.attempt.committing import Committer
+from planwave.attempt.isolated import Isolated
 from planwave.attempt.review import needs_review, review
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError
-from planwave.attempt.steps import catch_up, produce, run_checks, run_gate, stage
-from planwave.attempt.workdir import InPlace, Isolated, Neighbours, Workdir
+from planwave.attempt.steps import produce
+from planwave.attempt.trials import Trials
+from planwave.attempt.weakening import weakened_checks
+from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
-from planwave.core.messages import RunStep, Step, StepEnded, VerifyTree
-from planwave.core.states import STOPPED, Outcome, Result
+from planwave.core.messages import RunStep, Step, StepEnded
+from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.values import DIFF_FILE, Attempt, AttemptState
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
-from planwave.graph.selection import Footprint
-from planwave.graph.task import TaskId
+from planwave.graph.task import Task, TaskId
 from planwave.plans.checks import Validation
+from planwave.system import disk
 from planwave.system.places import STATE_FOLDER
-from planwave.system.processes import StoppedError, new_tag
+from planwave.system.processes import StoppedError
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.files import with_folders
 from planwave.workspace.merge import ConflictError
-from planwave.workspace.pool import Pool, cache_folder
-from planwave.workspace.target import Target
-from planwave.workspace.task_commit import Committer
+from planwave.workspace.target import Checked, Target
 
 _ENDINGS = (AttemptError, ConflictError, HeldError, StoppedError, PlanwaveError, OSError)
 
@@ -37,7 +43,8 @@ class Workers(Protocol):
 
     def work(self, spec: AttemptSpec, attempt: Attempt) -> None: ...
 
-    def check(self, spec: AttemptSpec, attempt: Attempt) -> None: ...
+    def check(self, spec: AttemptSpec, attempt: Attempt) -> Snapshot:
+        """Have the checks pass on top of the user's tree as it stands, and return that tree."""
 
     def cancel(self, attempt: Attempt) -> None:
         """Stop what an earlier run left running for an attempt that is no longer wanted."""
@@ -50,6 +57,9 @@ class _Resources:
         self.stack = ExitStack()
         self.commands: Commands | None = None
         self.has_turn = False
+        self.checked: Checked | None = None
+        self.commit: str | None = None
+        """Once it has landed with `--commit`, its commit, or "" if it got none."""
 
 
 class Executor:
@@ -61,19 +71,16 @@ class Executor:
         target: Target,
         agents: AgentSelection,
         save: Callable[[Attempt], int],
+        workdirs: Workdirs,
+        trials: Trials,
+        committer: Committer | None,
         workers: Workers | None,
     ) -> None:
         """`save` writes an attempt to the journal, and returns its row."""
-        self._services = services
-        self._target = target
-        self._agents = agents
-        self._save = save
-        self._workers = workers
-        self._pool = Pool(
-            services.project, cache_folder(services.layout.root) / services.layout.key
-        )
-        self._neighbours = Neighbours()
-        self._resources: dict[TaskId, _Resources] = {}
+        self._services, self._target, self._agents, self._save = services, target, agents, save
+        self._workdirs, self.trials = workdirs, trials
+        self._committer, self._workers = committer, workers
+        self._resources: defaultdict[TaskId, _Resources] = defaultdict(_Resources)
 
     def perform(self, command: RunStep, spec: AttemptSpec | None) -> StepEnded:
         """Do a step on a copy of its attempt. Those after the landing need no `spec`."""
@@ -86,30 +93,9 @@ class Executor:
             # Work that was judged sound is not paid for again because planwave could not handle it.
             sound = attempt.state is AttemptState.WORKED
             outcome = _outcome_of(error, lambda: sound and self._can_restore(attempt))
+        with suppress(PlanwaveError, OSError):  # a full disk is reported by the writes that matter
+            self._services.project.keep(attempt.work.changes)
         return StepEnded(command.ticket, outcome, attempt)
-
-    def verify_tree(self, command: VerifyTree, run: int, in_place: bool) -> StepEnded:
-        """Run `--verify` on the user's tree. `mendable` means that the gate itself failed."""
-        services, tag = self._services, new_tag()
-        folder = services.layout.run_folder(run) / f"verify-at-{command.moment}"
-        try:
-            with ExitStack() as stack:
-                workdir = self._workdir(stack, Footprint((), inferred=False), folder, in_place)
-                commands = Commands(services, workdir, folder, tag, services.settings.timeout)
-                (folder / "tag").write_text(tag)
-                workdir.open()
-                commands.setup()
-                run_gate(commands)
-        except AttemptError as error:
-            reason = f"{error} (see {(folder / error.log).relative_to(services.layout.root)})"
-            return StepEnded(
-                command.ticket, Outcome(Result.FAILED, reason, mendable=error.mendable)
-            )
-        except StoppedError:
-            return StepEnded(command.ticket, STOPPED)
-        except (PlanwaveError, OSError) as error:
-            return StepEnded(command.ticket, Outcome(Result.HALTED, str(error)))
-        return StepEnded(command.ticket, Outcome())
 
     def _step(self, command: RunStep, spec: AttemptSpec | None, attempt: Attempt) -> Outcome | None:
         step = command.step
@@ -120,14 +106,13 @@ class Executor:
         elif step is Step.SAVE_DIFF:
             return self._save_diff(attempt)
         elif step is Step.COMMIT:
-            self._commit(attempt, command.task.subject)
+            self._after_landing(attempt, command.task)
         else:
             assert spec is not None
             if step is Step.LAND:
                 return self._land(attempt, command.tree)
-            return {Step.WORK: self._work, Step.CHECK: self._check, Step.VERIFY: self._verify}[
-                step
-            ](spec, attempt)
+            steps = {Step.WORK: self._work, Step.CHECK: self._check, Step.VERIFY: self._verify}
+            return steps[step](spec, attempt)
         return None
 
     def _work(self, spec: AttemptSpec, attempt: Attempt) -> None:
@@ -137,63 +122,122 @@ class Executor:
         commands = self._commands(spec, attempt)
 
         def begun() -> None:
-            attempt.slot, attempt.base = commands.workdir.slot, commands.workdir.base
+            workdir = commands.workdir
+            attempt.slot, attempt.base, attempt.head = workdir.slot, workdir.base, workdir.head
             self._save(attempt)
 
         produce(commands, spec, self._agents.agent(spec.task), attempt.work, begun)
 
     def _check(self, spec: AttemptSpec, attempt: Attempt) -> None:
-        work = attempt.work
-        reviewer = self._agents.reviewer() if needs_review(spec) and not work.reviewed else None
+        work, services = attempt.work, self._services
         if attempt.in_place and attempt.task not in self._resources:  # it was kept, and goes on now
-            now = self._services.project.current(work.changes)
+            now = services.project.current(work.changes)
             if gone := [change.path for change in work.changes if now[change.path] != change.new]:
                 raise ConflictError(gone)
-        if self._workers:
-            self._workers.check(spec, attempt)
-        elif attempt.task in self._resources and spec.checks.commands:
-            if reason := self._target.elsewhere():
-                raise HeldError(reason)
-            catch_up(self._commands(spec, attempt), work)
-        if attempt.task not in self._resources and (reviewer or not self._workers):
-            stage(self._commands(spec, attempt), work)
-        if not self._workers:
-            run_checks(self._commands(spec, attempt), spec)
-        if reviewer:
-            review(self._commands(spec, attempt), spec, reviewer, self._agents.review_model(), work)
+        self._run_checks(spec, attempt)
+        judges = [*spec.checks.commands, services.settings.verify]
+        work.weakened = weakened_checks(work.changes, judges, services.project.objects.read)
+        if needs_review(spec) and not work.reviewed and (reviewer := self._agents.reviewer()):
+            commands = self._commands(spec, attempt)
+            stage(commands, work)
+            review(commands, spec, reviewer, self._agents.review_model(), work)
             self._save(attempt)
+        if self._committer and not services.settings.commit_command:
+            self._ask_hooks(self._committer, spec, attempt)
         if self._workers:  # so that the gate needs only one workspace, however many wait for it
-            self._release(attempt)
+            self._resources[attempt.task].stack.close()
+            self._resources[attempt.task].commands = None
         reviewed = work.reviewed and not spec.checks.commands
         attempt.validation = Validation.REVIEWED if reviewed else spec.checks.level
 
+    def _run_checks(self, spec: AttemptSpec, attempt: Attempt) -> None:
+        if not spec.checks.commands:
+            return
+        if not attempt.in_place and (reason := self._target.elsewhere()):
+            raise HeldError(reason)
+        if self._workers:
+            tree = self._workers.check(spec, attempt)
+        else:
+            run_checks(
+                commands := self._commands(spec, attempt), spec.checks.commands, attempt.work
+            )
+            if not isinstance(commands.workdir, Isolated):
+                return
+            tree = commands.workdir.origin
+        self._resources[attempt.task].checked = Checked(tree, attempt.work.changes)
+
+    def _ask_hooks(self, committer: Committer, spec: AttemptSpec, attempt: Attempt) -> None:
+        if rewrites := committer.ask_hooks(attempt, spec.task, spec.footprint):
+            if attempt.in_place:
+                self._target.write(rewrites)
+            attempt.work.add(rewrites)
+            self._run_checks(spec, attempt)
+
     def _verify(self, spec: AttemptSpec, attempt: Attempt) -> Outcome:
         self._take_turn(attempt)
+        if checked := self._resources[attempt.task].checked:
+            with self._target.locked():
+                outdated = self._target.outdated(checked, attempt.work.changes)
+            if outdated:
+                self._run_checks(spec, attempt)
+        if not (self._services.settings.verify and (attempt.work.changes or attempt.in_place)):
+            return Outcome(tree=ANY_TREE)
         commands = self._commands(spec, attempt)
-        stage(commands, attempt.work)
-        run_gate(commands)
+        try:
+            run_gate(commands, attempt.work, self.trials.rewritten_by_gate)
+        except AttemptError as error:
+            if not error.mendable:
+                raise
+            return self._blame(commands, Outcome(Result.RED, str(error), error.log, mendable=True))
         workdir = commands.workdir
-        return Outcome(tree=workdir.origin.tree if isinstance(workdir, Isolated) else "in place")
+        tree = workdir.origin.tree if isinstance(workdir, Isolated) else ANY_TREE
+        return Outcome(tree=tree, gate_passed=True)
 
-    def _land(self, attempt: Attempt, verified: str) -> Outcome | None:
+    def _blame(self, commands: Commands, red: Outcome) -> Outcome:
+        """Run a gate that has failed once more, on the same tree without the task's work."""
+        if not isinstance(workdir := commands.workdir, Isolated):
+            return red
+        try:
+            try_gate(commands.without_task(), self.trials.rewritten_by_gate, workdir.origin)
+        except AttemptError:
+            return replace(red, paths=self._target.changed_since(workdir.origin.tree))
+        return replace(red, result=Result.FAILED, gate_passed=True)
+
+    def _land(self, attempt: Attempt, tree: str) -> Outcome | None:
         if self._take_turn(attempt):
             return Outcome(Result.STALE)  # the plan may have been edited meanwhile
         self._services.stop.check()
-        if not attempt.in_place:
+        held, verified = self._resources[attempt.task], "" if tree == ANY_TREE else tree
+        if attempt.in_place:
+            disk.flush(with_folders(self._services.layout.root, attempt.work.files))
+            attempt.landed = time.time()
+            if self._committer:  # a kill during the commit must not make the task look unfinished
+                self._save(replace(attempt, state=AttemptState.LANDED))
+        else:
             self._phase(attempt, "landing")
-            name = str(self._save(attempt))
-            if moved := self._target.land(attempt, name, verified, self._save):
+            if moved := self._target.land(
+                attempt, str(self._save(attempt)), self._save, verified, held.checked
+            ):
                 return Outcome(Result.STALE, paths=moved)
-        if not self._services.settings.commit:
+        if self._committer and not self._services.settings.commit_command:
+            self._phase(attempt, "commit")
+            held.commit = self._committer.commit(attempt)
+        held.stack.close()
+        if not self._committer:
             self._release(attempt)
         return None
 
-    def _commit(self, attempt: Attempt, subject: str) -> None:
-        services, settings = self._services, self._services.settings
-        self._phase(attempt, "commit")
-        how = Committer(self._target, services.layout, settings.commit_command, settings.timeout)
-        how.commit(attempt, subject)
+    def _after_landing(self, attempt: Attempt, task: Task) -> None:
+        """Finish a landed task's commit. After a kill, that may be all of it."""
+        committer, commit = self._committer, self._resources[attempt.task].commit
+        assert committer is not None
         self._release(attempt)
+        with self._services.project.pruner.sparing():
+            if self._services.settings.commit_command:
+                self._phase(attempt, "commit")
+                committer.run_command(attempt, task)
+            elif commit := committer.commit_late(attempt, task) if commit is None else commit:
+                committer.tell_hooks(attempt, commit)
 
     def _save_diff(self, attempt: Attempt) -> Outcome | None:
         services = self._services
@@ -212,31 +256,21 @@ class Executor:
 
     def _commands(self, spec: AttemptSpec, attempt: Attempt) -> Commands:
         """Return the attempt's commands, in a workdir that it keeps until it is released."""
-        held = self._resources.setdefault(attempt.task, _Resources())
+        held, services = self._resources[attempt.task], self._services
         if held.commands is None:
-            folder, who = (
-                self._services.layout.root / attempt.folder,
-                (attempt.task, attempt.number),
-            )
-            workdir = self._workdir(held.stack, spec.footprint, folder, attempt.in_place)
-            held.commands = Commands(
-                self._services, workdir, folder, attempt.tag, spec.timeout, who
-            )
+            folder, who = services.layout.root / attempt.folder, (attempt.task, attempt.number)
+            workdir = self._workdirs.take(held.stack, spec.footprint, folder, spec.documents)
+            held.commands = Commands(services, workdir, folder, attempt.tag, spec.timeout, who)
         return held.commands
-
-    def _workdir(
-        self, stack: ExitStack, footprint: Footprint, folder: Path, in_place: bool
-    ) -> Workdir:
-        if not in_place:
-            return Isolated(self._services, footprint, stack.enter_context(self._pool.borrow()))
-        here = InPlace(self._services, footprint, folder, self._neighbours)
-        return stack.enter_context(self._neighbours.among(here))
 
     def _take_turn(self, attempt: Attempt) -> bool:
         """Keep out other plans' landings until the release. Return whether that meant waiting."""
-        held = self._resources.setdefault(attempt.task, _Resources())
-        had_turn, held.has_turn = held.has_turn, True
-        return not had_turn and held.stack.enter_context(self._target.turn(self._services.stop))
+        held, services = self._resources[attempt.task], self._services
+        if held.has_turn:
+            return False
+        held.has_turn = True
+        held.stack.enter_context(services.project.pruner.sparing())
+        return held.stack.enter_context(self._target.turn(services.stop))
 
     def _release(self, attempt: Attempt) -> None:
         self._resources.pop(attempt.task, _Resources()).stack.close()

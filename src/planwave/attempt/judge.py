@@ -1,7 +1,7 @@
 """Decides whether an agent's work is sound, from its report and from what really changed."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -39,6 +39,11 @@ class Judge(Struct, frozen=True):
         if strays and footprint.paths:
             return [f"changed beyond its inferred paths: {listed(strays, 10)}"]
         return []
+
+    def refused(self, footprint: Footprint, paths: Sequence[str], own: Iterable[str]) -> list[str]:
+        """Return those of these paths that may not join a change to the paths in `own`."""
+        strays = () if footprint.inferred else set(self.strays(footprint, [*paths, *own]))
+        return [path for path in paths if path in strays or not self.scope.admits(path)]
 
     def strays(self, footprint: Footprint, paths: Sequence[str]) -> list[str]:
         """The paths that the footprint does not account for."""

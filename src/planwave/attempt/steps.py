@@ -1,14 +1,14 @@
-"""What the steps of an attempt do in its workdir. Workers use these too."""
+"""The first step of an attempt: setup, the agent, and the judgement. Workers do it too."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from planwave.agents.base import Agent, Launch
 from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.isolated import Isolated
 from planwave.attempt.session import run_agent
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
-from planwave.attempt.workdir import Isolated
 from planwave.core.values import AttemptResult
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
@@ -36,8 +36,6 @@ def produce(
     """Run setup and the agent, and judge the result. `work` is filled in even on a failure."""
     workdir = commands.workdir
     workdir.open()
-    if spec.plan_format != OWN_FORMAT:
-        workdir.provide([commands.services.layout.plan_file, *spec.documents])
     after_setup = commands.setup()
     fits = workdir.begin(spec.earlier, after_setup=after_setup)
     restored = spec.earlier if fits and isinstance(workdir, Isolated) else ()
@@ -59,6 +57,7 @@ def produce(
     except Exception:
         with suppress(AttemptError, PlanwaveError, OSError):
             workdir.measure(work, Report())
+            workdir.keep_rest(work, Report(), commands.folder)
         raise
     report, ticked = _report(commands, spec) if agent else (Report(), False)
     workdir.measure(work, report)
@@ -67,40 +66,18 @@ def produce(
     elif ticked:
         report = report.or_else(_as_ticked(spec, work))
     work.log = one_line(report.log, _MAX_LOG)
-    workdir.keep_ignored(work, report, commands.folder)
+    workdir.keep_rest(work, report, commands.folder)
     try:
         work.notes += commands.services.judge.judge(spec.footprint, report, work.files)
     except AttemptError as error:
         hints = [f"it was denied {listed(denied)}"] if denied else []
+        hints += [outside_note(work.outside)] if work.outside else []
         raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
     return report
 
 
-def stage(commands: Commands, work: AttemptResult) -> None:
-    """Make a workspace hold exactly what landing finished work would produce now."""
-    if not isinstance(workdir := commands.workdir, Isolated):
-        return
-    workdir.mark_dirty()  # or the agent's empty folders would stay, though they do not land
-    workdir.open()
-    work.changes = workdir.put(work.changes)
-    commands.setup()
-
-
-def catch_up(commands: Commands, work: AttemptResult) -> None:
-    """Merge into the agent's workspace whatever has landed since it began."""
-    arrived = commands.workdir.catch_up(work)
-    if any(map(declares_dependencies, arrived)) or commands.services.settings.setup_when in arrived:
-        commands.setup()  # the merged tree may need packages that another task added
-
-
-def run_gate(commands: Commands) -> None:
-    verify = commands.services.settings.verify
-    commands.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
-
-
-def run_checks(commands: Commands, spec: AttemptSpec) -> None:
-    for command in spec.checks.commands:
-        commands.command("check", command, mendable=True)
+def outside_note(paths: Sequence[str]) -> str:
+    return f"changed in the project itself, and not in the agent's workspace: {listed(paths, 10)}"
 
 
 def _as_ticked(spec: AttemptSpec, work: AttemptResult) -> Report:

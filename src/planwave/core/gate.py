@@ -6,39 +6,41 @@ from planwave.core.states import Outcome, Result
 
 class Gate:
     def __init__(self, out: Outbox, *, enabled: bool) -> None:
+        self.enabled = enabled
+        self.is_required = False
+        """A gate that is red at the start blocks no landing until it first passes."""
+        self.fault = ""
+        """Why it failed when it last ran on work that no task is to blame for."""
         self._out = out
-        self._enabled = enabled
-        self._results: dict[str, Outcome | None] = {}
-        """At the `start` and the `end` of the run. None while it runs."""
-
-    @property
-    def guards_landings(self) -> bool:
-        """A gate that is red before any task has run is required only at the end."""
-        first = self._results.get("start")
-        return first is not None and not first.mendable
+        self._has_ended: dict[str, bool] = {}
+        """For its runs at the `start` and the `end`, once they have begun."""
 
     @property
     def is_final(self) -> bool:
         """Whether the last run of the gate has begun. No later work would be verified."""
-        return "end" in self._results
-
-    @property
-    def fault(self) -> str:
-        last = self._results.get("end") or self._results.get("start") or Outcome()
-        return last.reason if last.result is Result.FAILED else ""
+        return "end" in self._has_ended
 
     def ensure_run(self, moment: str) -> bool:
         """Whether the gate has been tried at this moment, or need not be. If not, ask for that."""
-        if self._enabled and moment not in self._results:
-            self._results[moment] = None
+        if self.enabled and moment not in self._has_ended:
+            self._has_ended[moment] = False
             self._out.verify_tree(moment)
-        return not self._enabled or self._results[moment] is not None
+        return not self.enabled or self._has_ended[moment]
 
     def ended(self, moment: str, outcome: Outcome) -> None:
-        self._results[moment] = outcome
-        if moment == "end" and outcome.result is Result.PASSED:
-            self._out.note("the gate is green now")
-        elif moment == "start" and outcome.result is Result.FAILED:
-            red = "is red before any task has run, so it is required only at the end"
+        self._has_ended[moment] = True
+        if outcome.result is Result.PASSED:
+            self.passed()
+            return
+        self.is_required |= not outcome.mendable
+        if outcome.result is Result.FAILED:
+            self.fault = outcome.reason
+            red = "is red before any task has run, so it blocks no landing until it first passes"
             untried = "could not be tried, and each landing must pass it"
-            self._out.warn(f"the gate {red if outcome.mendable else untried}: {outcome.reason}")
+            if moment == "start":
+                self._out.warn(f"the gate {red if outcome.mendable else untried}: {self.fault}")
+
+    def passed(self) -> None:
+        if self.fault:
+            self._out.note("the gate is green now")
+        self.is_required, self.fault = True, ""

@@ -16,13 +16,13 @@ _SAVING_SECONDS = 0.3
 
 
 class LandingQueue:
-    """One task at a time passes the gate, lands and commits, in the order in which they joined."""
+    """One task at a time passes the gate and lands, in the order in which they joined."""
 
     def __init__(self) -> None:
         self.tasks: deque[TaskId] = deque()
         self.verifying = False
         self.verified = ""
-        """The tree on top of which the front's work has passed the gate."""
+        """The tree on top of which the front's work has been verified."""
         self._rounds = 0
         self._missing_since: float | None = None
 
@@ -32,13 +32,18 @@ class LandingQueue:
         if task_id in self.tasks:
             self.tasks.remove(task_id)
 
-    def moved(self, paths: tuple[str, ...]) -> Outcome | None:
+    @property
+    def is_stale(self) -> bool:
+        """Whether the tree has moved under the front's work, so that it must be verified."""
+        return self._rounds > 0
+
+    def moved(self, paths: tuple[str, ...], *, gated: bool) -> Outcome | None:
         """Note that the front must be cleared again. If that happens too often, end it."""
-        self.verified = ""
+        self.verifying, self.verified = False, ""
         self._rounds += 1
         if self._rounds < _ROUNDS:
             return None
-        what = f"{listed(paths, 3)} kept changing during --verify"
+        what = f"{listed(paths, 3)} kept changing during {'--verify' if gated else 'its checks'}"
         return Outcome(Result.HELD, f"{what}; have git ignore that, or let it rest")
 
     def clearance(self, asked: Task, plan: PlanState, now: float) -> Outcome | None:

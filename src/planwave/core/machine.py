@@ -15,12 +15,14 @@ from planwave.core.gate import Gate
 from planwave.core.landing_queue import REWORDED, LandingQueue
 from planwave.core.log_entries import EntryKind
 from planwave.core.messages import (
+    CheckTree,
     Command,
     Event,
     Finish,
     Forget,
     PlanSynced,
     RateLimited,
+    Request,
     RunStep,
     SaveFailed,
     Step,
@@ -33,9 +35,10 @@ from planwave.core.messages import (
 )
 from planwave.core.outbox import Outbox
 from planwave.core.plan_state import Assignee, PlanState, PlanView
+from planwave.core.rechecks import Rechecks
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Next, Retry, closed
-from planwave.core.states import STOPPED, Outcome, Result, TaskState
+from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import Attempt, AttemptState, without_progress
 from planwave.graph.scheduler import Job, Scheduler
@@ -60,6 +63,7 @@ class RunMachine:
         self._out = Outbox()
         self._gate = Gate(self._out, enabled=policy.verify)
         self._queue = LandingQueue()
+        self._rechecks = Rechecks(self._out)
         self._starting: list[TaskRun] = []
         self._retrying: list[TaskRun] = []
         self._to_commit: deque[TaskRun] = deque()
@@ -127,9 +131,7 @@ class RunMachine:
                 self.scheduler.finished(run.task.id, completed=False)
                 self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
 
-    def _answered(
-        self, command: RunStep | VerifyTree | SyncPlan, event: StepEnded | PlanSynced | SaveFailed
-    ) -> None:
+    def _answered(self, command: Request, event: StepEnded | PlanSynced | SaveFailed) -> None:
         if isinstance(event, SaveFailed):
             self._halt(event.error)
             halted = StepEnded(event.ticket, Outcome(Result.HALTED, event.error))
@@ -141,6 +143,9 @@ class RunMachine:
             self._gate.ended(command.moment, event.outcome)
             if event.outcome.result is Result.HALTED:
                 self._halt(event.outcome.reason)
+        elif isinstance(command, CheckTree):
+            self._rechecks.busy = False
+            self.plan.read_again()
         elif isinstance(command, RunStep) and isinstance(event, StepEnded):
             self._step_ended(command, event)
 
@@ -152,14 +157,21 @@ class RunMachine:
         if event.attempt is not None:
             self._spent += _cost(event.attempt) - _cost(run.current)
             run.attempt = event.attempt
+        if outcome.gate_passed:
+            self._gate.passed()
+            self._release(Result.RED)
+        elif outcome.result is Result.RED:
+            outcome = self._red(outcome)
         if command.step is Step.SAVE_DIFF:
             self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
         elif command.step is Step.COMMIT:
             self._committing = False
             self._complete(run)
         elif outcome.result is Result.STALE:
-            run.move(TaskState.QUEUED)
-            if ending := STOPPED if self.stopping else self._queue.moved(outcome.paths):
+            if command.step is Step.LAND:
+                run.move(TaskState.QUEUED)
+            ending = self._queue.moved(outcome.paths, gated=self._gate.enabled)
+            if ending := STOPPED if self.stopping else ending:
                 self._end(run, ending)
         elif outcome.result is not Result.PASSED:
             self._end(run, outcome)
@@ -168,6 +180,23 @@ class RunMachine:
             self._landed(run)
         else:
             self._passed(run, command.step, outcome)
+
+    def _red(self, outcome: Outcome) -> Outcome:
+        """Return what it means for a task that the gate fails, and perhaps without it too."""
+        if self._gate.is_required and self.policy.in_place:  # there, it cannot be tried without
+            return replace(outcome, result=Result.FAILED)
+        self._gate.fault = outcome.reason
+        if not self._gate.is_required:
+            return Outcome(tree=ANY_TREE)
+        # The user may have mended it meanwhile.
+        return replace(outcome, result=Result.STALE) if outcome.paths else outcome
+
+    def _release(self, *kept_by: Result) -> None:
+        """Let the work that was kept for one of these reasons try again."""
+        for run in self.tasks.values():
+            if run.state is TaskState.KEPT and run.ending.result in kept_by:
+                run.move(TaskState.WAITING)
+                self._must_replan = True
 
     def _passed(self, run: TaskRun, step: Step, outcome: Outcome) -> None:
         if step is Step.WORK:
@@ -200,9 +229,7 @@ class RunMachine:
         elif fault and not plan.fault:
             self._out.note("the run goes on")
             self._must_replan, self._give_up_at = True, None
-            for run in self.tasks.values():
-                if run.state is TaskState.KEPT:
-                    run.move(TaskState.WAITING)
+            self._release(Result.HELD)
         if event.view:
             for run in self.tasks.values():
                 plan_updates.follow(run, plan, self._out)
@@ -224,7 +251,7 @@ class RunMachine:
         self._retrying = [run for run in self._retrying if not self._retry(run)]
         if self._queue.tasks:
             self._land(self.tasks[self._queue.tasks[0]])
-        # Some hooks stash the plan, so it is neither read nor written during a commit.
+        # Some hooks stash the plan, so it is neither read nor written during `commit_command`.
         if self._to_commit and not (plan.busy or self._committing):
             run, self._committing = self._to_commit.popleft(), True
             self._out.step(Step.COMMIT, run)
@@ -235,7 +262,8 @@ class RunMachine:
             self._finish_if_over(just_read=just_read)
         if self._starting or plan.sync_wanted:
             plan.sync_wanted, plan.syncs_asked = False, plan.syncs_asked + 1
-            self._out.sync(plan.unwritten, self._starting)
+            idle = not self.scheduler.running
+            self._out.sync(plan.unwritten, self._starting, idle=idle)
 
     def _start_tasks(self) -> None:
         plan = self.plan
@@ -243,6 +271,7 @@ class RunMachine:
             return
         if self._gate.is_final or not self._gate.ensure_run("start"):
             return
+        self._rechecks.start_next(plan.view)
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
         if others or (plan.unwritten and (self._must_replan or plan.view.implies_order)):
@@ -267,6 +296,12 @@ class RunMachine:
             run = self.tasks.get(task.id)
             limited = view.assignees.get(task.id, Assignee()).agent in self._limited
             idle = task.done or selection.held(task) or limited
+            if self.policy.accepting is not None:
+                idle = not (
+                    task.id == self.policy.accepting
+                    and run
+                    and run.can_be_accepted(task, self.policy)
+                )
             if task.id in self.scheduler.running or not (
                 idle or (run and run.state is not TaskState.WAITING)
             ):
@@ -339,10 +374,10 @@ class RunMachine:
         if clearance is None:
             return
         work = run.current.work
-        gated = self._gate.guards_landings and (work.changes or self.policy.in_place)
+        gated = self._gate.enabled and (work.changes or self.policy.in_place)
         if clearance.result is not Result.PASSED:
             self._end(run, clearance)
-        elif gated and not self._queue.verified:
+        elif (gated or self._queue.is_stale) and not self._queue.verified:
             self._queue.verifying = True
             self._out.step(Step.VERIFY, run)
         else:
@@ -357,12 +392,14 @@ class RunMachine:
     def _landed(self, run: TaskRun) -> None:
         run.move(TaskState.LANDED)
         self._out.save(run.current)
-        if self.policy.commit and (
-            run.task.id in self.scheduler.running or self.plan.task(run.task.id)
-        ):
+        known = run.task.id in self.scheduler.running or self.plan.task(run.task.id)
+        if not (self.policy.commit and known):
+            self._complete(run)
+        elif self.policy.commit_at_root:
             self._to_commit.append(run)
         else:
-            self._complete(run)
+            self._queue.leave(run.task.id)
+            self._out.step(Step.COMMIT, run)
 
     def _complete(self, run: TaskRun) -> None:
         task_id = run.task.id
@@ -405,9 +442,8 @@ class RunMachine:
             run.awaited_sync = self.plan.read_again()
             self._retrying.append(run)
         elif decision is Next.LEAVE:
-            self._put_back(
-                run, TaskState.KEPT if outcome.result is Result.HELD else TaskState.WAITING
-            )
+            kept = outcome.result in (Result.HELD, Result.RED)
+            self._put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
             said = "left for the next run" if attempt.halted else attempt.error
             self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
         else:

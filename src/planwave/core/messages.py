@@ -16,11 +16,13 @@ class Step(Enum):
     WORK = auto()
     """Set up, run the agent, and judge what it did."""
     CHECK = auto()
-    """Run the task's checks and `--review`."""
+    """Run the task's checks, `--review` and the commit hooks."""
     VERIFY = auto()
-    """Run `--verify` on the tree that landing the work would produce."""
+    """On the tree that would land, run the checks if they are stale, and `--verify`."""
     LAND = auto()
+    """Write the change into the user's tree, and with `--commit`, commit it."""
     COMMIT = auto()
+    """With `--commit`, run the `post-commit` hook, or else `commit_command`."""
     SAVE_DIFF = auto()
     """Save the diff of an attempt that does not land, and free its workspace."""
     DISCARD = auto()
@@ -28,7 +30,7 @@ class Step(Enum):
 
 
 class RunStep(Struct, frozen=True):
-    """Do one step of an attempt. Like the next two, it is answered by an event with its ticket."""
+    """Do one step of an attempt. Like the next three, an event with its ticket answers it."""
 
     ticket: int
     step: Step
@@ -37,7 +39,7 @@ class RunStep(Struct, frozen=True):
     retry: Retry | None = None
     """Given with the first step of an attempt in this run: what earlier attempts left."""
     tree: str = ""
-    """For `LAND`, the tree on which `--verify` passed."""
+    """For `LAND`, the tree on which `--verify` ran."""
 
 
 class VerifyTree(Struct, frozen=True):
@@ -47,12 +49,21 @@ class VerifyTree(Struct, frozen=True):
     moment: str
 
 
+class CheckTree(Struct, frozen=True):
+    """Run a doubted task's checks on the user's tree as it stands, and store the result."""
+
+    ticket: int
+    task: Task
+
+
 class SyncPlan(Struct, frozen=True):
     """Read the plan and write the patches. Unless it was edited, mark `starts` as in progress."""
 
     ticket: int
     patches: dict[TaskId, Patch]
     starts: tuple[TaskId, ...]
+    idle: bool = False
+    """Whether nothing runs or starts, so that the run may end on what this sync finds."""
 
 
 class Save(Struct, frozen=True):
@@ -79,7 +90,9 @@ class Finish(Struct, frozen=True):
     """What went wrong with the run as a whole."""
 
 
-Command = RunStep | VerifyTree | SyncPlan | Save | Forget | LogEntry | WakeAt | Finish
+Request = RunStep | VerifyTree | CheckTree | SyncPlan
+"""A command that an event answers."""
+Command = Request | Save | Forget | LogEntry | WakeAt | Finish
 
 
 class StepEnded(Struct, frozen=True):

@@ -4,9 +4,11 @@ from itertools import count
 
 from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
 from planwave.core.messages import (
+    CheckTree,
     Command,
     Finish,
     Forget,
+    Request,
     RunStep,
     Save,
     Step,
@@ -17,13 +19,13 @@ from planwave.core.messages import (
 from planwave.core.retries import Retry
 from planwave.core.task_run import TaskRun
 from planwave.core.values import Attempt
-from planwave.graph.task import Patch, TaskId
+from planwave.graph.task import Patch, Task, TaskId
 
 
 class Outbox:
     def __init__(self) -> None:
         self.commands: list[Command] = []
-        self.awaited: dict[int, RunStep | VerifyTree | SyncPlan] = {}
+        self.awaited: dict[int, Request] = {}
         """By ticket."""
         self._tickets = count(1)
         self._warned: set[str] = set()
@@ -48,15 +50,17 @@ class Outbox:
         ticket = next(self._tickets)
         self._send(RunStep(ticket, step, attempt or run.current, run.task, retry, tree), saving)
 
-    def sync(self, patches: dict[TaskId, Patch], starting: list[TaskRun]) -> None:
+    def sync(self, patches: dict[TaskId, Patch], starting: list[TaskRun], *, idle: bool) -> None:
         """Ask for a sync. New attempts are saved first, so that a kill leaves no stray mark."""
-        command = SyncPlan(next(self._tickets), dict(patches), tuple(e.task.id for e in starting))
+        starts = tuple(each.task.id for each in starting)
+        command = SyncPlan(next(self._tickets), dict(patches), starts, idle)
         self._send(command, tuple(each.current for each in starting))
 
     def verify_tree(self, moment: str) -> None:
-        command = VerifyTree(next(self._tickets), moment)
-        self.awaited[command.ticket] = command
-        self.commands.append(command)
+        self._ask(VerifyTree(next(self._tickets), moment))
+
+    def check_tree(self, task: Task) -> None:
+        self._ask(CheckTree(next(self._tickets), task))
 
     def log(self, kind: EntryKind, run: TaskRun, message: str, **details: object) -> None:
         self.commands.append(attempt_entry(kind, run.current, message, **details))
@@ -72,6 +76,10 @@ class Outbox:
         if message not in self._warned:
             self._warned.add(message)
             self.alert(message)
+
+    def _ask(self, command: VerifyTree | CheckTree) -> None:
+        self.awaited[command.ticket] = command
+        self.commands.append(command)
 
     def _send(self, command: RunStep | SyncPlan, saving: tuple[Attempt, ...]) -> None:
         self.awaited[command.ticket] = command

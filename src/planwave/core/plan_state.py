@@ -31,6 +31,8 @@ class PlanView(Struct, frozen=True):
     """Whether edges follow from where tasks stand, so that completing a task can change them."""
     marks_failure: bool = True
     """Whether the format can record that a task has failed."""
+    to_check: tuple[TaskId, ...] = ()
+    """The tasks in doubt whose own checks can settle that."""
 
 
 class PlanState:

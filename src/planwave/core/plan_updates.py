@@ -56,7 +56,10 @@ def follow(run: TaskRun, plan: PlanState, out: Outbox) -> None:
     elif not task.done and run.is_reopened_as(task, marks_failure=plan.view.marks_failure):
         run.move(TaskState.WAITING)
         run.retries.renew()
-        out.note(f"{task.id} was reopened", reopened=task.id)
+        in_doubt = task.id in plan.view.selection.doubts
+        out.note(
+            f"{task.id} {'no longer counts' if in_doubt else 'was reopened'}", reopened=task.id
+        )
 
 
 def _tell_of_edits(before: PlanView, after: PlanView, out: Outbox) -> None:
@@ -64,6 +67,9 @@ def _tell_of_edits(before: PlanView, after: PlanView, out: Outbox) -> None:
     for task_id, fault in new.faults.items():
         if not new.graph[task_id].done:
             out.warn(f"{task_id} is held back: {fault}")
+    for task_id, doubt in new.doubts.items():
+        if doubt != old.doubts.get(task_id) and task_id in new.selected:
+            out.alert(f"{task_id}: {doubt}")
     old_ids, new_ids = set(old.selected), set(new.selected)
     if added := [each for each in new.selected if each not in old_ids]:
         out.note(f"added to the plan: {listed(added)}")

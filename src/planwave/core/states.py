@@ -56,6 +56,8 @@ class Result(Enum):
     """The plan now asks for other work under this ID."""
     WITHDRAWN = auto()
     """The plan no longer asks for this task."""
+    RED = auto()
+    """`--verify` failed, and was not seen to pass without the task's work either."""
     STALE = auto()
     """The work must be cleared to land again: `paths` changed, or it waited for another plan."""
     HELD = auto()
@@ -78,7 +80,11 @@ class Outcome(Struct, frozen=True):
     """Whether a check or the gate failed, so that the next attempt goes on from this work."""
     paths: tuple[str, ...] = ()
     tree: str = ""
-    """The user's tree on top of which `--verify` passed."""
+    """The user's tree on top of which `--verify` ran."""
+    gate_passed: bool = False
+    """Whether `--verify` passed during the step, be it only without the task's work."""
 
 
+ANY_TREE = "any"
+"""Stands for `Outcome.tree` when the work may land whatever else has changed in the tree."""
 STOPPED = Outcome(Result.STOPPED, "interrupted")

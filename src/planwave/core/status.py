@@ -1,6 +1,6 @@
 """Where each task stands. The summary, `status`, the report and the live view all ask here."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -37,7 +37,11 @@ def standings(
 ) -> list[Standing]:
     """Return the selected tasks' standings: the plan's word, corrected by the latest run's."""
     tasks = [selection.graph[each] for each in selection.selected]
-    known = {task.id: found for task in tasks if (found := _by_attempt(task, tally, live=live))}
+    known = {
+        task.id: found
+        for task in tasks
+        if (found := _by_attempt(task, tally, selection.doubts, live=live))
+    }
     done = {each for each, standing in known.items() if standing.stage is Stage.COMPLETED}
 
     def job(task: Task) -> Job:
@@ -76,10 +80,14 @@ def standings(
     return [known[task.id] for task in tasks]
 
 
-def _by_attempt(task: Task, tally: Tally, *, live: bool) -> Standing | None:
+def _by_attempt(
+    task: Task, tally: Tally, doubts: Container[TaskId], *, live: bool
+) -> Standing | None:
     """Return the standing of a task that is done or was tried. Any other follows from the graph."""
     if live and (activity := tally.active.get(task.id)):
         return Standing(task, Stage.RUNNING, activity=activity)
+    if task.id in doubts:
+        return None
     if task.id in tally.active and not (tally.end and task.done):
         return Standing(task, Stage.INTERRUPTED, "its run ended during the attempt")
     ending = tally.endings.get(task.id)

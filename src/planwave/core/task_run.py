@@ -7,10 +7,10 @@ from planwave.core import recovery
 from planwave.core.plan_state import Assignee, PlanView
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Retries
-from planwave.core.states import MOVES, Outcome, TaskState
-from planwave.core.values import Attempt, attempt_folder, fingerprint, without_progress
+from planwave.core.states import MOVES, Outcome, Result, TaskState
+from planwave.core.values import Attempt, attempt_folder, digest, fingerprint, without_progress
 from planwave.graph.scheduler import Schedule
-from planwave.graph.task import Task
+from planwave.graph.task import Task, TaskId
 
 
 class Policy(Struct, frozen=True):
@@ -23,6 +23,10 @@ class Policy(Struct, frozen=True):
     in_place: bool = False
     verify: bool = False
     commit: bool = False
+    commit_at_root: bool = False
+    """Whether `commit_command` makes the commits. Its hooks may stash the plan for a while."""
+    accepting: TaskId | None = None
+    """For `accept`, the one task whose kept work is checked and landed. No agent starts."""
     on_workers: bool = False
     run: int = 0
     branch: str = ""
@@ -63,7 +67,8 @@ class TaskRun(Struct):
     @property
     def held(self) -> str:
         """Why its work, which is kept, could not land; or ""."""
-        told = f"its work is kept, but has not landed: {self.ending.reason}, and run again"
+        red = "; it fails without this task too, so mend that" * (self.ending.result is Result.RED)
+        told = f"its work is kept, but has not landed: {self.ending.reason}{red}, and run again"
         return told if self.state is TaskState.KEPT else ""
 
     def move(self, state: TaskState) -> None:
@@ -80,6 +85,11 @@ class TaskRun(Struct):
         again = {"run": policy.run, "branch": policy.branch, "ended": None, "error": ""}
         self.attempt = replace(left.attempt, marked=True, launched=False, **again)
         return True
+
+    def can_be_accepted(self, task: Task, policy: Policy) -> bool:
+        """Whether it has kept work that fits the task, and that this run has not tried yet."""
+        left = None if self.ended else self.leftover
+        return bool(left and recovery.can_go_on(left, task, policy.in_place, on_workers=False))
 
     def begin(self, task: Task, view: PlanView, policy: Policy, tag: str, now: float) -> None:
         """Make the record of a new attempt."""
@@ -103,6 +113,7 @@ class TaskRun(Struct):
             in_place=policy.in_place,
             shelved=task.shelved,
             touches=footprint.paths,
+            log_before=digest(task.log),
             marked=True,
             launched=False,
         )

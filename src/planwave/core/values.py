@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -59,6 +61,15 @@ class AttemptResult(Struct):
     notes: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     reviewed: bool = False
+    weakened: list[str] = field(default_factory=list)
+    """How the change weakens the tests or checks that judge it."""
+    outside: list[str] = field(default_factory=list)
+    """The task's paths that changed in the user's own tree, while its workspace did not."""
+
+    def add(self, rewrites: Sequence[Change]) -> None:
+        """Take in what a formatter has made of the work."""
+        self.changes = combined(self.changes, rewrites)
+        self.files = list(dict.fromkeys([*self.files, *(change.path for change in rewrites)]))
 
 
 class AttemptState(StrEnum):
@@ -103,6 +114,17 @@ class Attempt(Struct):
     slot: str = ""
     base: str = ""
     """The tree that the agent started from."""
+    head: str = ""
+    """The user's commit at that time."""
+    log_before: str = ""
+    """A hash of the task's log at the start, which tells a reverted plan from a reopened task."""
+    landed: float | None = None
+    accepted: bool = False
+    """Whether `accept` made it from an earlier attempt's work."""
+    commit_message: str = ""
+    """The message as the commit hooks left it, once they have accepted the change."""
+    commit_refusal: str = ""
+    """Why they did not."""
     job: str = ""
     """The ID of its latest activity on Temporal."""
     parcel: str = ""
@@ -127,8 +149,11 @@ class Attempt(Struct):
 
 
 def attempt_folder(run: int, task_id: TaskId, number: int) -> str:
-    name = re.sub(r"[^A-Za-z0-9._-]|^\.", "_", str(task_id))[:64]
-    return f".planwave/runs/{run}/{name}/{number}"
+    return f".planwave/runs/{run}/{folder_name(task_id)}/{number}"
+
+
+def folder_name(task_id: TaskId) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]|^\.", "_", str(task_id))[:64]
 
 
 def without_progress(task: Task) -> Task:
@@ -140,5 +165,16 @@ def without_progress(task: Task) -> Task:
 def fingerprint(task: Task) -> str:
     """Return a hash of the work that a task asks for, whoever does it and whenever."""
     asked = (task.subject, task.description, task.touches, task.location, task.validation)
-    text = json.dumps([*asked, task.check_command, task.run_command])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return digest([*asked, task.check_command, task.run_command])
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def combined(*lists: Iterable[Change]) -> list[Change]:
+    """Return the one change that these amount to, when made one after the other."""
+    found: dict[str, Change] = {}
+    for change in chain(*lists):
+        found[change.path] = found.get(change.path, change)._replace(new=change.new)
+    return [change for change in found.values() if change.old != change.new]

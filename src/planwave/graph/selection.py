@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Claim, Job
-from planwave.graph.task import Task, TaskId
+from planwave.graph.task import Status, Task, TaskId
 
 
 class Footprint(NamedTuple):
@@ -36,6 +36,29 @@ class Selection:
     faults: dict[TaskId, str] = field(default_factory=dict)
     """What is wrong with single tasks. A run that is under way goes on without those."""
     choices: Choices = field(default_factory=Choices)
+    doubts: dict[TaskId, str] = field(default_factory=dict)
+    """Why some tasks neither count as done nor are run, whatever the plan calls them."""
+    doubted_blockers: dict[TaskId, list[TaskId]] = field(default_factory=dict)
+    """For each task, those in doubt that it builds on by way of finished tasks."""
+
+    def doubt(self, doubts: dict[TaskId, str]) -> None:
+        """Count these tasks as unfinished, and hold them and all that builds on them."""
+        if not doubts:
+            return
+        self.doubts, self.graph = doubts, Graph(self.graph)
+        dependents: dict[TaskId, list[Task]] = {}
+        for task in self.graph:
+            if task.id in doubts:
+                self.graph.tasks[task.id] = task._replace(status=Status.PENDING, failed=False)
+            for blocker in task.depends_on:
+                dependents.setdefault(blocker, []).append(self.graph[task.id])
+        # Naming one is enough to hold a task, so each is visited once.
+        stack = [(each, t) for each in doubts for t in dependents.get(each, ()) if t.done]
+        while stack:
+            doubted, finished = stack.pop()
+            for task in dependents.pop(finished.id, ()):
+                self.doubted_blockers.setdefault(task.id, [doubted])
+                stack += [(doubted, task)] * task.done
 
     def is_left_out(self, task: Task) -> bool:
         """Whether this is an unfinished optional task that nobody has asked for."""
@@ -46,7 +69,8 @@ class Selection:
         return self.is_left_out(task) or (task.manual and self.choices.skip_manual)
 
     def waits_for(self, task: Task) -> list[TaskId]:
-        return self.graph.unfinished(task.depends_on, self.holds_nothing_up)
+        direct = self.graph.unfinished(task.depends_on, self.holds_nothing_up)
+        return direct or self.doubted_blockers.get(task.id, direct)
 
     def needs_person(self, task: Task) -> str:
         """What a person must do before the run can pass this unfinished task, or ""."""
@@ -56,10 +80,16 @@ class Selection:
             return f"it needs you: the plan says to check {task.paused} by hand first"
         return ""
 
+    def person_for(self, task: Task) -> TaskId | None:
+        """Return the task that a person must settle next for this one to go on, if any."""
+        if not self.needs_person(task) or self.waits_for(task):
+            return None
+        return task.paused if task.paused and not self.choices.skip_manual else task.id
+
     def held(self, task: Task) -> str:
         """Why a run leaves this unfinished task alone, or ""."""
-        if task.id in self.faults:
-            return self.faults[task.id]
+        if reason := self.faults.get(task.id) or self.doubts.get(task.id):
+            return reason
         if task.shelved and task.id not in self.named:
             return f"the plan calls it {task.shelved}"
         if self.is_left_out(task):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from planwave.core.values import OPEN, Attempt, AttemptState
+from planwave.core.values import LANDED, OPEN, Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
 from planwave.history.journal import Journal, Run
@@ -16,6 +16,7 @@ from planwave.plans.folder.index_file import index_folder
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.workspace.files import remove_tree
+from planwave.workspace.objects import blobs_of
 from planwave.workspace.pool import cache_folder
 
 _NEEDED = "needed to recover unfinished work, so run the plan again first"
@@ -38,8 +39,7 @@ class Cleaner:
         self._tell = tell
         self._everything = everything
         self._dry_run = dry_run
-        self._gone_runs: set[int] = set()
-        self._gone_paths: set[Path] = set()
+        self._gone_attempts: set[int] = set()
 
     def clean(self, only: Path | None) -> None:
         """Clean one plan, or all that have ever run in the project."""
@@ -96,12 +96,13 @@ class Cleaner:
                 if workspaces.exists():
                     self._tell(Verdict(f"the workspaces of {name}", kept_because=_NEEDED))
             elif workspaces.exists():
-                self._remove(
-                    f"the workspaces of {name}: {workspaces}", [workspaces, layout.scratch]
-                )
-            if not self._dry_run and any(run.id not in kept for run in runs):
+                own = [workspaces, layout.scratch, layout.snapshots]
+                self._remove(f"the workspaces of {name}: {workspaces}", own)
+            forgotten = self._to_forget(attempts, kept)
+            self._gone_attempts.update(each.id for each in forgotten)
+            if forgotten and not self._dry_run:
                 Receipts(layout, attempts).save()
-                for attempt in _superseded(attempts, kept):
+                for attempt in forgotten:
                     journal.forget(attempt)
             for run in runs:
                 folder = layout.run_folder(run.id)
@@ -109,17 +110,30 @@ class Cleaner:
                     self._tell(Verdict(f"run {run.id} of {name}", kept_because=kept[run.id]))
                     continue
                 self._remove(f"run {run.id} of {name}: {disk.shown(folder)}", [folder])
-                self._gone_runs.add(run.id)
                 if not self._dry_run:
                     journal.forget_run(run.id)
+
+    def _to_forget(self, attempts: list[Attempt], kept: Container[int]) -> list[Attempt]:
+        """Return the attempts whose records go, oldest first.
+
+        Unless all goes, those that landed stay, since they tell whether their work is still there.
+        """
+        stays = {
+            a.id for a in attempts if a.run in kept or (a.state in LANDED and not self._everything)
+        }
+        # An older attempt must not pass for the task's last, once the real last is gone.
+        last = {each.task: each.id for each in attempts}
+        return [a for a in attempts if a.state not in OPEN and not {a.id, last[a.task]} <= stays]
 
     def _runs_to_keep(self, runs: list[Run], attempts: list[Attempt]) -> dict[int, str]:
         kept: dict[int, str] = {}
         if not self._everything:
             undone: dict[int, list[object]] = {}
+            with_work = {each.task: each.run for each in attempts if each.work.changes}
             for last in {each.task: each for each in attempts}.values():
                 if last.state is not AttemptState.COMPLETED:
-                    undone.setdefault(last.run, []).append(last.task)
+                    for run in {last.run, with_work.get(last.task, last.run)}:
+                        undone.setdefault(run, []).append(last.task)
             for run, ids in undone.items():
                 kept[run] = f"it has the last attempt at {listed(ids, 5)}; --all removes it"
             kept[runs[-1].id] = "it is the latest; --all removes it"
@@ -146,18 +160,16 @@ class Cleaner:
         in_use = any(self._project.state.glob("landing/*"))
         for layout in self._layouts():
             with closing(Journal(layout.journal, layout.plan_file)) as journal:
-                attempts += (a for a in journal.attempts() if a.run not in self._gone_runs)
-            workspaces = self._cache / layout.key
-            in_use |= workspaces.exists() and workspaces not in self._gone_paths
+                attempts += (a for a in journal.attempts() if a.id not in self._gone_attempts)
             in_use |= layout.running_pid() is not None
-        needed = {e.oid for a in attempts for c in a.work.changes for e in (c.old, c.new) if e}
+        needed = blobs_of(change for each in attempts for change in each.work.changes)
         unused = [p for p in store.glob("??/*") if p.parent.name + p.name not in needed]
         unused += [] if needed else store.glob("pack/*")
         if not unused:
             return
         if in_use or any(each.state in OPEN for each in attempts):
-            why = "a run, a workspace or unfinished work still uses them"
-            self._tell(Verdict(f"the snapshots in {disk.shown(store)}", kept_because=why))
+            why = "a run or unfinished work still uses them"
+            self._tell(Verdict(f"the unused objects in {disk.shown(store)}", kept_because=why))
         else:
             self._remove(f"{counted(len(unused), 'unused object')} in {disk.shown(store)}", unused)
 
@@ -165,16 +177,7 @@ class Cleaner:
         size = sum(_sizes(paths))
         for path in () if self._dry_run else paths:
             remove_tree(path)
-        self._gone_paths.update(paths)
         self._tell(Verdict(what, size))
-
-
-def _superseded(attempts: list[Attempt], kept: Container[int]) -> list[Attempt]:
-    """Attempts in kept runs that would pass for a task's last, once its real last is removed."""
-    last = {each.task: each.run for each in attempts}
-    return [
-        a for a in attempts if a.run in kept and last[a.task] not in kept and a.state not in OPEN
-    ]
 
 
 def _sizes(paths: Iterable[Path]) -> Iterator[int]:

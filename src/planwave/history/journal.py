@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from planwave.core.log_entries import LogEntry
-from planwave.core.values import Attempt, AttemptState
+from planwave.core.values import LANDED, OPEN, Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.system import disk
@@ -62,7 +62,7 @@ class Journal:
             self._db = sqlite3.connect(
                 path, timeout=60, isolation_level=None, check_same_thread=False
             )
-            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute("PRAGMA fullfsync = ON")  # on macOS, this empties the drive's cache
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
                 with disk.locked(path.parent):  # changing the mode does not wait for other users
@@ -102,12 +102,11 @@ class Journal:
         key = (attempt.task, attempt.run, attempt.number)
         values = (attempt.run, attempt.state.value, encode(attempt))
         if row := attempt.id or self._rows.get(key):
-            self._write(
-                "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?", *values, row
-            )
+            statement = "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?"
+            self._write(statement, *values, row, flush=attempt.state in OPEN)
             return row
         statement = "INSERT INTO attempts (run, state, record, plan, task) VALUES (?, ?, ?, ?, ?)"
-        self._rows[key] = self._write(statement, *values, self._plan, str(attempt.task))
+        self._rows[key] = self._write(statement, *values, self._plan, str(attempt.task), flush=True)
         return self._rows[key]
 
     def forget(self, attempt: Attempt) -> None:
@@ -115,15 +114,16 @@ class Journal:
         self._write("DELETE FROM attempts WHERE id = ?", row)
 
     def forget_run(self, run: int) -> None:
-        """Delete a run. Its own row goes last, so that a second try finishes an interrupted one."""
+        """Delete a run's log, and last the run, so that a second try can finish the job."""
         self._write("DELETE FROM events WHERE run = ?", run)
-        self._write("DELETE FROM attempts WHERE run = ?", run)
         self._write("DELETE FROM runs WHERE id = ?", run)
 
     def confirm_landing(self, attempt_id: str) -> None:
         """Record that an attempt has landed. It may be another plan's, whose run was killed."""
         statement = "UPDATE attempts SET state = ? WHERE id = ? AND state = ?"
-        self._write(statement, AttemptState.LANDED.value, attempt_id, AttemptState.WORKED.value)
+        self._write(
+            statement, AttemptState.LANDED.value, attempt_id, AttemptState.WORKED.value, flush=True
+        )
 
     def attempts(
         self,
@@ -143,10 +143,19 @@ class Journal:
         statement = (
             f"SELECT id, state, record FROM attempts WHERE {' AND '.join(conditions)} ORDER BY id"
         )
-        return [
-            msgspec.convert(json.loads(record) | {"id": row, "state": state}, Attempt)
-            for row, state, record in self._read(statement, *conditions.values())
-        ]
+        return [_attempt(*row) for row in self._read(statement, *conditions.values())]
+
+    def landed_rows(self) -> set[int]:
+        """Return the rows of every plan's attempts that have landed."""
+        statement = "SELECT id FROM attempts WHERE state IN (?, ?)"
+        return {row for (row,) in self._read(statement, *(each.value for each in LANDED))}
+
+    def in_rows(self, rows: Collection[int]) -> list[tuple[Attempt, bool]]:
+        """Return the attempts in these rows, and for each whether it is this plan's."""
+        wanted = "id IN (SELECT value FROM json_each(?))"
+        statement = f"SELECT plan, id, state, record FROM attempts WHERE {wanted}"
+        found = self._read(statement, json.dumps([*rows]))
+        return [(_attempt(*row), plan == self._plan) for plan, *row in found]
 
     def latest_attempts(self) -> set[int]:
         """Return the row of each task's latest attempt."""
@@ -176,9 +185,11 @@ class Journal:
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
-    def _write(self, statement: str, *values: object) -> int:
+    def _write(self, statement: str, *values: object, flush: bool = False) -> int:
+        """Run a statement. With `flush`, it is on the disk when this returns."""
         try:
             with self._lock:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
                 return self._db.execute(statement, values).lastrowid or 0
         except sqlite3.Error as error:
             raise self._failure(error) from None
@@ -188,3 +199,7 @@ class Journal:
         if type(error) is sqlite3.DatabaseError:
             fix = "move the file away: it holds only history, and the plan holds the status"
         return PlanwaveError(f"{disk.shown(self._path)}: {error}; {fix}")
+
+
+def _attempt(row: int, state: str, record: str) -> Attempt:
+    return msgspec.convert(json.loads(record) | {"id": row, "state": state}, Attempt)

@@ -18,7 +18,7 @@ from planwave.workspace.pool import cache_folder
 _STEPS = (
     *("setup", "run_command", "agent", "check"),
     *("merged-setup", "merged-check"),  # a worker's second round, on the merged tree
-    *("review", "verify", "commit"),
+    *("review", "verify", "baseline-setup", "baseline-verify", "commit"),
 )
 _NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20
@@ -49,7 +49,7 @@ class Line(NamedTuple):
 def _workdir_prefix(layout: Layout) -> re.Pattern[str]:
     workspaces = re.escape(str(cache_folder(layout.root) / layout.key))
     return re.compile(
-        rf"(?<![\w/.-])(?:{workspaces}/\d+/tree|{re.escape(str(layout.root))})/(?=[\w.])"
+        rf"(?<![\w/.-])(?:{workspaces}/(?:hooks/)?\d+/tree|{re.escape(str(layout.root))})/(?=[\w.])"
     )
 
 

@@ -1,6 +1,5 @@
 """An attempt's change as a patch, made without writing anywhere in the project."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +11,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.system.state_folder import Layout
 from planwave.workspace.git import GitError
 from planwave.workspace.objects import Objects
-from planwave.workspace.project import Project
-from planwave.workspace.repository import Repository
+from planwave.workspace.project import read_only_project
 
 
 class Patches:
@@ -46,10 +44,5 @@ class Patches:
 
 @contextmanager
 def patches(layout: Layout) -> Iterator[Patches]:
-    """Git writes trees to make a patch, so it gets a temporary store that borrows the real one."""
-    with tempfile.TemporaryDirectory(prefix="planwave-") as name:
-        folder = Path(name)
-        objects = Project(Repository.open(layout.root), folder, folder / "scratch").objects
-        with open(objects.folder / "info/alternates", "ab") as alternates:
-            alternates.write(os.fsencode(f"{layout.state / 'objects'}\n"))
-        yield Patches(layout.root, objects)
+    with read_only_project(layout.root, layout.state) as project:
+        yield Patches(layout.root, project.objects)

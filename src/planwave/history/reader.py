@@ -15,6 +15,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
+from planwave.history.doubts import Doubt, doubts_of
 from planwave.history.journal import Journal, Run
 from planwave.history.limits import limited_tasks
 from planwave.history.receipts import Receipts
@@ -47,6 +48,7 @@ class History:
     """Of the latest run."""
     pid: int | None = None
     """Of the run that is under way."""
+    doubts: list[Doubt] = field(default_factory=list)
 
     @property
     def state(self) -> RunState | None:
@@ -109,6 +111,10 @@ def read_history(plan_path: str, plan_format: str | None = None) -> History:
         history.tally.add(event)
     checked.choices = history.tally.choices
     checked.named = {each for each in history.tally.named if each in checked.plan.graph}
+    if attempts:
+        with doubts_of(layout) as doubts:
+            history.doubts = doubts.find(checked.plan)
+        checked.doubt({each.task: each.message for each in history.doubts if each.holds})
     return history
 
 

@@ -9,11 +9,13 @@ from msgspec import Struct, field
 from planwave.attempt.services import RunLog
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
-from planwave.core.status import Stage
+from planwave.core.status import Stage, standings
 from planwave.core.tally import Tally
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Patch, Status
+from planwave.history.doubts import Doubt
 from planwave.history.journal import Journal
+from planwave.history.needs import Need, needs_you
 from planwave.run.preflight import Readiness
 from planwave.run.summary import summarise, summary_path
 from planwave.system import disk
@@ -30,6 +32,7 @@ class Ending(Struct):
     in_place: bool
     problems: list[str] = field(default_factory=list)
     """What went wrong with the run as a whole."""
+    needs: list[Need] = field(default_factory=list)
 
     @property
     def exit_code(self) -> int:
@@ -48,13 +51,17 @@ def conclude(
     target: Target,
     log: RunLog,
     problems: list[str],
+    doubts: list[Doubt],
 ) -> Ending:
     run, word = machine.policy.run, "interrupted" if machine.stopping else "finished"
     unrecorded = [(key, _stage_of(patch)) for key, patch in machine.plan.unwritten.items()]
     # The summary says what `status` will say once the run has ended.
     tally.add(LogEntry(EntryKind.RUN_ENDED, word, details={"unrecorded": unrecorded}))
     cut_short = word if machine.stopping else next(iter(problems), "")
-    summary = summarise(ready, machine, tally, journal, cut_short)
+    selection = machine.plan.view.selection
+    found, selected = standings(selection, tally, live=False), set(selection.selected)
+    needs = needs_you(ready.layout, selection, found, (e for e in doubts if e.task in selected))
+    summary = summarise(ready, machine, found, needs, journal, cut_short)
     path, own_copy = summary_path(ready)[0], _own_copy(ready, run)
     written: Path | None = path
     try:
@@ -71,7 +78,7 @@ def conclude(
     except (PlanwaveError, OSError) as error:
         written = None
         problems.append(f"the summary was not written: {error}")
-    ending = Ending(summary, written, machine.stopping, ready.in_place, problems)
+    ending = Ending(summary, written, machine.stopping, ready.in_place, problems, needs)
     details = {"exit_code": ending.exit_code, "problems": problems, "unrecorded": unrecorded}
     log.tell(LogEntry(EntryKind.RUN_ENDED, word, details=details))
     return ending

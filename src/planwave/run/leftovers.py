@@ -5,10 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from planwave.attempt.executor import save_diff
+from planwave.attempt.isolated import COMMITS_FILE
 from planwave.attempt.services import Services
 from planwave.attempt.workdir import declared
 from planwave.core.recovery import Leftover
-from planwave.core.values import DIFF_FILE, OPEN, Attempt, AttemptState, Change
+from planwave.core.values import DIFF_FILE, OPEN, Attempt, AttemptState, combined
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
@@ -16,8 +17,8 @@ from planwave.history.journal import Journal
 from planwave.system.processes import PID_FILE, end_leftovers
 from planwave.system.state_folder import Layout
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.pool import Workspace
 from planwave.workspace.target import Target
+from planwave.workspace.workspace import Workspace
 
 
 def find_leftovers(services: Services, journal: Journal, target: Target) -> list[Leftover]:
@@ -81,20 +82,16 @@ def _keep_diff(services: Services, attempt: Attempt) -> None:
         if attempt.in_place:
             changes = services.changes(attempt.base, services.snapshot().tree)
             own = [c for c in changes if not attempt.touches or covers(attempt.touches, c.path)]
-            own = _combined(attempt.work.changes, own)
+            own = combined(attempt.work.changes, own)
         else:
             workspace = Workspace(services.project, Path(attempt.slot))
             workspace.prepare()
             own = services.changes(attempt.base, workspace.snapshot(declared(attempt.touches)).tree)
+            workspace.save_commits(services.layout.root / attempt.folder / COMMITS_FILE)
         attempt.work.changes = own
+        services.project.keep(own)
         save_diff(services, attempt)
         if own:
             services.log.note(
                 f"{attempt.task} was interrupted; its diff is {attempt.folder}/{DIFF_FILE}"
             )
-
-
-def _combined(earlier: list[Change], later: list[Change]) -> list[Change]:
-    old = {change.path: change.old for change in (*later, *earlier)}
-    new = {change.path: change.new for change in (*earlier, *later)}
-    return [Change(path, old[path], new[path]) for path in new if old[path] != new[path]]

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from planwave.attempt.executor import Executor
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptSpec
@@ -16,6 +18,7 @@ from planwave.attempt.workdir import declared
 from planwave.core.log_entries import LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import (
+    CheckTree,
     Command,
     Event,
     Finish,
@@ -32,7 +35,9 @@ from planwave.core.messages import (
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.history.journal import Journal
+from planwave.plans.checks import Checks, Validation
 from planwave.plans.preflight import Preflight
+from planwave.run.accepting import Acceptance
 from planwave.run.leftovers import end_gate_processes
 from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
@@ -53,11 +58,13 @@ class Loop:
         journal: Journal,
         plan: PlanSync,
         executor: Executor,
+        accepting: Acceptance | None,
     ) -> None:
         assert ready.checked is not None
         self._machine, self._inbox, self._ready = machine, inbox, ready
         self._services, self._journal = services, journal
         self._plan, self._executor = plan, executor
+        self._waives_checks = accepting is not None and not accepting.check
         self._specs: dict[TaskId, AttemptSpec] = {}
         self._steps: dict[int, RunStep] = {}
         """The steps that are under way, by ticket."""
@@ -109,10 +116,9 @@ class Loop:
         elif isinstance(command, SyncPlan):
             self._in_thread(partial(self._plan.sync, command))
         elif isinstance(command, VerifyTree):
-            policy = self._machine.policy
-            self._in_thread(
-                partial(self._executor.verify_tree, command, policy.run, policy.in_place)
-            )
+            self._in_thread(partial(self._executor.trials.verify_tree, command))
+        elif isinstance(command, CheckTree):
+            self._in_thread(partial(self._executor.trials.check_tree, command))
         elif isinstance(command, RunStep):
             if command.retry is not None:
                 self._specs[command.task.id] = self._spec(command)
@@ -138,7 +144,7 @@ class Loop:
     def _spec(self, command: RunStep) -> AttemptSpec:
         attempt, started = command.attempt, self._plan.started[command.task.id]
         started.clear_report()
-        return attempt_spec(
+        spec = attempt_spec(
             self._ready,
             self._checked,
             command.task,
@@ -148,6 +154,8 @@ class Loop:
             run=attempt.run,
             retry=command.retry,
         )
+        waived = Checks((), prose=False, level=Validation.REPORTED)
+        return replace(spec, checks=waived) if self._waives_checks else spec
 
     def _step(self, command: RunStep, spec: AttemptSpec | None) -> Event:
         event = self._executor.perform(command, spec)

@@ -10,10 +10,12 @@ from planwave.core.plan_state import IN_PROGRESS
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
+from planwave.history.doubts import Doubt, Doubts
 from planwave.plans.autolab import lintable
 from planwave.plans.base import Plan
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
+from planwave.run.doubt_watch import DoubtWatch
 from planwave.run.preflight import Readiness
 from planwave.workspace.target import Target
 
@@ -38,13 +40,14 @@ class Started(Struct):
 
 
 class PlanSync:
-    def __init__(self, ready: Readiness, target: Target) -> None:
+    def __init__(self, ready: Readiness, target: Target, doubts: Doubts) -> None:
         assert ready.checked is not None
         self.started: dict[TaskId, Started] = {}
         self._ready = ready
         self._target = target
         self._seen = ready.checked.plan
         self._named = list(ready.checked.named)
+        self._watch = DoubtWatch(doubts, target, self._seen, self._named)
 
     def sync(self, command: SyncPlan) -> tuple[PlanSynced, Preflight | None]:
         """Perform the command. The event comes with a preflight if the plan is new and sound."""
@@ -54,7 +57,7 @@ class PlanSync:
         def decide(plan: Plan) -> Edit:
             nonlocal started, was_read
             self._note_reports(plan)
-            started, was_read, patches = plan is self._seen, True, {}
+            started, was_read, patches = plan is self._seen and not self._watch.has_news, True, {}
             whole = bool(plan.graph) and not errors(plan.problems)
             settled[:] = [each for each in command.patches if each in plan.graph or whole]
             for task in filter(None, map(plan.graph.tasks.get, command.patches)):
@@ -70,6 +73,8 @@ class PlanSync:
         try:
             if reason := self._target.elsewhere():
                 return PlanSynced(command.ticket, error=reason, elsewhere=True), None
+            if command.starts:
+                self._watch.before_starts(self._seen)
             plan = store.change(decide) if command.patches or command.starts else store.read()
         except (PlanwaveError, OSError) as error:
             return PlanSynced(command.ticket, error=str(error), unwritable=was_read), None
@@ -78,10 +83,17 @@ class PlanSync:
         for task in filter(None, written.values()):
             if task.id in self.started and not task.done:
                 self.started[task.id].saw(task)
-        checked = None if plan is self._seen else self._check(plan)
-        view = self._ready.view(checked) if checked else None
+        is_new = plan is not self._seen
+        self._watch.after_sync(plan, written, is_new=is_new, idle=command.idle)
+        checked = self._check(plan) if is_new or self._watch.has_news else None
+        view = self._ready.view(checked, self._watch.apply(checked)) if checked else None
         event = PlanSynced(command.ticket, view, written, started)
         return event, checked if view and not view.fault else None
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """The doubts about the plan's tasks, as of the last sync."""
+        return self._watch.found
 
     def report(self, task_id: TaskId) -> Report:
         """Return what has been said about a running task in the real plan. Any thread may ask."""

@@ -51,6 +51,7 @@ class Readiness(Struct):
     checked: Preflight | None = None
     """None if the plan could not be read."""
     problems: list[Problem] = field(default_factory=list)
+    runs_agents: bool = True
 
     @property
     def ok(self) -> bool:
@@ -74,15 +75,19 @@ class Readiness(Struct):
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
         checked = self.preflight(plan, ids)
         place = Place(disk.shown(self.store.path))
-        local = Preflight(plan, Choices()) if self.settings.temporal else checked
+        local = (
+            Preflight(plan, Choices())
+            if self.settings.temporal or not self.runs_agents
+            else checked
+        )
         checked.add(*self.agents.problems(local, place, required=to_run))
         return checked
 
-    def view(self, checked: Preflight) -> PlanView:
+    def view(self, checked: Preflight, to_check: tuple[TaskId, ...] = ()) -> PlanView:
         """Return what the state machine needs to know of a checked plan, as a copy of its own."""
         plan, agents = checked.plan, self.agents
         copied = {each.name: getattr(checked, each.name) for each in fields(Selection)}
-        copied["graph"] = Graph(plan.graph)
+        copied["graph"] = Graph(checked.graph)
         general = [problem for problem in errors(checked.problems) if problem.task is None]
         return PlanView(
             Selection(**copied),
@@ -94,6 +99,7 @@ class Readiness(Struct):
             complete=bool(plan.graph) and not errors(plan.problems),
             implies_order=plan.implies_order,
             marks_failure=plan.marks_failure,
+            to_check=to_check,
         )
 
 
@@ -181,6 +187,12 @@ def _project_problems(ready: Readiness) -> list[Problem]:
         note("", "the task folder holds the project itself", "move the task files into .tasks")
     if old_shell := old_shell_problem(_commands(ready)):
         problems.append(old_shell)
+    plan_folder = ready.layout.plan.parent
+    for folder in dict.fromkeys((plan_folder, Path.cwd(), *plan_folder.parents)):
+        if folder != root and folder.is_relative_to(root) and (folder / SETTINGS_FILE).exists():
+            fix = f"move its settings into {root / SETTINGS_FILE}"
+            cause = "is not read, as only the one at the project root is"
+            note(str(folder / SETTINGS_FILE), cause, fix, warning=True)
     if repository is None:
         return problems
     if settings.commit and repository.git_dir is None:

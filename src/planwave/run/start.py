@@ -10,19 +10,24 @@ from types import FrameType
 
 from msgspec.structs import replace
 
+from planwave.attempt.committing import Committer
 from planwave.attempt.executor import Executor
 from planwave.attempt.judge import Judge
 from planwave.attempt.services import RunLog, Services
+from planwave.attempt.trials import Trials
+from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import RateLimited, StopAsked
 from planwave.core.rate_limits import RateLimits
 from planwave.core.tally import Tally
 from planwave.core.task_run import Policy
-from planwave.core.values import AttemptState
+from planwave.core.values import Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
+from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
+from planwave.run.accepting import Acceptance, kept_work, offer
 from planwave.run.ending import Ending, conclude, warn_of_clash
 from planwave.run.leftovers import find_leftovers
 from planwave.run.loop import Inbox, Loop
@@ -33,11 +38,15 @@ from planwave.system import disk
 from planwave.system.processes import Stop, new_tag
 from planwave.system.state_folder import Layout
 from planwave.workspace.environment import Environment
+from planwave.workspace.files import remove_tree
+from planwave.workspace.pool import Pool, cache_folder
 from planwave.workspace.project import Project
 from planwave.workspace.target import Target
 
 
-def run_plan(ready: Readiness, listener: Callable[[LogEntry], None]) -> Ending:
+def run_plan(
+    ready: Readiness, listener: Callable[[LogEntry], None], accepting: Acceptance | None = None
+) -> Ending:
     """Run a plan that passed preflight. PlanwaveError means that nothing was started."""
     assert ready.repository is not None and ready.checked is not None
     layout = ready.layout = replace(ready.layout, printing=True)
@@ -57,31 +66,66 @@ def run_plan(ready: Readiness, listener: Callable[[LogEntry], None]) -> Ending:
             layout.create_state()
             stack.enter_context(layout.run_lock())
             journal = stack.enter_context(closing(Journal(layout.journal, layout.plan_file)))
-            project = Project(ready.repository, layout.state, layout.scratch)
+            stack.callback(_drop_snapshots, layout, journal)
+            project = Project(ready.repository, layout.state, layout.scratch, layout.snapshots)
             others = partial(_other_runs, journal, layout, time.time())
             target = Target(project, layout, journal.confirm_landing, others)
-            plan = PlanSync(ready, target)
+            doubts = Doubts(layout, journal, project)
+            plan = PlanSync(ready, target, doubts)
             services = _services(ready, target, stop, RunLog(on_entry), plan)
+            kept = accepting and kept_work(ready, accepting, journal, target, doubts)
             run = journal.begin_run()
-        workers = None
-        if settings.temporal:
-            from planwave.attempt.temporal.executor import TemporalExecutor
-
-            jobs = partial(_open_jobs, journal)
-            workers = TemporalExecutor(services, target, journal.save, jobs)
-            stack.callback(workers.close)
-        executor = Executor(services, target, ready.agents, journal.save, workers)
-        machine = RunMachine(_policy(ready, run, target), ready.view(ready.checked))
-        loop = Loop(machine, inbox, ready, services, journal, plan, executor)
-        _announce(ready, run, services.log)
+        policy = _policy(ready, run, target, accepting)
+        executor = _executor(stack, ready, services, target, journal, doubts, run)
+        machine = RunMachine(policy, ready.view(ready.checked))
+        loop = Loop(machine, inbox, ready, services, journal, plan, executor, accepting)
+        _announce(ready, run, services.log, accepting)
         warn_of_clash(ready, run, target, services.log)
         try:
+            if kept:
+                offer(ready, kept, policy, journal, target)
             with suppress(KeyboardInterrupt), stop.interruptible():
                 machine.leftovers = find_leftovers(services, journal, target)
             problems = loop.run()
         except (PlanwaveError, OSError) as error:
             problems = [str(error)]
-        return conclude(ready, machine, tally, journal, target, services.log, problems)
+        return conclude(ready, machine, tally, journal, target, services.log, problems, plan.doubts)
+
+
+def _executor(
+    stack: ExitStack,
+    ready: Readiness,
+    services: Services,
+    target: Target,
+    journal: Journal,
+    doubts: Doubts,
+    run: int,
+) -> Executor:
+    def save(attempt: Attempt) -> int:
+        services.project.keep(attempt.work.changes)
+        return journal.save(attempt)
+
+    workers = committer = None
+    folder = cache_folder(ready.layout.root) / ready.layout.key
+    if ready.settings.temporal:
+        from planwave.attempt.temporal.executor import TemporalExecutor
+
+        # Each job that is sent builds on the one before, so all objects stay until the end.
+        stack.enter_context(services.project.pruner.sparing())
+        workers = TemporalExecutor(services, target, save, partial(_open_jobs, journal))
+        stack.callback(workers.close)
+    if ready.settings.commit:
+        committer = Committer(services, target, Pool(services.project, folder / "hooks"))
+    workdirs = Workdirs(services, folder, in_place=ready.in_place)
+    trials = Trials(services, workdirs, run, doubts.note_checks)
+    return Executor(services, target, ready.agents, save, workdirs, trials, committer, workers)
+
+
+def _drop_snapshots(layout: Layout, journal: Journal) -> None:
+    """Delete the run's own objects, unless the next run needs them for an unfinished attempt."""
+    with suppress(PlanwaveError, OSError):
+        if not journal.attempts(states=[AttemptState.RUNNING]):
+            remove_tree(layout.snapshots)
 
 
 def _services(
@@ -103,7 +147,7 @@ def _services(
     )
 
 
-def _policy(ready: Readiness, run: int, target: Target) -> Policy:
+def _policy(ready: Readiness, run: int, target: Target, accepting: Acceptance | None) -> Policy:
     settings = ready.settings
     return Policy(
         ready.slots,
@@ -113,6 +157,8 @@ def _policy(ready: Readiness, run: int, target: Target) -> Policy:
         in_place=ready.in_place,
         verify=bool(settings.verify),
         commit=settings.commit,
+        commit_at_root=bool(settings.commit_command),
+        accepting=accepting.task if accepting else None,
         on_workers=bool(settings.temporal),
         run=run,
         branch=target.branch,
@@ -135,7 +181,7 @@ def _other_runs(journal: Journal, own: Layout, since: float) -> list[Layout]:
     return list(others.values())
 
 
-def _announce(ready: Readiness, run: int, log: RunLog) -> None:
+def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | None) -> None:
     """Log the start of the run, with all that the user should know before it gets going."""
     settings = ready.settings
     assert ready.checked is not None
@@ -157,11 +203,11 @@ def _announce(ready: Readiness, run: int, log: RunLog) -> None:
         "in_place": ready.in_place,
         **ready.checked.choices._asdict(),
     }
-    log.tell(
-        LogEntry(
-            EntryKind.RUN_STARTED, f"{message}, up to {ready.slots} at a time", details=details
-        )
-    )
+    message += f", up to {ready.slots} at a time"
+    if accepting:
+        message = f"{disk.shown(ready.layout.plan)}: accepting the work of {accepting.task}"
+        details["tasks"] = [accepting.task]
+    log.tell(LogEntry(EntryKind.RUN_STARTED, message, details=details))
     if optional := [task.id for task in selected if ready.checked.is_left_out(task)]:
         log.note(f"left out as optional: {listed(optional)}; --with-optional runs those too")
     if ready.autolab:

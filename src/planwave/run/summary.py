@@ -7,14 +7,16 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from planwave.attempt.steps import outside_note
 from planwave.core.machine import RunMachine
-from planwave.core.status import Stage, Standing, standings
-from planwave.core.tally import Tally
+from planwave.core.status import Stage, Standing
 from planwave.core.values import DIFF_FILE, LANDED, Attempt, AttemptState, Usage
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.regex import regex
 from planwave.graph.text import listed, one_line
+from planwave.history.doubts import Kind
 from planwave.history.journal import Journal
+from planwave.history.needs import Need
 from planwave.history.receipts import Receipts
 from planwave.plans import values
 from planwave.plans.checks import Validation
@@ -36,7 +38,12 @@ _RISKS = regex(
 
 
 def summarise(
-    ready: Readiness, machine: RunMachine, tally: Tally, journal: Journal, cut_short: str
+    ready: Readiness,
+    machine: RunMachine,
+    standings: list[Standing],
+    needs: list[Need],
+    journal: Journal,
+    cut_short: str,
 ) -> dict[str, Any]:
     """Return the summary. `cut_short` says why tasks that could have run did not."""
     assert ready.checked is not None
@@ -47,9 +54,13 @@ def summarise(
     receipts = Receipts(layout, attempts)
     rows = {
         each.task.id: _row(machine, each, receipts, cut_short)
-        for each in standings(selection, tally, live=False)
+        for each in standings
         if not selection.is_left_out(each.task)
     }
+    for task_id, kind, message, command in needs:
+        if isinstance(kind, Kind) and task_id in rows:
+            finding = {"kind": kind.value, "message": message, "command": command}
+            rows[task_id].setdefault("findings", []).append(finding)
     counts = Counter(row["status"] for row in rows.values())
     iteration = (
         (autolab and autolab.iteration_id) or ready.checked.plan.iteration or layout.plan.stem
@@ -104,10 +115,9 @@ def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short:
     elif error := (run and run.held) or cut_short:
         row["error"] = error
     row["subject"] = task.subject
-    if stage is Stage.BLOCKED and selection.needs_person(task) and not selection.waits_for(task):
-        paused = task.paused and not selection.choices.skip_manual
-        row["needs_you"] = task.paused if paused else task.id
-        row["manual_steps"] = list(selection.graph[task.paused].manual_steps) if paused else []
+    if stage is Stage.BLOCKED and (needed := selection.person_for(task)) is not None:
+        row["needs_you"] = needed
+        row["manual_steps"] = list(selection.graph[needed].manual_steps) * (needed != task.id)
     if stage is Stage.COMPLETED and task.manual_steps:
         row["manual_steps"] = list(task.manual_steps)
     if last is not None:
@@ -115,6 +125,8 @@ def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short:
         if stage is Stage.COMPLETED and last.state is AttemptState.FAILED:
             marked = f"marked completed by someone else, after it failed: {last.error}"
             row["notes"] = [*last.work.notes, marked]
+        if outside := sorted({path for each in attempts for path in each.work.outside}):
+            row["notes"] = [*row.get("notes", ()), outside_note(outside)]
     return row
 
 

@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -121,6 +121,27 @@ def writing(path: Path) -> Iterator[None]:
         raise PlanwaveError(f"{shown(path)}: cannot be written: {error.strerror}; {fix}") from None
 
 
+def flush(paths: Iterable[Path]) -> None:
+    """Wait until these files and folders are on the disk. Links and missing paths are skipped."""
+    for path in dict.fromkeys(paths):
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError:
+            continue
+        try:
+            _flush(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some disks cannot flush a folder
+            raise
+
+
 def replace(path: Path, data: bytes, *, provided: Callable[[], bool] = lambda: True) -> bool:
     """Write the whole file or none of it, if `provided` still holds at the last moment.
 
@@ -136,10 +157,11 @@ def replace(path: Path, data: bytes, *, provided: Callable[[], bool] = lambda: T
                     os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                _flush(file.fileno())
             if not provided():
                 return False
             os.replace(temporary, path)
+            flush([path.parent])
             return True
         finally:
             with suppress(OSError):

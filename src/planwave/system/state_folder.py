@@ -64,6 +64,11 @@ class Layout(Struct, frozen=True, dict=True):
     def scratch(self) -> Path:
         return self.state / "scratch" / self.key
 
+    @property
+    def snapshots(self) -> Path:
+        """The folder for the git objects that only a live or killed run of this plan needs."""
+        return self.state / "snapshots" / self.key
+
     def run_folder(self, run: int) -> Path:
         return self.state / "runs" / str(run)
 

@@ -12,10 +12,10 @@ from planwave.graph.text import listed, one_line
 from planwave.plans.manager import (
     NOTHING_READY,
     TaskManager,
-    default_manager,
     problems_last_seen,
     task_lines,
 )
+from planwave.ui.managers import user_manager
 from planwave.ui.output import Output, warn
 
 
@@ -138,7 +138,7 @@ class Call(NamedTuple):
 
     def perform(self) -> int:
         gc.disable()  # the process is brief, and a plan is many objects with no garbage among them
-        tasks = default_manager(self.plan or None, self.plan_format)
+        tasks = user_manager(self.plan or None, self.plan_format)
         arguments = [] if self.argument is None else [self.argument]
         given = {name: value for name, value in self.options.items() if value is not None}
         result = OPERATIONS[self.operation].call(tasks, *arguments, **given)

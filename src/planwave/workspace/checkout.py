@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from planwave.graph.touches import TouchIndex
+from planwave.workspace.files import is_spelled_so
 from planwave.workspace.git import Git, GitError, nul_joined, nul_split
 from planwave.workspace.ignored import files_at, is_cache, named_files
 
@@ -18,6 +19,7 @@ PRIVATE_INDEX = (
     "core.ignoreStat=false",
     "core.safecrlf=false",
 )
+EXACT_CASE = "core.ignorecase=false"
 _ADD = ("--add", "--remove", "--replace")
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -31,6 +33,8 @@ class Snapshot(Struct, frozen=True):
     ignored: tuple[str, ...] = ()
     forced: frozenset[str] = frozenset()
     """Ignored files that are in the tree all the same, because `touches` names them."""
+    landing: str = ""
+    """The name of the latest landing in it, by any plan."""
 
 
 class Survey(Struct):
@@ -46,8 +50,9 @@ class Survey(Struct):
 
 
 class Checkout:
-    def __init__(self, git: Git, *, trust_modes: bool = True) -> None:
+    def __init__(self, git: Git, *, trust_modes: bool = True, ignores_case: bool = False) -> None:
         self.git = git
+        self._ignores_case = ignores_case
         self._trust_modes = trust_modes
         self.tree: str | None = None
         """The tree that the index holds, if that is known."""
@@ -99,6 +104,8 @@ class Checkout:
 
     def _refresh(self, touches: TouchIndex, salvage: bool) -> Survey:
         survey = self.survey()
+        if self._ignores_case:
+            self._find_respelled(survey)
         forced = set(named_files(self.git, survey.ignored, touches))
         new = [path for item in survey.untracked for path in self._files(item)]
         added = new + [path for item in survey.modified for path in self._files(item)]
@@ -114,10 +121,26 @@ class Checkout:
             self._forced |= forced
         return survey
 
+    def _find_respelled(self, survey: Survey) -> None:
+        """Add the renames that change only the case, which `core.ignorecase` hides from git."""
+        exact = self.git.configured(EXACT_CASE)
+        others = set(nul_split(exact.run("ls-files", "-z", "--others", "--exclude-standard")))
+        if not (hidden := others.difference(survey.untracked)):
+            return
+        known = {path.casefold(): path for path in nul_split(self.git.run("ls-files", "-z"))}
+        for path in hidden:
+            if old := known.get(path.casefold()):
+                survey.untracked.append(path)
+                if not is_spelled_so(self.git.folder, old):
+                    survey.deleted.append(old)
+                    survey.modified = [each for each in survey.modified if each != old]
+
     def _update(self, git: Git, options: Sequence[str], paths: Sequence[str]) -> None:
         if paths:
             self.tree = None
-            git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
+            git.configured(EXACT_CASE).run(
+                "update-index", *options, "-z", "--stdin", stdin=nul_joined(paths)
+            )
 
     def _salvage(self, paths: Sequence[str]) -> dict[str, str]:
         """Add files, and return the refused ones. Git adds all or none, so bisect the list."""

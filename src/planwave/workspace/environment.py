@@ -2,16 +2,31 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from planwave.workspace.git import plain_environment
 
 _LISTS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _SINGLE = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "OLDPWD", "INIT_CWD")
+_BUILD_FOLDERS = (
+    *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "DUNE_BUILD_DIR"),
+    *(
+        "MIX_BUILD_PATH",
+        "MIX_BUILD_ROOT",
+        "MIX_DEPS_PATH",
+        "SWIFTPM_BUILD_DIR",
+        "ZIG_LOCAL_CACHE_DIR",
+    ),
+    *("UV_PROJECT_ENVIRONMENT", "TOX_WORK_DIR", "MYPY_CACHE_DIR", "RUFF_CACHE_DIR"),
+)
+"""Variables that can send every checkout's build into one folder."""
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg")
 _LIST_IMPORT_FOLDERS = """
 import json, os, sys
@@ -29,10 +44,12 @@ class Environment:
         self._variables = plain_environment()
         self._editable: list[Path] = []
         self._installed: list[Path] = []
+        self._shared: list[str] = []
         if not in_place:
             self._installed = self._installed_programs()
             self._drop_project_entries()
-            self._editable = self._editable_folders()
+            self._editable = editable_folders(root, self._variables)
+            self._shared = _shared_build_folders(self._variables)
         self._put_planwave_on_path(tools)
 
     def within(self, folder: Path) -> dict[str, str]:
@@ -40,24 +57,21 @@ class Environment:
         if folder != self._root:
             # If an agent deletes `.git`, its git must not find a repository further up.
             variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
-        for name, own in (("PATH", self._installed), ("PYTHONPATH", self._editable)):
-            if own:
-                entries = [*(str(folder / each) for each in own), variables.get(name)]
-                variables[name] = os.pathsep.join(filter(None, entries))
+            variables |= {name: str(folder.parent / "build" / name) for name in self._shared}
+            if (folder / ".venv/pyvenv.cfg").exists():
+                variables["VIRTUAL_ENV"] = str(folder / ".venv")
+                put_first(variables, "PATH", [folder / ".venv/bin"])
+        put_first(variables, "PATH", [folder / each for each in self._installed])
+        put_first(variables, "PYTHONPATH", [folder / each for each in self._editable])
         return variables
 
     def withhold(self, prefix: str) -> None:
         self._variables = {k: v for k, v in self._variables.items() if not k.startswith(prefix)}
 
-    def _in_project(self, entry: str) -> bool:
-        if not os.path.isabs(entry):
-            return False  # it is relative to the workspace
-        return any(each.is_relative_to(self._root) for each in (Path(entry), Path(entry).resolve()))
-
     def _installed_programs(self) -> list[Path]:
         """Return the project's activated `bin` folders. Setup makes a workspace's own of each."""
         entries = self._variables.get("PATH", "").split(os.pathsep)
-        found = (Path(entry).resolve() for entry in entries if self._in_project(entry))
+        found = (Path(entry).resolve() for entry in entries if _in_project(self._root, entry))
         return [
             folder.relative_to(self._root)
             for folder in found
@@ -69,38 +83,11 @@ class Environment:
         for name in (*_LISTS, *_SINGLE):
             value = self._variables.get(name, "")
             entries = value.split(os.pathsep) if name in _LISTS else [value]
-            kept = [entry for entry in entries if not self._in_project(entry)]
+            kept = [entry for entry in entries if not _in_project(self._root, entry)]
             if not kept:
                 del self._variables[name]
             elif kept != entries:
                 self._variables[name] = os.pathsep.join(kept)
-
-    def _editable_folders(self) -> list[Path]:
-        """Return the project's folders that an outside Python imports by an editable install.
-
-        The workspace's own copies of those folders must come first, or checks test the user's tree.
-        """
-        python = shutil.which("python3", path=self._variables.get("PATH"))
-        depths = ("", "*/", "*/*/")
-        files = (
-            f for depth in depths for name in _PYTHON_PROJECT for f in self._root.glob(depth + name)
-        )
-        if python is None or next(files, None) is None:
-            return []
-        try:
-            command = [python, "-c", _LIST_IMPORT_FOLDERS]
-            done = subprocess.run(
-                command,
-                cwd=self._root,
-                env=self._variables,
-                input=b"",
-                capture_output=True,
-                timeout=30,
-            )
-            folders = [Path(f).resolve() for f in json.loads(done.stdout) if self._in_project(f)]
-        except (OSError, ValueError, subprocess.TimeoutExpired):
-            return []  # a Python that does not start runs no check either
-        return [f.relative_to(self._root) for f in folders if f.is_relative_to(self._root)]
 
     def _put_planwave_on_path(self, tools: Path) -> None:
         """Put a `planwave` script on PATH if there is none, since agents call `planwave task`."""
@@ -113,3 +100,47 @@ class Environment:
             )
             script.chmod(0o755)
             self._variables["PATH"] = f"{path}{os.pathsep}{tools}"
+
+
+def put_first(variables: dict[str, str], name: str, folders: Sequence[Path]) -> None:
+    """Put folders at the front of a list such as PATH."""
+    if folders:
+        variables[name] = os.pathsep.join(filter(None, [*map(str, folders), variables.get(name)]))
+
+
+def editable_folders(root: Path, variables: Mapping[str, str]) -> list[Path]:
+    """Return the project's folders that the Python on PATH imports by an editable install.
+
+    A workspace's own copies of those folders must come first, or checks test the user's tree.
+    """
+    python = shutil.which("python3", path=variables.get("PATH"))
+    depths = ("", "*/", "*/*/")
+    files = (f for depth in depths for name in _PYTHON_PROJECT for f in root.glob(depth + name))
+    if python is None or next(files, None) is None:
+        return []
+    try:
+        command = [python, "-c", _LIST_IMPORT_FOLDERS]
+        done = subprocess.run(
+            command, cwd=root, env=variables, input=b"", capture_output=True, timeout=30
+        )
+        folders = [Path(f).resolve() for f in json.loads(done.stdout) if _in_project(root, f)]
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return []  # a Python that does not start runs no check either
+    return [f.relative_to(root) for f in folders if f.is_relative_to(root)]
+
+
+def _in_project(root: Path, entry: str) -> bool:
+    if not os.path.isabs(entry):
+        return False  # it is relative to the workspace
+    return any(each.is_relative_to(root) for each in (Path(entry), Path(entry).resolve()))
+
+
+def _shared_build_folders(variables: Mapping[str, str]) -> list[str]:
+    """Return the variables that each workspace needs a value of its own for."""
+    names = [name for name in _BUILD_FOLDERS if variables.get(name, "").startswith(("/", ".."))]
+    cargo = variables.get("CARGO_HOME") or os.path.expanduser("~/.cargo")
+    with suppress(OSError):
+        settings = Path(cargo, "config.toml").read_bytes()
+        names += ["CARGO_TARGET_DIR"] * bool(re.search(rb"(?m)^[^#\n]*target-dir", settings))
+        names += ["CARGO_BUILD_BUILD_DIR"] * bool(re.search(rb"(?m)^[^#\n]*build-dir", settings))
+    return names

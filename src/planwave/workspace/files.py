@@ -2,14 +2,35 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
 
 def real_parent(path: Path) -> Path:
     """Return the parent with links resolved. `Path.resolve` would raise on a loop of links."""
     return Path(os.path.realpath(path.parent))
+
+
+def is_spelled_so(root: Path, path: str) -> bool:
+    """Whether the folders list the path in just this case, even on a disk that ignores case."""
+    for name in path.split("/"):
+        try:
+            names = os.listdir(root)
+        except OSError:
+            return False
+        # macOS may list an accented letter as two characters.
+        if name not in names and normalize("NFD", name) not in names:
+            return False
+        root /= name
+    return True
+
+
+def with_folders(root: Path, paths: Iterable[str]) -> Iterator[Path]:
+    """Yield these files, and each folder above them up to the root."""
+    for path in map(Path, paths):
+        yield from (root / each for each in (path, *path.parents))
 
 
 def remove_tree(path: Path) -> None:

@@ -1,8 +1,9 @@
-"""Writes a change into the user's tree, all or nothing, even if the process dies halfway.
+"""Writes a change into the user's tree, all or nothing, even if the machine dies halfway.
 
 The new files are made in a staging folder first. Then a list of the steps is written, and each
 step is one rename, with the old file kept. Whoever finds that list later can see from the staging
-folder how far the landing got, and takes it back unless it got to the end.
+folder how far the landing got, and takes it back unless it got to the end. Each of these
+is flushed to the disk before the next, so a power cut leaves nothing that a kill would not.
 """
 
 import json
@@ -15,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planwave.core.values import Change
-from planwave.workspace.files import remove_empty_parents
+from planwave.system import disk
+from planwave.workspace.files import remove_empty_parents, with_folders
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.objects import EXECUTABLE, SYMLINK
 from planwave.workspace.project import Project
@@ -118,8 +120,9 @@ def _stage(
                 permissions = permissions & ~0o111 | runnable
             (staging / "new" / change.path).chmod(permissions)
         steps.append(_Step(change.path, before, _stamp(staging / "new" / change.path)))
-    (staging / "steps.tmp").write_text(json.dumps(steps))
-    os.replace(staging / "steps.tmp", staging / "steps")
+    new = [f"new/{change.path}" for change in written]
+    disk.flush([*with_folders(staging, new), staging.parent, project.state])
+    disk.replace(staging / "steps", json.dumps(steps).encode())
     return steps
 
 
@@ -127,6 +130,7 @@ def _perform(root: Path, staging: Path, number: int, step: _Step) -> None:
     target, kept = root / step.path, staging / "old" / str(number)
     if step.before is not None and step.after is not None:
         shutil.copy2(target, kept, follow_symlinks=False)
+        disk.flush([kept, kept.parent])
     if _stamp(target) != step.before:  # the user saved it this very moment
         raise ConflictError([step.path])
     if step.after is None:
@@ -148,11 +152,11 @@ def _settle(root: Path, staging: Path, confirm: Callable[[str], None]) -> None:
     if (staging / "steps").exists():
         steps = [_Step(*step) for step in json.loads((staging / "steps").read_text())]
         done = [n for n, step in enumerate(steps) if _was_performed(staging, n, step)]
+        for number in reversed(done) if len(done) < len(steps) else ():
+            _undo(root, staging / "old" / str(number), steps[number])
+        disk.flush(with_folders(root, (step.path for step in steps)))
         if len(done) == len(steps):
             confirm(staging.name)
-        else:
-            for number in reversed(done):
-                _undo(root, staging / "old" / str(number), steps[number])
         (staging / "steps").unlink()
     shutil.rmtree(staging, ignore_errors=True)
 

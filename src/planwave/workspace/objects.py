@@ -13,6 +13,8 @@ from planwave.core.values import Change, Entry
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 
 FILE, EXECUTABLE, SYMLINK, TREE = "100644", "100755", "120000", "040000"
+DURABLE = "core.fsync=all"
+"""The setting with which git 2.36 and later flushes what it writes."""
 
 
 class Objects:
@@ -22,12 +24,17 @@ class Objects:
         self._format = object_format
         self._scratch = scratch
 
+    def read(self, entry: Entry) -> bytes:
+        return self.git.run("cat-file", "blob", entry.oid)
+
     def write(self, kind: str, content: bytes) -> str:
         """Write a loose object. A git process for each small one would cost more than the task."""
         data = f"{kind} {len(content)}\0".encode() + content
         oid = hashlib.new(self._format, data).hexdigest()
         path = self.folder / oid[:2] / oid[2:]
-        if not path.exists():
+        try:
+            os.utime(path)  # as git does, so that pruning sees that it is in use
+        except FileNotFoundError:
             path.parent.mkdir(exist_ok=True)
             descriptor, temporary = tempfile.mkstemp(prefix="tmp_obj_", dir=path.parent)
             with open(descriptor, "wb") as file:
@@ -71,18 +78,29 @@ class Objects:
             found |= parse_listing(git.run("ls-tree", "-r", "-z", tree, "--", *batch))
         return {path: found.get(path) for path in paths}
 
+    def missing(self, oids: Iterable[str]) -> set[str]:
+        """Return the objects that have been deleted, or pruned from the user's repository."""
+        asked = set(oids)
+        answer = self.git.attempt("cat-file", "--batch-check", stdin=_lines(asked)).stdout.decode()
+        return asked - {line.split()[0] for line in answer.splitlines() if " blob " in line}
+
     def can_restore(self, changes: Iterable[Change]) -> bool:
-        """False once the objects have been deleted, or pruned from the user's repository."""
-        entries = (entry for change in changes for entry in (change.old, change.new) if entry)
-        asked = "".join(f"{entry.oid}\n" for entry in entries).encode()
-        answer = self.git.attempt("cat-file", "--batch-check", stdin=asked)
-        return answer.returncode == 0 and b" missing" not in answer.stdout
+        return not self.missing(blobs_of(changes))
+
+    def copy(self, oids: Iterable[str], to: Git) -> None:
+        """Write these objects into another repository or object folder, and flush them."""
+        pack = self.git.run("pack-objects", "-q", "--stdout", "--window=0", stdin=_lines(oids))
+        to.configured(DURABLE).run("unpack-objects", "-q", stdin=pack)
 
     def save_patch(
         self, changes: Sequence[Change], descriptor: int, *, binary: bool = True
     ) -> None:
-        """Write the changes to an open file, in a form that `git apply` takes."""
-        old = self.tree_of((change.path, change.old) for change in changes)
+        """Write the changes to an open file, in a form that `git apply` takes.
+
+        A file whose old version has been pruned from the user's repository shows as a new one.
+        """
+        gone = self.missing(change.old.oid for change in changes if change.old)
+        old = self.tree_of((c.path, c.old) for c in changes if c.old and c.old.oid not in gone)
         new = self.tree_of((change.path, change.new) for change in changes)
         form = "--binary" if binary else "--patch"
         self.git.run("diff-tree", "-r", form, "-M", old, new, stdout=descriptor)
@@ -110,6 +128,14 @@ class Objects:
     def scratch(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             yield Path(folder)
+
+
+def blobs_of(changes: Iterable[Change]) -> set[str]:
+    return {entry.oid for change in changes for entry in (change.old, change.new) if entry}
+
+
+def _lines(oids: Iterable[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()
 
 
 def parse_raw_diff(output: bytes) -> list[Change]:

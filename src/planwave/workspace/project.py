@@ -4,22 +4,32 @@ import fcntl
 import os
 import shutil
 import stat
+import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from planwave.core.values import Change, Entry
 from planwave.graph.touches import TouchIndex
+from planwave.workspace import storage
 from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
+from planwave.workspace.files import is_spelled_so
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 from planwave.workspace.ignored import CACHES
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Objects
 from planwave.workspace.repository import Repository, make_git_dir
+from planwave.workspace.storage import Pruner
 
 
 class Project:
-    def __init__(self, repository: Repository, state: Path, scratch: Path) -> None:
-        """Set up in `state`, which all runs share, and `scratch`, which is private and emptied."""
+    def __init__(
+        self, repository: Repository, state: Path, scratch: Path, snapshots: Path | None = None
+    ) -> None:
+        """Set up in `state`, which all runs share, and `scratch`, which is private and emptied.
+
+        New objects go into `snapshots`, if that is given, and last only once they are kept.
+        """
         self.repository = repository
         self.root = repository.root
         self.state = state
@@ -27,10 +37,19 @@ class Project:
         """The `touches` of the plan's tasks. Ignored files that they name are in every snapshot."""
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True, exist_ok=True)
-        store = state / "objects"
+        self._lasting = state / "objects"
+        store = snapshots or self._lasting
         (store / "info").mkdir(parents=True, exist_ok=True)
-        borrowed = f"{repository.common_dir}/objects\n" if repository.common_dir else ""
-        (scratch / "alternates").write_bytes(os.fsencode(borrowed))
+        borrowed = [repository.common_dir / "objects"] if repository.common_dir else []
+        if snapshots:
+            self._lasting.mkdir(exist_ok=True)
+            # Git would not write into it what it could borrow.
+            (self._lasting / "info/alternates").unlink(missing_ok=True)
+            borrowed.append(self._lasting)
+            for left in snapshots.glob("??/*"):
+                if not left.stat().st_size:  # as a power cut leaves it; git would trust it
+                    left.unlink()
+        (scratch / "alternates").write_bytes(os.fsencode("".join(f"{e}\n" for e in borrowed)))
         os.replace(scratch / "alternates", store / "info/alternates")
         excludes = scratch / "excludes"
         excludes.write_bytes(b"\n".join([repository.global_excludes(), *map(str.encode, CACHES)]))
@@ -46,7 +65,10 @@ class Project:
             GIT_OBJECT_DIRECTORY=store,
         )
         self.objects = Objects(git, store, repository.object_format, scratch)
+        self.pruner = Pruner(self.objects)
         self._checkout: Checkout | None = None
+        self._refs: tuple[str | None, bytes] | None = None
+        self.ignores_case = repository.enabled("core.ignorecase")
         self._trust_modes = repository.enabled("core.filemode", default=True)
 
     @contextmanager
@@ -61,13 +83,31 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """Snapshot the tree, uncommitted and untracked files included. Hold the lock."""
+        began = time.time()
+        snapshot = self._snapshot()
+        self.pruner.note(began, snapshot.tree)
+        return snapshot
+
+    def keep(self, changes: Iterable[Change]) -> None:
+        """Make the changes outlast this run, a power cut, and whatever the user prunes."""
+        storage.keep(self.objects, self._lasting, changes)
+
+    def refs(self, head: str | None) -> bytes:
+        """Return the user's branches and tags as `packed-refs`, read again when HEAD has moved."""
+        if self._refs is None or self._refs[0] != head:
+            self._refs = (head, self.repository.packed_refs())
+        return self._refs[1]
+
+    def _snapshot(self) -> Snapshot:
         if self._checkout is not None:
             snapshot = self._checkout.snapshot(self.touches)
             if not self._checkout.rules_changed:
                 return snapshot
         # From the start again, or files that have just become ignored would stay in the index.
         self._seed_index()
-        self._checkout = Checkout(self.objects.git, trust_modes=self._trust_modes)
+        self._checkout = Checkout(
+            self.objects.git, trust_modes=self._trust_modes, ignores_case=self.ignores_case
+        )
         return self._checkout.snapshot(self.touches)
 
     def forget_snapshots(self) -> None:
@@ -115,11 +155,12 @@ class Project:
         ]
 
     def _mode_on_disk(self, path: str) -> int:
-        """Return the path's mode, or 0 if it does not exist or lies behind a symbolic link."""
+        """Return the path's mode, or 0 if it is missing, behind a link or spelled otherwise."""
         full = os.path.join(self.root, path)
         with suppress(FileNotFoundError, NotADirectoryError):
             mode = os.lstat(full).st_mode
-            if os.path.realpath(os.path.dirname(full)) == os.path.dirname(full):
+            direct = os.path.realpath(os.path.dirname(full)) == os.path.dirname(full)
+            if direct and (not self.ignores_case or is_spelled_so(self.root, path)):
                 return mode
         return 0
 
@@ -157,3 +198,13 @@ class Project:
         ):
             if paths:
                 git.run("update-index", option, "-z", "--stdin", stdin=nul_joined(paths))
+
+
+@contextmanager
+def read_only_project(root: Path, state: Path) -> Iterator[Project]:
+    """Yield a project that reads the lasting objects, and writes only into a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="planwave-") as name:
+        project = Project(Repository.open(root), Path(name), Path(name, "scratch"))
+        with open(project.objects.folder / "info/alternates", "ab") as alternates:
+            alternates.write(os.fsencode(f"{state / 'objects'}\n"))
+        yield project

@@ -15,6 +15,11 @@ _CARRIED = regex(
     r"|precomposeunicode|attributesfile|checkroundtripencoding)"
 )
 """The settings that decide how a file's bytes relate to its blob, and who commits."""
+_UNMOVABLE = regex(
+    r"(?:include|includeif|extensions|index)\..*|core\.(?:bare|worktree|splitindex|sparse.*)"
+)
+"""The settings that describe the user's own git folder, or whose effect is listed already."""
+WORKSPACE_BRANCH = "refs/heads/planwave"
 
 
 class Repository(Struct, frozen=True):
@@ -62,6 +67,22 @@ class Repository(Struct, frozen=True):
         name = f"{revision}:{os.path.relpath(path, self.root)}"
         return Git(self.root).attempt("cat-file", "-e", name).returncode == 0
 
+    def packed_refs(self) -> bytes:
+        """Return the branches, tags and remote branches, in the form of the file `packed-refs`."""
+        if self.git_dir is None:
+            return b""
+        kinds = ("refs/heads", "refs/tags", "refs/remotes")
+        listing = Git(self.root).attempt(
+            "for-each-ref", "--format=%(objectname) %(refname)", *kinds
+        )
+        return re.sub(rf"(?m)^\w+ {WORKSPACE_BRANCH}(?:/.*)?\n".encode(), b"", listing.stdout)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether this is a partial clone, which lacks old files until it fetches them."""
+        promisors = (key for key in self.config if key.endswith(".promisor"))
+        return "extensions.partialclone" in self.config or any(map(self.enabled, promisors))
+
     def global_excludes(self) -> bytes:
         home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         path = os.path.expanduser(self.config.get("core.excludesfile", f"{home}/git/ignore"))
@@ -69,16 +90,21 @@ class Repository(Struct, frozen=True):
             return (self.root / path).read_bytes()
         return b""
 
-    def git_dir_files(self, objects: Path, excludes: Path) -> dict[str, bytes]:
+    def git_dir_files(self, objects: Path, excludes: Path | None) -> dict[str, bytes]:
         """Return the files of a git folder that borrows these objects and the user's settings.
 
-        It has no remote, no hooks and no refs, so nothing done in it reaches the user.
+        With `excludes` it has no remote and no hooks, so nothing done in it reaches the user.
+        Without, it is for the user's own hooks, and has all the settings that can be moved.
         """
-        settings = {key: value for key, value in self.config.items() if _CARRIED.fullmatch(key)}
+        settings = {
+            key: value
+            for key, value in self.config.items()
+            if (_CARRIED.fullmatch(key) if excludes else not _UNMOVABLE.fullmatch(key))
+        }
+        settings |= {"core.excludesfile": str(excludes)} if excludes else {}
         settings |= {
             "core.repositoryformatversion": "1",
             "extensions.objectformat": self.object_format,
-            "core.excludesfile": str(excludes),
             "core.fsmonitor": "false",
             "gc.auto": "0",
             "maintenance.auto": "false",

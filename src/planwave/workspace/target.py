@@ -4,8 +4,12 @@ import itertools
 import math
 import shutil
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from planwave.core.values import Attempt, Change
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
@@ -16,6 +20,13 @@ from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.git import GitError
 from planwave.workspace.project import Project
+
+
+class Checked(NamedTuple):
+    """The tree on top of which a task's checks passed, and the change as it was then."""
+
+    tree: Snapshot
+    changes: Sequence[Change]
 
 
 class Target:
@@ -34,6 +45,7 @@ class Target:
         self._detached_at = project.repository.detached_at()
         self._layout = layout
         self._confirm = confirm
+        self._landing_file = layout.state / "locks/latest-landing"
         self._clock = itertools.count()
         self._latest: tuple[float, Snapshot] | None = None
         self._looking = threading.Lock()
@@ -80,8 +92,8 @@ class Target:
             return self._latest[1]
 
     @contextmanager
-    def committing(self, *, in_place: bool) -> Iterator[None]:
-        """Lock the tree for a commit, whose hooks may stash the user's edits for a while.
+    def committing(self, *, in_place: bool) -> Iterator[Snapshot]:
+        """Lock the tree for `commit_command`, whose hooks may stash the user's edits for a while.
 
         Meanwhile `snapshot` gives the tree as it was just before, so no workspace has to wait.
         """
@@ -90,23 +102,44 @@ class Target:
                 stack.enter_context(self.locked())
                 self.is_committing = True
                 stack.callback(setattr, self, "is_committing", False)
+                before = self._look()
                 if not in_place:
-                    self._latest = (math.inf, before := self._look())
+                    self._latest = (math.inf, before)
                     stack.callback(setattr, self, "_latest", (-1, before))
-            yield
+            yield before
+
+    def outdated(self, checked: Checked, changes: Sequence[Change]) -> tuple[str, ...]:
+        """Return the paths because of which checks must run again. Hold the lock.
+
+        They must when other work has landed, or when the change or one of its files is another.
+        """
+        if differing := {change.path for change in {*changes} ^ {*checked.changes}}:
+            return tuple(sorted(differing))
+        if self._latest_landing() != checked.tree.landing:
+            return self._moved_since(checked.tree.tree)
+        now = self.project.current(changes)
+        edited = {change.path for change in changes if now[change.path] != change.old}
+        return tuple(edited and edited.intersection(self._moved_since(checked.tree.tree)))
 
     def land(
-        self, attempt: Attempt, name: str, verified: str, save: Callable[[Attempt], object]
+        self,
+        attempt: Attempt,
+        name: str,
+        save: Callable[[Attempt], object],
+        verified: str,
+        checked: Checked | None,
     ) -> tuple[str, ...]:
         """Merge an attempt's change into the tree, or raise ConflictError or HeldError.
 
-        If the tree is no longer `verified`, land nothing, and return the paths that differ.
+        If the tree is not the one `verified` or `checked`, land nothing, and return what differs.
         """
         whole = False
 
         def intend(merged: list[Change]) -> None:
-            attempt.work.changes = merged
+            attempt.work.changes, attempt.landed = merged, time.time()
             save(attempt)
+            if merged:
+                self._landing_file.write_text(f"{name} {attempt.landed}")
 
         def confirm(name: str) -> None:
             nonlocal whole
@@ -114,10 +147,10 @@ class Target:
             self._confirm(name)
 
         with self.locked() as project:
-            found = project.objects.diff(verified, self._look().tree) if verified else []
-            runs = [self._layout, *(self.other_runs() if found else ())]
-            if moved := [c.path for c in found if not any(e.is_bookkeeping(c.path) for e in runs)]:
-                return tuple(moved)
+            if verified and (moved := self._moved_since(verified)):
+                return moved
+            if checked and (moved := self.outdated(checked, attempt.work.changes)):
+                return moved
             if reason := self.elsewhere():
                 raise HeldError(reason)
             try:
@@ -128,15 +161,33 @@ class Target:
                     where = error.filename2 or error.filename or "the project"
                     raise HeldError(f"cannot write {where}: {error.strerror}; mend that") from None
             except PlanwaveError:
-                if (
-                    not whole
-                ):  # else only the journal failed, and the next look at the tree tells it
+                # If it is whole, only the journal failed, and the next look at the tree tells it.
+                if not whole:
                     raise
         return ()
 
+    def write(self, changes: Sequence[Change]) -> None:
+        """Merge changes into the tree for an attempt that works in place, all or nothing."""
+        with self.locked() as project:
+            landing.land(project, "in-place", changes, intend=project.keep, confirm=lambda _: None)
+
+    def changed_since(self, tree: str) -> tuple[str, ...]:
+        with self.locked():
+            return self._moved_since(tree)
+
+    def _moved_since(self, tree: str) -> tuple[str, ...]:
+        found = self.project.objects.diff(tree, self._look().tree)
+        runs = [self._layout, *(self.other_runs() if found else ())]
+        return tuple(c.path for c in found if not any(e.is_bookkeeping(c.path) for e in runs))
+
+    def _latest_landing(self) -> str:
+        with suppress(FileNotFoundError):
+            return self._landing_file.read_text()
+        return ""
+
     def _look(self) -> Snapshot:
         try:
-            return self.project.snapshot()
+            return replace(self.project.snapshot(), landing=self._latest_landing())
         except GitError as error:
             fix = "if git names a file, make it readable or ignore it"
             raise HaltError(f"the project cannot be read: {error}; {fix}") from None

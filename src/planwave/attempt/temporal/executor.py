@@ -22,7 +22,8 @@ from planwave.attempt.temporal.transport import (
     as_sent,
 )
 from planwave.core.values import Attempt, AttemptState, Change
-from planwave.graph.errors import HaltError, HeldError, PlanwaveError
+from planwave.graph.errors import HaltError, PlanwaveError
+from planwave.graph.text import listed
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
@@ -70,13 +71,15 @@ class TemporalExecutor:
         with self._job_of(attempt):
             self._produce(spec, attempt)
 
-    def check(self, spec: AttemptSpec, attempt: Attempt) -> None:
+    def check(self, spec: AttemptSpec, attempt: Attempt) -> Snapshot:
         """Have the checks run again, unless they passed on a tree that is still the user's."""
         with self._job_of(attempt):
             if (checked_on := self._checked_on.pop(attempt.job, None)) is None:
                 self.cancel(attempt)  # the checks of a killed run, on a tree that may have changed
-            if spec.checks.commands:
-                self._check_merged(spec, attempt, checked_on)
+            now = self._services.snapshot()
+            if checked_on is None or self._services.changes(checked_on, now.tree):
+                self._check_merged(spec, attempt, now)
+            return now
 
     @contextmanager
     def _job_of(self, attempt: Attempt) -> Iterator[None]:
@@ -106,7 +109,7 @@ class TemporalExecutor:
                 earlier = self._onto(now, spec.earlier)
             except ConflictError:
                 earlier, spec = [], replace(spec, prompt=spec.prompt + EDITS_GONE)
-            attempt.base = now.tree
+            attempt.base, attempt.head = now.tree, now.head or ""
             self._send(spec, attempt, now, earlier, checks_only=False)
         reply, trees = self._await(spec, attempt)
         changes = services.changes(attempt.base, trees.get("result", attempt.base))
@@ -123,14 +126,19 @@ class TemporalExecutor:
         # The journal must have the work before the remote loses it.
         self._save(replace(attempt, state=AttemptState.WORKED))
 
-    def _check_merged(self, spec: AttemptSpec, attempt: Attempt, checked_on: str | None) -> None:
-        if reason := self._target.elsewhere():
-            raise HeldError(reason)
-        now = self._services.snapshot()
-        if checked_on is None or self._services.changes(checked_on, now.tree):
-            attempt.work.changes = self._onto(now, attempt.work.changes)
-            self._send(spec, attempt, now, attempt.work.changes, checks_only=True)
-            _raise_ending(self._await(spec, attempt)[0])
+    def _check_merged(self, spec: AttemptSpec, attempt: Attempt, now: Snapshot) -> None:
+        work = attempt.work
+        work.changes = self._onto(now, work.changes)
+        self._send(spec, attempt, now, work.changes, checks_only=True)
+        reply, trees = self._await(spec, attempt)
+        _raise_ending(reply)
+        # The checks may have reformatted something. An older worker sends no change back.
+        if changes := self._services.changes(now.tree, trees.get("result", now.tree)):
+            _refuse_impossible(changes)
+            further = [change.path for change in changes if change.path not in work.files]
+            if refused := self._services.judge.refused(spec.footprint, further, work.files):
+                raise AttemptError(f"the worker returned {listed(refused)}, which cannot be landed")
+            work.changes, work.files = changes, work.files + further
 
     def _onto(self, base: Snapshot, changes: Sequence[Change]) -> list[Change]:
         paths = [change.path for change in changes]

@@ -12,11 +12,13 @@ from msgspec.structs import replace
 
 from planwave.agents.base import Agent
 from planwave.agents.selection import AgentSelection
+from planwave.attempt.checking import run_checks
 from planwave.attempt.commands import Commands
+from planwave.attempt.isolated import Isolated
 from planwave.attempt.judge import Judge
 from planwave.attempt.services import RunLog, Services
 from planwave.attempt.spec import AttemptError
-from planwave.attempt.steps import produce, run_checks, stage
+from planwave.attempt.steps import produce
 from planwave.attempt.temporal.log_sync import LogSource, Secrets
 from planwave.attempt.temporal.monitor import EVENTS_FILE
 from planwave.attempt.temporal.transport import (
@@ -28,7 +30,6 @@ from planwave.attempt.temporal.transport import (
     pack,
     unpack,
 )
-from planwave.attempt.workdir import Isolated
 from planwave.core.log_entries import LogEntry
 from planwave.core.rate_limits import RateLimits
 from planwave.graph.errors import HaltError, PlanwaveError
@@ -187,11 +188,11 @@ class JobRun:
             try:
                 if self.job.checks_only:
                     commands.log_prefix = "merged-"
-                    stage(commands, replace(reply.work, changes=carried))
+                    reply.work.changes = carried
                 else:
                     spec = replace(spec, earlier=tuple(carried), model=model)
                     reply.report = produce(commands, spec, agent, reply.work, lambda: None)
-                run_checks(commands, spec)
+                run_checks(commands, spec.checks.commands, reply.work)
             except AttemptError as error:
                 reply.failure, reply.failure_log = str(error), error.log
                 reply.mendable = error.mendable

@@ -1,7 +1,7 @@
 import click
 
-from planwave.plans.manager import default_manager
 from planwave.ui.commands.task import plan_option
+from planwave.ui.managers import user_manager
 
 
 @click.command("chat")
@@ -21,5 +21,5 @@ def command(plan: str | None, model: str | None, yes: bool) -> int:
     from planwave.agents.builtin.model import Model
     from planwave.ui.chat import Chat
 
-    Chat(default_manager(plan), Model(model), ask=not yes).talk()
+    Chat(user_manager(plan), Model(model), ask=not yes).talk()
     return 0

@@ -37,7 +37,10 @@ def command(plan: str, task: str, number: int | None) -> None:
     layout, found = find_task(plan, task)
     attempts = attempts_of(layout, found.id)
     attempt = choose_attempt(found.id, attempts, number)
+    if number is None and attempt.state not in (*LANDED, AttemptState.RUNNING):
+        attempt = next((each for each in reversed(attempts) if each.work.changes), attempt)
     which, err = f"attempt {attempt.number} at {found.id}", Output(err=True)
+    which += f" in run {attempt.run}" * (attempt.run != attempts[-1].run)
     if attempt.state is AttemptState.RUNNING and layout.running_pid():
         watch = f"{command_line('logs', layout, found.id)} --follow"
         raise PlanwaveError(f"{which} is still running, so it has no diff yet; try `{watch}`")

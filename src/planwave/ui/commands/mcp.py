@@ -2,8 +2,8 @@ from functools import partial
 
 import click
 
-from planwave.plans.manager import default_manager
 from planwave.ui.commands.task import plan_option
+from planwave.ui.managers import user_manager
 from planwave.ui.options import plan_format_option
 
 
@@ -21,5 +21,5 @@ def command(plan: str | None, plan_format: str | None) -> int:
     """
     from planwave.ui.mcp_server import serve
 
-    serve(partial(default_manager, plan, plan_format or ""))
+    serve(partial(user_manager, plan, plan_format or ""))
     return 0

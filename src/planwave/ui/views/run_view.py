@@ -1,6 +1,5 @@
 """A run as plain lines: one for each event, and the closing summary."""
 
-import shlex
 import time
 from collections import Counter
 from pathlib import Path
@@ -14,6 +13,7 @@ from planwave.run.ending import Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Output
+from planwave.ui.views.needs_view import show_needs
 from planwave.ui.views.wording import command_line, duration
 
 _MAX_PENDING_ROWS = 8
@@ -113,7 +113,7 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
         why = command_line("logs", layout, failed[0])
         out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
-    _show_needs(rows, layout, out)
+    show_needs(ending.needs, out)
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
@@ -126,18 +126,6 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
             else ""
         )
         out.line(again, lead=f"Interrupted: {done}" if ending.interrupted else done, colour="red")
-
-
-def _show_needs(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
-    """What a person must do before the next run can get further, and how to say that it is done."""
-    for row in rows:
-        if (needed := row.get("needs_you")) is not None:
-            settle = ["planwave", "task", "update", str(needed), "--status", "completed"]
-            what = one_line(row["subject"]) if needed == row["id"] else "its manual steps"
-            out.line(f"{needed}: {what}", lead="Needs you: ", colour="yellow")
-            out.line(
-                f"  when it is done: {shlex.join([*settle, '--plan', disk.shown(layout.plan)])}"
-            )
 
 
 def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:

@@ -9,10 +9,12 @@ from planwave.core.values import Attempt, Usage
 from planwave.graph.text import counted, one_line
 from planwave.history.limits import rate_limit
 from planwave.history.logs import latest_action
+from planwave.history.needs import Need, needs_you
 from planwave.history.reader import History, RunState
 from planwave.plans.checks import Validation
 from planwave.system import disk
 from planwave.ui.output import Output
+from planwave.ui.views.needs_view import show_needs
 from planwave.ui.views.stages import LOOKS, stage_counts
 from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
 
@@ -25,9 +27,11 @@ def usage_of(attempts: Sequence[Attempt]) -> Usage:
 
 def status_json(history: History) -> dict[str, Any]:
     standings = history.standings()
+    needs = needs_you(history.layout, history.checked, standings, history.doubts)
     return {
         "plan_file": history.layout.plan_file,
         "run": _run_json(history),
+        "needs_you": [each._asdict() for each in needs],
         "counts": stage_counts(standings),
         "cost_usd": usage_of([a for each in history.attempts.values() for a in each]).cost_usd,
         "tasks": [_task_json(history, each) for each in standings],
@@ -78,6 +82,7 @@ def show_status(history: History, out: Output) -> None:
     status = status_json(history)
     colour = _RUN_COLOURS.get(history.state) if history.state else None
     out.line(describe_run(history), lead=f"{disk.shown(history.layout.plan)}: ", colour=colour)
+    show_needs([Need(**each) for each in status["needs_you"]], out)
     out.line()
     _show_tasks(status["tasks"], out)
     out.line()

@@ -1,0 +1,256 @@
+"""`--commit`: one whole commit for each task, of its change alone.
+
+The hooks judge the commit before the task lands, in a checkout of their own, so that what they
+reformat is checked and lands too. The commit itself is made right after the landing.
+"""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from planwave.attempt.services import Services
+from planwave.core.values import Attempt, Change, combined
+from planwave.graph.errors import PlanwaveError
+from planwave.graph.selection import Footprint
+from planwave.graph.task import Task
+from planwave.graph.text import listed, one_line
+from planwave.system import disk
+from planwave.system.processes import PID_FILE, Processes, Stop, StoppedError, shell, tail
+from planwave.workspace import commits, hooks
+from planwave.workspace.commits import Draft, NotCommittedError
+from planwave.workspace.git import Git, plain_environment
+from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.pool import Pool
+from planwave.workspace.target import Target
+from planwave.workspace.workspace import Workspace
+
+_ROUNDS = 3
+_LOG = "commit.log"
+
+
+class Committer:
+    def __init__(self, services: Services, target: Target, pool: Pool) -> None:
+        """`pool` lends the checkouts in which hooks run."""
+        self._services, self._target, self._pool = services, target, pool
+        self._project = services.project
+        self._hooks = hooks.Hooks(self._project)
+
+    def ask_hooks(self, attempt: Attempt, task: Task, footprint: Footprint | None) -> list[Change]:
+        """Let the hooks judge the commit, and return their rewrites as changes to the work."""
+        attempt.commit_message, attempt.commit_refusal = _message(attempt, task), ""
+        if not (attempt.work.changes and self._hooks.exist(hooks.BEFORE)):
+            return []
+        try:
+            draft = commits.draft(self._project, attempt.work.changes)
+            rewrites = self._commit_on_trial(attempt, draft) if draft.changes else []
+            return self._fitted(attempt, rewrites, footprint)
+        except (PlanwaveError, OSError) as error:
+            attempt.commit_message, attempt.commit_refusal = "", str(error)
+            return []
+
+    def commit(self, attempt: Attempt) -> str:
+        """Commit a change that has landed, and return the commit. If not, a note says why."""
+        with _noting_refusal(attempt):
+            if attempt.commit_refusal:
+                raise NotCommittedError(attempt.commit_refusal)
+            while draft := self._draft(attempt):
+                title = attempt.commit_message.partition("\n")[0]
+                if made := commits.commit(
+                    self._project, draft, title, lambda words: self._git(attempt, words)
+                ):
+                    self._update_index(attempt, [change.path for change in draft.changes])
+                    return made
+        return ""
+
+    def commit_late(self, attempt: Attempt, task: Task) -> str:
+        """Commit a change that a killed run landed, which may not have asked the hooks."""
+        if not (attempt.commit_message or attempt.commit_refusal):
+            try:
+                self.ask_hooks(attempt, task, None)
+            except StoppedError:
+                attempt.commit_refusal = "the run was interrupted"
+        return self.commit(attempt)
+
+    def tell_hooks(self, attempt: Attempt, commit: str) -> None:
+        """Run the `post-commit` hook. As in git, its result changes nothing."""
+        if self._hooks.exist([hooks.AFTER]):
+            with suppress(PlanwaveError, OSError, StoppedError), self._checkout(commit, ()) as at:
+                hook = self._hooks.program(at, hooks.AFTER)
+                self._run(attempt, shell('"$1"', str(hook)), at.path, self._hooks.variables(at))
+
+    def run_command(self, attempt: Attempt, task: Task) -> None:
+        """Hand a landed change to `commit_command`, with the user's unfinished edits saved."""
+        layout, project = self._services.layout, self._project
+        with _noting_refusal(attempt), self._target.committing(in_place=attempt.in_place) as before:
+            if not (draft := self._draft(attempt)):
+                return
+            own = {change.path: change for change in attempt.work.changes}
+            if mixed := [change.path for change in draft.changes if change != own[change.path]]:
+                raise NotCommittedError(f"there are other edits too in {listed(mixed)}")
+            edits = project.objects.diff(draft.head, before.tree) if draft.head else []
+            edits = [c for c in edits if c.old and c.path not in own and c.old.mode != "160000"]
+            paths = [change.path for change in draft.changes]
+            about = {
+                "PLANWAVE_TASK_ID": str(attempt.task),
+                "PLANWAVE_COMMIT_MESSAGE": _message(attempt, task),
+                **self._services.variables,
+            }
+            command = shell(self._services.settings.commit_command, *paths)
+            with self._saving(attempt, edits):
+                # Ctrl-C lets it finish, or a hook could leave the user's edits stashed.
+                text = "".join(f"{path}\n" for path in paths)
+                self._run(attempt, command, layout.root, plain_environment() | about, text, Stop())
+
+    @contextmanager
+    def _saving(self, attempt: Attempt, edits: Sequence[Change]) -> Iterator[None]:
+        """Keep a patch of these edits during the block, and after it unless they are intact."""
+        root, folder = self._project.root, self._project.root / attempt.folder
+        for left in folder.glob("unfinished-*.diff"):
+            attempt.work.notes.append(
+                f"a run was killed during commit_command; your unfinished edits as they were "
+                f"then are in {left.relative_to(root)}"
+            )
+        if not edits:
+            yield
+            return
+        names = (folder / f"unfinished-{number}.diff" for number in count(1))
+        saved = next(name for name in names if not name.exists())
+        folder.mkdir(parents=True, exist_ok=True)
+        with open(saved, "wb") as file:
+            self._project.objects.save_patch(edits, file.fileno())
+        disk.flush([saved, folder])
+        try:
+            yield
+        finally:
+            now = self._project.current(edits)
+            if lost := [change.path for change in edits if now[change.path] != change.new]:
+                attempt.work.notes.append(
+                    f"{listed(lost)} changed during commit_command; your unfinished edits as "
+                    f"they were before are in {saved.relative_to(root)}"
+                )
+            else:
+                saved.unlink()
+
+    def _draft(self, attempt: Attempt) -> Draft | None:
+        """Return what there is to commit now, if anything."""
+        if self._target.elsewhere() or commits.operation_under_way(self._project):
+            raise NotCommittedError("the branch was switched or a merge or rebase is under way")
+        draft = commits.draft(self._project, attempt.work.changes)
+        self._update_index(attempt, draft.stale_in_index)
+        note = f"left uncommitted, as ignored or in a submodule: {listed(draft.unversioned)}"
+        if draft.unversioned and note not in attempt.work.notes:
+            attempt.work.notes.append(note)
+        return draft if draft.changes else None
+
+    def _commit_on_trial(self, attempt: Attempt, draft: Draft) -> list[Change]:
+        """Commit in a private checkout, again if a hook fails after reformatting something."""
+        rewrites: list[Change] = []
+        for left in reversed(range(_ROUNDS)):
+            staged = combined(draft.changes, rewrites)
+            with self._checkout(draft.head, staged) as at:
+                self._hooks.hold_back_last(at)
+                command = ["git", "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace"]
+                try:
+                    variables, message = self._hooks.variables(at), attempt.commit_message
+                    self._run(attempt, [*command, "--file=-"], at.path, variables, message)
+                except NotCommittedError:
+                    if not (left and (more := self._hooks.rewritten(at, staged))):
+                        raise
+                    rewrites = combined(rewrites, more)
+                    continue
+                in_files = self._hooks.rewritten(at, staged)
+                git = Git(at.path).configured("core.hooksPath=/dev/null")
+                said = git.line("cat-file", "commit", "HEAD").partition("\n\n")[2]
+                attempt.commit_message = f"{said}\n"
+                git.run("reset", "--quiet", "--hard")  # some hooks format only the index
+                return combined(rewrites, self._hooks.rewritten(at, staged), in_files)
+        raise AssertionError
+
+    def _fitted(
+        self, attempt: Attempt, rewrites: Sequence[Change], footprint: Footprint | None
+    ) -> list[Change]:
+        """Return the hooks' rewrites as changes on top of the work, less what is not the task's."""
+        own = {change.path: change.new for change in attempt.work.changes}
+        further = [change for change in rewrites if change.path not in own]
+        # With no declared paths, every file that a hook ever reformats would become this task's.
+        bound = Footprint(footprint.paths if footprint else (), inferred=False)
+        refused = self._services.judge.refused(bound, [c.path for c in further], own)
+        now = self._project.current(further)
+        left_out = {
+            c.path
+            for c in further
+            if c.path in refused
+            or now[c.path] != c.old
+            or self._services.layout.is_bookkeeping(c.path)
+        }
+        note = f"a hook also changed {listed(sorted(left_out))}, which is left out of the commit"
+        if left_out and note not in attempt.work.notes:
+            attempt.work.notes.append(note)
+        try:
+            wanted = (change for change in rewrites if change.path not in left_out)
+            fitted = rebase(self._project.objects, wanted, own)
+        except ConflictError as error:
+            raise NotCommittedError(f"a hook rewrote your edits in {listed(error.paths)}") from None
+        if fitted and footprint is None:
+            raise NotCommittedError(f"a hook rewrote {listed(c.path for c in fitted)} too late")
+        return fitted
+
+    @contextmanager
+    def _checkout(self, head: str, staged: Sequence[Change]) -> Iterator[Workspace]:
+        with self._pool.borrow() as workspace, self._project.pruner.sparing():
+            ignored = self._target.snapshot().ignored
+            self._hooks.check_out(workspace, self._target.branch, head, staged, ignored)
+            yield workspace
+
+    def _git(self, attempt: Attempt, words: list[str]) -> str:
+        """Run the user's git, which may wait for a signing key, and return its last line."""
+        root, message = self._project.root, attempt.commit_message
+        self._run(attempt, ["git", *words], root, plain_environment(), message, Stop())
+        return tail(root / attempt.folder / _LOG, 100).split()[-1]
+
+    def _run(
+        self,
+        attempt: Attempt,
+        command: Sequence[str],
+        within: Path,
+        variables: Mapping[str, str],
+        text: str = "",
+        stop: Stop | None = None,
+    ) -> None:
+        """Run a command with `text` as its input, and raise unless it exits 0."""
+        folder = self._project.root / attempt.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "commit.in").write_bytes(os.fsencode(text))
+        ended = Processes(attempt.tag, folder / PID_FILE, stop or self._services.stop).run(
+            command,
+            within,
+            variables,
+            timeout=self._services.settings.timeout,
+            output=folder / _LOG,
+            stdin=folder / "commit.in",
+        )
+        if ended.fault:
+            raise NotCommittedError(
+                f"the commit {ended.fault}: {one_line(tail(folder / _LOG, 300))}"
+            )
+
+    def _update_index(self, attempt: Attempt, paths: Sequence[str]) -> None:
+        if not commits.update_index(self._project, paths):
+            fix = f"to catch it up, run git reset -- {shlex.join(paths)}"
+            attempt.work.notes.append(f"committed, but your index was locked; {fix}")
+
+
+def _message(attempt: Attempt, task: Task) -> str:
+    title = f"{attempt.task}: {one_line(task.subject)}".strip()
+    return f"{title}\n\n{attempt.work.log}".strip() + "\n"
+
+
+@contextmanager
+def _noting_refusal(attempt: Attempt) -> Iterator[None]:
+    try:
+        yield
+    except (PlanwaveError, OSError) as error:
+        attempt.work.notes.append(f"not committed, as {error}")

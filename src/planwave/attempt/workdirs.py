@@ -1,0 +1,30 @@
+"""Gives each attempt its place to work: a workspace from the pool, or the user's own tree."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from planwave.attempt.in_place import InPlace, Neighbours
+from planwave.attempt.isolated import Isolated
+from planwave.attempt.services import Services
+from planwave.attempt.workdir import Workdir
+from planwave.graph.selection import Footprint
+from planwave.workspace.pool import Pool
+
+
+class Workdirs:
+    def __init__(self, services: Services, folder: Path, *, in_place: bool) -> None:
+        self._services = services
+        self._pool = None if in_place else Pool(services.project, folder)
+        self._neighbours = Neighbours()
+
+    def take(
+        self, stack: ExitStack, footprint: Footprint, logs: Path, documents: Sequence[str] = ()
+    ) -> Workdir:
+        """Return a workdir, which is given back when the stack is closed."""
+        stack.enter_context(self._services.project.pruner.sparing())
+        if self._pool:
+            workspace = stack.enter_context(self._pool.borrow())
+            return Isolated(self._services, footprint, workspace, documents)
+        here = InPlace(self._services, footprint, logs, self._neighbours)
+        return stack.enter_context(self._neighbours.among(here))

@@ -1,0 +1,147 @@
+"""A private checkout for the user's commit hooks, which holds one commit and nothing unfinished.
+
+Hooks stash, rewrite and stage whatever they find. Here they find the user's settings, branch name
+and installed tools, but their stash, index and files are their own.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from planwave.core.values import Change, combined
+from planwave.graph.touches import TouchIndex
+from planwave.system.places import STATE_FOLDER
+from planwave.workspace.checkout import Snapshot
+from planwave.workspace.environment import editable_folders, put_first
+from planwave.workspace.files import real_parent
+from planwave.workspace.git import Git, plain_environment
+from planwave.workspace.ignored import files_at
+from planwave.workspace.project import Project
+from planwave.workspace.workspace import Workspace
+
+BEFORE = ("pre-commit", "prepare-commit-msg", "commit-msg")
+AFTER = "post-commit"
+_SETTINGS = (".pre-commit-config.y*ml", "*lefthook*.*ml", ".lintstagedrc*", ".overcommit.yml")
+"""Hook managers' files, without which they fail. They are copied in even if not committed."""
+_NOT_LINKED = (STATE_FOLDER, "__pycache__")
+_MAX_COPIED = 1 << 20
+
+
+class Hooks:
+    """The user's hooks."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        repository = project.repository
+        given = os.path.expanduser(repository.config.get("core.hookspath", ""))
+        usual = (repository.common_dir or project.root) / "hooks"
+        self._folder = Path(os.path.normpath(project.root / given)) if given else usual
+        self._place = self._folder
+        """Where they lie in a checkout. A script often finds the project from its own path."""
+        if self._folder == usual:
+            self._place = Path(".git/hooks")
+        elif self._folder.is_relative_to(project.root):
+            self._place = self._folder.relative_to(project.root)
+
+    def exist(self, names: Sequence[str]) -> bool:
+        # Newer versions of git also take hooks from the settings.
+        config = self._project.repository.config
+        configured = (value for key, value in config.items() if re.fullmatch(r"hook\..*event", key))
+        return any(os.access(self._folder / name, os.X_OK) for name in names) or any(
+            each in names for each in configured
+        )
+
+    def program(self, workspace: Workspace, name: str) -> Path:
+        return workspace.path / self._place / name
+
+    def variables(self, workspace: Workspace) -> dict[str, str]:
+        variables = plain_environment() | {"PWD": str(workspace.path)}
+        put_first(variables, "PYTHONPATH", [workspace.path / each for each in self._editable])
+        return variables
+
+    @cached_property
+    def _editable(self) -> list[Path]:
+        variables = plain_environment()
+        put_first(variables, "PATH", [self._project.root / ".venv/bin"])
+        return editable_folders(self._project.root, variables)
+
+    def check_out(
+        self,
+        workspace: Workspace,
+        branch: str,
+        head: str,
+        staged: Sequence[Change],
+        ignored: Sequence[str],
+    ) -> None:
+        """Make a workspace a checkout of `head` with these changes staged, and the hooks in it."""
+        project, objects = self._project, self._project.objects
+        tree = objects.git.line("rev-parse", f"{head}^{{tree}}") if head else objects.tree({})
+        workspace.reset(Snapshot(tree, head or None), TouchIndex(), staged)
+        linked = [i.rstrip("/") for i in ignored if not set(i.split("/")) & set(_NOT_LINKED)]
+        files = project.repository.git_dir_files(objects.folder, None)
+        # A rule such as `build/` does not match a link to that folder.
+        rules = "".join("\n/" + re.sub(r"([][*?\\ ])", r"\\\1", each) for each in linked)
+        files["info/exclude"] = files.get("info/exclude", b"") + os.fsencode(f"{rules}\n")
+        files["packed-refs"] = project.refs(head or None)
+        files["HEAD"] = os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{head}\n")
+        if branch and head:
+            files[f"refs/heads/{branch}"] = f"{head}\n".encode()
+        workspace.give_repository(files)
+        workspace.tidy = False
+        if "core.hookspath" in project.repository.config:
+            Git(workspace.path).run("config", "core.hooksPath", str(self._place))
+        self._copy_hooks(workspace.path)
+        for source in (path for name in _SETTINGS for path in project.root.glob(name)):
+            _provide(source, workspace.path / source.name)
+        for item in linked:
+            if real_parent(target := workspace.path / item) == target.parent:
+                _provide(project.root / item, target)
+
+    def hold_back_last(self, workspace: Workspace) -> None:
+        """Keep `post-commit` from running in a checkout, since it may publish the commit."""
+        if not os.access(self.program(workspace, AFTER), os.X_OK):
+            return
+        (folder := workspace.path / ".git/early-hooks").mkdir()
+        for name in BEFORE:
+            if os.access(hook := self.program(workspace, name), os.X_OK):
+                (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n')
+                (folder / name).chmod(0o755)
+        Git(workspace.path).run("config", "core.hooksPath", str(folder))
+
+    def rewritten(self, workspace: Workspace, staged: Sequence[Change]) -> list[Change]:
+        """Return what has become of the files that were there, since the checkout."""
+        undone = [Change(c.path, c.new, c.old) for c in staged]
+        return [c for c in combined(undone, workspace.changes(TouchIndex())[0]) if c.old]
+
+    def _copy_hooks(self, checkout: Path) -> None:
+        if self._place.is_absolute():
+            return
+        # husky's hooks in `.husky/_` call the scripts one folder up.
+        up = self._place.name == "_"
+        source, place = (e.parent if up else e for e in (self._folder, self._place))
+        for name in files_at(source, "."):
+            file, target = source / name, checkout / place / name
+            if os.path.lexists(target) or not file.is_file():
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            real = Path(os.path.realpath(file))
+            inside = file.is_symlink() and real.is_relative_to(self._project.root)
+            if inside and (own := checkout / real.relative_to(self._project.root)).is_file():
+                target.symlink_to(own)
+            elif file.is_symlink() and not inside:
+                target.symlink_to(real)
+            else:
+                shutil.copy2(file, target)
+
+
+def _provide(source: Path, target: Path) -> None:
+    """Make one of the user's files or folders appear in a checkout that has its folder."""
+    if target.parent.is_dir() and not os.path.lexists(target):
+        if source.is_file() and source.stat().st_size <= _MAX_COPIED:
+            shutil.copy2(source, target)
+        else:
+            target.symlink_to(source)
