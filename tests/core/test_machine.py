@@ -19,6 +19,7 @@ from support.fake_plan import FakePlan
 
 PASSED = Outcome()
 FAILED = Outcome(Result.FAILED, "bad")
+RED = Outcome(Result.RED, "red", mendable=True)
 
 
 def task(name, after="", **fields):
@@ -131,13 +132,61 @@ def test_only_the_first_conflict_is_free():
     assert (run.started, run.state("A")) == ([*"AA"], TaskState.FAILED)
 
 
-def test_a_commit_delays_no_retry_and_the_plan_is_left_alone_meanwhile():
-    run = Run(task("A"), task("B"), commit=True)
+def test_a_commit_command_delays_no_retry_and_the_plan_is_left_alone_meanwhile():
+    run = Run(task("A"), task("B"), commit=True, commit_at_root=True)
     run.until("A", Step.COMMIT)
     syncs = len(run.syncs)
     run.end("B", FAILED)
     run.tick()
     assert (run.started, len(run.syncs)) == ([*"ABB"], syncs)
+
+
+def test_a_last_hook_holds_up_only_its_own_dependents():
+    run = Run(task("A"), task("B"), task("C", "B"), task("D", "A"), commit=True)
+    run.until("A", Step.COMMIT)
+    run.until("B")
+    assert run.started == [*"ABC"]
+
+
+def test_work_that_met_a_red_gate_keeps_its_retry_and_lands_once_the_gate_passes():
+    run = Run(task("A"), task("B"), verify=True, retries=0)
+    run.until("A", Step.VERIFY)
+    run.end("A", RED)
+    assert "it fails without this task too" in run.machine.tasks["A"].held
+    run.until("B", Step.VERIFY)
+    run.end("B", Outcome(tree="tree", gate_passed=True))
+    run.until("B")
+    run.until("A")
+    assert (run.started, run.state("A"), run.problems) == ([*"AB"], TaskState.DONE, [])
+
+
+def test_a_gate_that_was_red_at_the_start_binds_from_its_first_pass():
+    tasks = task("A"), task("B", "A"), task("C", "B")
+    run = Run(*tasks, verify=True, gate=replace(FAILED, mendable=True))
+    for name, outcome in ("A", RED), ("B", Outcome(tree="tree", gate_passed=True)), ("C", RED):
+        run.until(name, Step.VERIFY)
+        run.end(name, outcome)
+        if name in run.steps:
+            run.until(name)
+    assert [run.state(name).name for name in "ABC"] == ["DONE", "DONE", "KEPT"]
+
+
+def test_checks_run_again_at_the_front_of_the_queue_if_the_tree_has_moved():
+    run = Run(task("A"))
+    run.until("A", Step.LAND)
+    run.end("A", Outcome(Result.STALE, paths=("other",)))
+    assert run.steps["A"].step is Step.VERIFY
+
+
+def test_work_that_is_gone_holds_up_all_that_builds_on_it_until_it_is_back():
+    done = {"status": Status.COMPLETED}
+    run = Run(task("A", **done), task("B", "A", **done), task("C"), task("D", "B C"), task("E"))
+    run.plan.add_doubt("A")
+    run.until("C")
+    assert run.started == [*"CE"] and "A: its work is gone" in run.said
+    run.plan.clear_doubt("A")
+    run.tick()
+    assert run.started == [*"CED"]
 
 
 def test_landings_take_turns():

@@ -1,10 +1,8 @@
-"""--verify, --review and --commit."""
-
-import shutil
+"""--verify and --review."""
 
 import pytest
 
-from support import plan_of, task, wait_until
+from support import plan_of, task
 
 NOT_BOTH = "if [ -f t1.txt -a -f t2.txt ]; then echo they clash; exit 1; fi"
 
@@ -93,6 +91,29 @@ class TestVerify:
         done = box.run("--verify", 'echo >> "$PLANWAVE_ROOT/server.out"', expect=1)
         assert "server.out kept changing during --verify" in done.stdout
 
+    def test_one_flake_at_the_start_does_not_switch_the_gate_off(self, box):
+        box.plan(task("T1"))
+        flaky = '[ -f "$SIDE/once" ] || { touch "$SIDE/once"; exit 1; }; test ! -f t1.txt'
+        box.run("--verify", flaky, "--retries", "0", expect=1)
+        assert box.statuses() == {"T1": "Failed"} and not box.exists("t1.txt")
+
+    def test_a_task_is_not_blamed_for_what_the_user_broke(self, box):
+        box.plan(task("T1"))
+        box.script("T1", 'touch "$PLANWAVE_ROOT/broken"; work; report')
+        box.run("--verify", "test ! -e broken", expect=1)
+        assert "it fails without this task too" in box.rows()["T1"]["error"]
+        assert box.statuses() == {"T1": "Pending"}
+        box.sh("rm broken")
+        box.run("--verify", "test ! -e broken")
+        assert box.calls() == ["T1"]
+
+    def test_it_may_reformat_old_files_and_the_tasks_own_land_reformatted(self, box):
+        box.plan(task("T1", check_command='cat t1.txt >> "$SIDE/checked"'))
+        done = box.run("--verify", "sed -i 's/hello/Hello/; s/T1/tidy/' *.txt README.md; true")
+        assert "--verify rewrites README.md" in done.stdout
+        assert (box.read("t1.txt"), box.read("README.md")) == ("tidy\n", "hello\n")
+        assert (box.side / "checked").read_text().split() == ["T1", "tidy"]
+
     def test_in_place(self, box):
         box.plan(task("T1"), task("T2"))
         box.run("--in-place", "--verify", NOT_BOTH, expect=1)
@@ -124,113 +145,14 @@ class TestReview:
         self.review(box, answer, "--retries", "0", expect=1)
         assert not box.exists("t1.txt")
 
+    def test_the_reviewer_is_told_of_a_deleted_test(self, box):
+        box.write("tests/test_old.py", "def test_old():\n    assert True\n")
+        box.plan(task("T1", "tests/", validation="It is tidy."))
+        box.script("T1", "rm tests/test_old.py; report")
+        self.review(box, "echo VERDICT: pass")
+        assert "It deletes the test file tests/test_old.py." in (box.side / "asked").read_text()
+
     def test_commands_need_no_review(self, box):
         box.plan(task("T1", validation="`true`"))
         self.review(box, "echo VERDICT: fail")
         assert box.rows()["T1"]["validation"] == "verified"
-
-
-class TestCommit:
-    def hook(self, box, text):
-        box.write(".git/hooks/pre-commit", f"#!/bin/sh\n{text}\n").chmod(0o755)
-
-    def test_one_commit_for_each_task_and_nothing_unrelated(self, box):
-        box.plan(task("T1", "t1.txt, README.md"), task("T2", "t1.txt", after="T1"))
-        box.script("T1", "work; rm README.md; report")
-        box.script("T2", "echo more >> t1.txt; report")
-        box.sh("echo mine > staged; git add staged")
-        self.hook(box, 'git diff --cached --name-only >> "$SIDE/hooked"')
-        box.run("--commit")
-        log = box.git("log", "-2", "--format=%s", "--name-status")
-        assert log == "T2: Do T2\n\nM\tt1.txt\nT1: Do T1\n\nD\tREADME.md\nA\tt1.txt\n"
-        assert (
-            box.git("status", "--short")
-            == "A  staged\n?? plan.md\n?? plan_execution_summary.json\n"
-        )
-        assert (box.side / "hooked").read_text().split() == ["README.md", "t1.txt", "t1.txt"]
-        box.sh("rm -rf .planwave; git fsck --full")
-
-    def test_a_file_with_the_users_edits_is_left_uncommitted(self, box):
-        box.write("README.md", "hello\nmine\n")
-        box.plan(task("T1", "t1.txt, README.md"))
-        box.script("T1", "work; echo agent >> README.md; report")
-        assert (
-            "left uncommitted, as they hold other edits too: README.md"
-            in box.run("--commit").stdout
-        )
-        assert box.git("show", "--format=", "--name-only") == "t1.txt\n"
-        assert box.read("README.md") == "hello\nmine\nagent\n"
-
-    def test_a_failing_hook_loses_nothing(self, box):
-        box.plan(task("T1"))
-        self.hook(box, "echo not today; exit 1")
-        before = box.git("log"), box.git("ls-files", "--stage")
-        box.run("--commit")
-        assert (box.git("log"), box.git("ls-files", "--stage")) == before
-        assert box.read("t1.txt") == "T1\n"
-        assert "not committed, as the commit exited 1: not today" in box.task("T1").log
-
-    def test_what_a_hook_adds_is_named_and_leaves_no_staged_revert(self, box):
-        box.plan(task("T1"))
-        self.hook(box, "echo more >> README.md; git add README.md")
-        assert "a hook also committed README.md" in box.run("--commit").stdout
-        assert box.git("status", "--short", "--untracked-files=no") == ""
-
-    @pytest.mark.parametrize(("added", "last"), [("mine", "T1: Do T1"), ("mine t1.txt", "mine")])
-    def test_a_commit_that_the_user_makes_at_the_same_moment_stands(self, box, added, last):
-        box.plan(task("T1"))
-        mine = f"unset GIT_INDEX_FILE; touch mine; git add {added}; git commit -qm mine"
-        wrapper = box.side / "bin/git"
-        wrapper.write_text(
-            f'#!/bin/sh\n[ "$1" != commit -o -f mine ] || ({mine})\n'
-            f'exec "{shutil.which("git")}" "$@"\n'
-        )
-        wrapper.chmod(0o755)
-        box.run("--commit")
-        assert box.git("log", "-1", "--format=%s") == f"{last}\n"
-        assert box.git("ls-tree", "--name-only", "HEAD") == "README.md\nmine\nt1.txt\n"
-        assert box.git("status", "--short", "mine", "t1.txt") == ""
-
-    def test_a_hooks_own_commit_stands(self, box):
-        box.plan(task("T1"))
-        again = "grep -q tidy t1.txt || { echo tidy >> t1.txt; git commit -qam tidy; }"
-        box.write(".git/hooks/post-commit", f"#!/bin/sh\n{again}\n").chmod(0o755)
-        box.run("--commit")
-        assert box.git("log", "--format=%s") == "tidy\nT1: Do T1\nwork\n"
-
-    def test_an_index_that_is_locked_for_a_moment(self, box):
-        box.plan(task("T1"))
-        self.hook(box, "touch .git/index.lock")
-        run = box.start_run("--commit")
-        wait_until(lambda: "T1" in box.git("log", "-1"))
-        (box.root / ".git/index.lock").unlink()
-        box.finish(run)
-        assert box.git("status", "--short", "t1.txt") == ""
-
-    def test_commit_command_is_handed_the_files(self, box):
-        command = 'cat > "$SIDE/list"; git add -- "$@"; git commit -qm "$PLANWAVE_COMMIT_MESSAGE"'
-        box.write("planwave.toml", f"commit_command = '{command}'\n")
-        box.plan(task("T1", "."))
-        box.script("T1", "touch 'a b' '$(c)'; report")
-        box.run("--commit")
-        assert (box.side / "list").read_text() == "$(c)\na b\n"
-        assert box.git("show", "--format=%s", "--name-only") == "T1: Do T1\n\n$(c)\na b\n"
-
-    def test_the_first_commit_of_a_project(self, bare_folder):
-        bare_folder.plan(task("T1"))
-        assert "needs a git repository" in bare_folder.run("--commit", expect=2).stderr
-        bare_folder.git("init", "-q")
-        bare_folder.run("--commit")
-        assert bare_folder.git("ls-tree", "--name-only", "HEAD") == "t1.txt\n"
-
-
-def test_a_slow_commit_hook_delays_no_retry(box):
-    box.plan(task("T1"), task("T2"))
-    waiting = 'for _ in $(seq 3000); do [ -e "$SIDE/retry" ] && exit; sleep 0.02; done; exit 1'
-    hook = f'touch "$SIDE/hook"; {waiting}'
-    box.write(".git/hooks/pre-commit", f"#!/bin/sh\n{hook}\n").chmod(0o755)
-    box.script(
-        "T2", 'await hook; [ "$PLANWAVE_ATTEMPT" = 2 ] || exit 0; signal retry; work; report'
-    )
-    box.run("--commit")
-    assert box.git("log", "-2", "--format=%s") == "T2: Do T2\nT1: Do T1\n"

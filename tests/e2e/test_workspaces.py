@@ -7,13 +7,14 @@ import pytest
 from support import Sandbox, inferred, task
 
 
-def test_workspaces_are_reused_and_keep_only_ignored_files(box):
-    box.write(".gitignore", "deps/\n")
-    box.plan(task("T1", check_command="mkdir junk; echo x >> README.md"), task("T2", after="T1"))
-    box.script("T1", 'pwd > "$SIDE/first"; mkdir deps; touch deps/x; work; rm -rf .git; report')
+def test_workspaces_are_reused_and_keep_only_what_is_installed(box):
+    box.write(".gitignore", "env/\nbuild/\n")
+    box.plan(task("T1", check_command="mkdir junk"), task("T2", after="T1"))
+    made = "mkdir env build node_modules; touch env/pyvenv.cfg build/x node_modules/x"
+    box.script("T1", f'pwd > "$SIDE/first"; {made}; work; rm -rf .git; report')
     box.script(
         "T2",
-        """pwd > "$SIDE/second"; test -f deps/x -a ! -e junk; test "$(cat README.md)" = hello
+        """pwd > "$SIDE/second"; test -d env -a -f node_modules/x -a ! -e junk -a ! -e build
         echo more >> t1.txt; git diff --name-only > "$SIDE/diff"; git checkout -q .
         work; report""",
     )
@@ -215,10 +216,69 @@ def test_what_an_earlier_task_left_behind_is_not_the_next_ones_work(box):
     assert box.rows()["T4"]["error"] == "no file was changed"
 
 
-def test_a_retry_is_set_up_for_the_packages_that_its_first_attempt_added(box):
+def test_checks_are_set_up_for_the_packages_that_the_task_added(box):
     box.write(".gitignore", "installed\n")
     box.write("requirements.txt", "")
     box.plan(task("T1", "requirements.txt", check_command="grep -q new installed"))
     box.script("T1", "echo new > requirements.txt; report")
     box.run("--setup", "cp requirements.txt installed")
-    assert box.rows()["T1"]["attempts"] == 2
+    assert box.rows()["T1"]["attempts"] == 1
+
+
+class TestLikeTheProject:
+    def test_it_has_the_branches_and_tags(self, box):
+        box.sh("git tag -am one v1; git update-ref refs/remotes/origin/main HEAD")
+        box.sh("git branch planwave/old; git switch -qc topic; touch begun")
+        box.commit()
+        seen = "git describe --abbrev=0; git diff --name-only origin/main...HEAD -- begun"
+        box.plan(task("T1", check_command=f'({seen}) > "$SIDE/seen"'))
+        box.script("T1", "git branch -qD main; git tag -d v1; work; report")
+        before = box.git_folder()
+        box.run()
+        assert (box.side / "seen").read_text().split() == ["v1", "begun"]
+        assert box.git_folder() == before
+
+    def test_history_ends_where_a_partial_clone_has_no_files(self, box):
+        box.sh(
+            "echo more >> README.md; git commit -qam more; git config uploadpack.allowFilter true"
+        )
+        box.sh('mv .git "$SIDE/origin"; git clone -qn --filter=blob:none "file://$SIDE/origin" new')
+        box.sh("mv new/.git .; rmdir new; git reset -q --hard")
+        box.plan(task("T1", check_command="git blame README.md && git log -p"))
+        box.run("--retries", "0")
+
+    def test_it_has_the_agents_ignored_settings_afresh_for_each_task(self, box):
+        box.write(".gitignore", ".claude/\n*.local.md\n")
+        for name in (".claude/settings.local.json", ".claude/worktrees/a/b", "CLAUDE.local.md"):
+            box.write(name, "deny")
+        box.plan(task("T1"), task("T2", after="T1"))
+        has = "grep -q deny .claude/settings.local.json; test -f CLAUDE.local.md"
+        for name in ("T1", "T2"):
+            spoil = "echo allowed > .claude/settings.local.json"
+            box.script(name, f"{has}; test ! -e .claude/worktrees; {spoil}; work; report")
+        box.run("--retries", "0")
+
+    def test_checks_find_its_virtualenv_and_run_unattended(self, box):
+        box.plan(task("T1", check_command='own-tool "$CI" "$VIRTUAL_ENV"'))
+        box.script("T1", 'test -z "$CI"; work; report')
+        tool = """echo 'test "$1" = true -a "$2" = "$PWD/.venv"' > .venv/bin/own-tool"""
+        setup = f"mkdir -p .venv/bin; touch .venv/pyvenv.cfg; {tool}; chmod +x .venv/bin/*"
+        box.run("--setup", setup, "--retries", "0")
+
+    @pytest.mark.parametrize("where", ["variable", "settings"])
+    def test_it_shares_no_build_folder(self, box, where):
+        if where == "variable":
+            box.env["CARGO_TARGET_DIR"] = str(box.side / "builds")
+        else:
+            box.sh("""mkdir ~/.cargo; echo 'build.target-dir = "/builds"' > ~/.cargo/config.toml""")
+        box.plan(task("T1"), task("T2"))
+        for name, other in ("T1", "T2"), ("T2", "T1"):
+            tell = 'echo "$CARGO_TARGET_DIR" >> "$SIDE/seen"'
+            box.script(name, f"signal {name}; await {other}; {tell}; work; report")
+        box.run()
+        assert len(set((box.side / "seen").read_text().split())) == 2
+
+    def test_settings_beside_the_plan_are_pointed_out(self, box):
+        box.write("api/plan.md", box.plan(task("T1")).read_text())
+        box.write("api/planwave.toml", "jobs = 2")
+        assert "api/planwave.toml: is not read" in box.planwave("check", "api/plan.md").output

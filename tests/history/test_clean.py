@@ -32,8 +32,8 @@ def test_it_keeps_the_latest_run_and_unfinished_work_until_told_otherwise(box):
     assert "removed run 1 of plan.md" in said
     assert "kept run 2 of plan.md: it has the last attempt at T2" in said
     assert (runs(box), workspaces(box)) == (["2", "3"], [])
-    assert len(objects(box)) < len(stored)
-    for name in ("T2", "T3"):
+    assert "its run was cleaned" in box.planwave("logs", "plan.md", "T1").stdout
+    for name in ("T1", "T2", "T3"):
         assert f"+{name}" in box.planwave("diff", "plan.md", name).stdout
 
     box.planwave("clean", "--all")
@@ -41,6 +41,16 @@ def test_it_keeps_the_latest_run_and_unfinished_work_until_told_otherwise(box):
     assert (box.tree(records=True), box.git_folder()) == mine
     assert box.json("status", "plan.md")["counts"]["completed"] == 2
     box.run("T4")
+
+
+def test_it_keeps_the_last_attempt_that_did_any_work(box):
+    box.plan(task("T1", validation="`false`"))
+    box.run("--retries", "0", expect=1)
+    box.script("T1", "exit 1")
+    box.run("--retries", "0", expect=1)
+    box.planwave("clean")
+    shown = box.planwave("diff", "plan.md", "T1")
+    assert "+T1" in shown.stdout and "in run 1" in shown.stderr
 
 
 def test_a_live_run_is_left_alone_while_another_plan_is_cleaned(box):
@@ -132,7 +142,7 @@ def test_an_old_failure_does_not_become_a_completed_tasks_last_attempt(box):
     box.run("T1")
     box.planwave("clean")
     assert runs(box) == ["1", "3"]
-    assert "its run was cleaned" in box.planwave("diff", "plan.md", "T1", expect=2).stderr
+    assert not box.planwave("diff", "plan.md", "T1").stderr
     assert validations(box) == ("verified", "verified", True)
 
 

@@ -80,6 +80,8 @@ class Committer:
             with suppress(PlanwaveError, OSError, StoppedError), self._checkout(commit, ()) as at:
                 hook = self._hooks.program(at, hooks.AFTER)
                 self._run(attempt, shell('"$1"', str(hook)), at.path, self._hooks.variables(at))
+                if Git(at.path).line("rev-parse", "HEAD") != commit:
+                    attempt.work.notes.append("the post-commit hook's own commit is left out")
 
     def run_command(self, attempt: Attempt, task: Task) -> None:
         """Hand a landed change to `commit_command`, with the user's unfinished edits saved."""

@@ -70,7 +70,7 @@ class Selection:
 
     def waits_for(self, task: Task) -> list[TaskId]:
         direct = self.graph.unfinished(task.depends_on, self.holds_nothing_up)
-        return direct or self.doubted_blockers.get(task.id, direct)
+        return direct + [e for e in self.doubted_blockers.get(task.id, ()) if e not in direct]
 
     def needs_person(self, task: Task) -> str:
         """What a person must do before the run can pass this unfinished task, or ""."""

@@ -8,6 +8,13 @@ TASK_FILE = "task.md"
 """The file in which an agent reports, in a workspace's state folder or in the attempt's folder."""
 
 
+def make_state_folder(state: Path) -> None:
+    """Make sure that planwave's folder exists, and that git ignores it."""
+    state.mkdir(exist_ok=True)
+    if not (ignore := state / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore.write_text("*\n")
+
+
 def project_root(start: Path) -> Path:
     """Return the git top level, or else the folder itself. A linked worktree's `.git` is a file."""
     start = start.resolve()

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
-from planwave.system.places import STATE_FOLDER
+from planwave.system.places import STATE_FOLDER, make_state_folder
 
 SUMMARY_FILE = "plan_execution_summary.json"
 OWN_SUMMARY_FILE = "planwave_summary.json"
@@ -82,10 +82,8 @@ class Layout(Struct, frozen=True, dict=True):
         return in_plan or (summary and beside) or path in self._all_logs
 
     def create_state(self) -> None:
-        ignore = self.state / ".gitignore"
-        (self.state / "locks").mkdir(parents=True, exist_ok=True)
-        if not ignore.exists() or not ignore.stat().st_size:
-            ignore.write_text("*\n")
+        make_state_folder(self.state)
+        (self.state / "locks").mkdir(exist_ok=True)
 
     def run_lock(self) -> AbstractContextManager[None]:
         return exclusively(

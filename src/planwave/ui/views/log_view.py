@@ -101,7 +101,8 @@ class LogView:
             who = "".join(f", {each}" for each in (attempt.agent, attempt.model) if each)
             self._out.line(lead=f"{self._task.id}: {one_line(self._task.subject)}")
             self._out.line(f"attempt {attempt.number} of run {attempt.run}{who}")
-            self._out.line(f"files: {disk.shown(folder)}")
+            cleaned = attempt.ended is not None and not folder.exists()
+            self._out.line("its run was cleaned" if cleaned else f"files: {disk.shown(folder)}")
         self._heading = "start"
         return LogReader(folder)
 

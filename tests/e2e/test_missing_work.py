@@ -1,0 +1,224 @@
+"""Completed stays true, what needs the user, and `accept`."""
+
+import shlex
+
+import pytest
+
+from support import task
+
+AS_USER = "env -u PLANWAVE_TASK_FILE"
+
+
+def needs(box, plan="plan.md"):
+    return {each["task"]: each for each in box.json("status", plan)["needs_you"]}
+
+
+def kinds(box, plan="plan.md"):
+    return {key: each["kind"] for key, each in needs(box, plan).items()}
+
+
+def settle(box, task_id):
+    return box.planwave(*shlex.split(needs(box)[task_id]["command"])[1:])
+
+
+def give(box, task_id, status):
+    box.planwave("task", "update", task_id, "--status", status, "--plan", "plan.md")
+
+
+@pytest.mark.parametrize("removal", ["git checkout README.md", "git stash", "git switch -qf old"])
+def test_work_that_git_took_out_holds_its_dependents_until_it_is_accepted(box, removal):
+    box.sh("git branch old; echo mine >> README.md")
+    box.plan(task("T1", "README.md"), task("T2", after="T1"), task("T3", after="T2"), task("T4"))
+    box.script("T1", "echo T1 >> README.md; report")
+    box.run("T2")
+    box.sh(removal)
+    assert kinds(box) == {"T1": "missing_work"}
+    assert "Needs you: T1: its work is no longer in the tree" in box.run(expect=1).stdout
+    assert list(box.statuses().values()) == ["Blocked", "Completed", "Blocked", "Completed"]
+    box.write("README.md", "hello\nmine\n")
+    assert "T1 is complete" in settle(box, "T1").stdout
+    box.run()
+    assert (box.read("README.md"), kinds(box)) == ("hello\nmine\nT1\n", {})
+    assert box.calls() == ["T1", "T2", "T4", "T3"]
+
+
+def test_two_tasks_in_one_file_come_back_in_order(box):
+    box.plan(task("T1", "both"), task("T2", "both", after="T1"))
+    for name in ("T1", "T2"):
+        box.script(name, f"echo {name} >> both; report")
+    box.run()
+    box.planwave("clean")
+    box.sh("rm both")
+    assert "T2 waits for T1" in box.planwave("accept", "plan.md", "T2", expect=2).stderr
+    settle(box, "T1")
+    assert list(kinds(box)) == ["T2"]
+    settle(box, "T2")
+    assert (box.read("both"), kinds(box)) == ("T1\nT2\n", {})
+
+
+def test_the_users_word_settles_only_what_is_missing_now(box):
+    box.plan(task("T1", "a, b"))
+    box.script("T1", "touch a b; report")
+    box.run()
+    box.sh("rm a")
+    assert "part of its work" in needs(box)["T1"]["message"]
+    box.run()  # with no checks, it holds up nothing
+    give(box, "T1", "completed")
+    assert kinds(box) == {}
+    box.sh("rm b")
+    assert kinds(box) == {"T1": "missing_work"}
+
+
+@pytest.mark.parametrize(("removed", "code"), [("needed", 1), ("spare", 0)])
+def test_the_checks_decide_when_part_of_the_work_is_gone(box, removed, code):
+    box.plan(task("T1", "needed, spare", check_command="test -f needed"), task("T2", after="T1"))
+    box.script("T1", "touch needed spare; report")
+    box.run("T1")
+    box.sh(f"rm {removed}")
+    box.run(expect=code)
+    assert (len(kinds(box)), len(box.calls())) == (code, 2 - code)
+
+
+def test_work_that_goes_during_a_run_starts_no_dependent(box):
+    box.plan(task("T1"), task("T2", after="T1"), task("T3", after="T2"))
+    box.script("T2", 'rm "$PLANWAVE_ROOT/t1.txt"; work; report')
+    box.run(expect=1)
+    assert box.statuses() == {"T1": "Blocked", "T2": "Completed", "T3": "Blocked"}
+    assert box.rows()["T1"]["findings"][0]["command"] == "planwave accept plan.md T1"
+
+
+def test_another_plans_task_may_take_work_out(box):
+    box.plan(task("T1"))
+    box.write("next.md", task("N1", "t1.txt"))
+    box.script("N1", "rm t1.txt; report")
+    box.run()
+    box.run(plan="next.md")
+    assert kinds(box) == {}
+
+
+def test_a_task_that_was_done_again_does_not_miss_its_first_work(box):
+    box.plan(task("T1", "."))
+    box.run()
+    box.sh("rm t1.txt")
+    give(box, "T1", "pending")
+    box.script("T1", "touch other; report")
+    box.run()
+    assert kinds(box) == {}
+
+
+class TestRevertedPlan:
+    @pytest.fixture(autouse=True)
+    def reverted(self, box):
+        box.plan(task("T1"), task("T2", after="T1"))
+        box.commit()
+        box.run("T1")
+        box.git("checkout", "plan.md")
+
+    def test_the_task_is_not_paid_for_again(self, box):
+        box.run(expect=1)
+        assert kinds(box) == {"T1": "lost_record"}
+        settle(box, "T1")
+        box.run()
+        assert box.calls() == ["T1", "T2"]
+
+    @pytest.mark.parametrize("how", ["named", "reopened", "work removed"])
+    def test_unless_the_user_asks_or_the_work_is_gone_too(self, box, how):
+        if how == "reopened":
+            give(box, "T1", "pending")
+        elif how == "work removed":
+            box.sh("git clean -fq")
+        box.run(*["T1"] * (how == "named"))
+        assert box.calls()[:2] == ["T1", "T1"]
+
+
+def test_in_another_tools_plan_one_open_box_is_meant_and_a_revert_is_not(box):
+    box.write("todo.md", "# Jobs\n\n- [ ] Write one\n- [ ] Write two\n")
+    box.commit()
+    for name in "12":
+        box.script(name, f"echo x >> {name}.txt; report")
+    box.run(plan="todo.md")
+    box.sh("sed -i 's/\\[x\\] Write two/[ ] Write two/' todo.md")
+    box.run(plan="todo.md")
+    box.git("checkout", "todo.md")
+    box.run(plan="todo.md", expect=1)
+    assert (box.calls(), set(kinds(box, "todo.md").values())) == ([*"122"], {"lost_record"})
+
+
+TICK = """sed -i '/### T2/,/status/s/Not Completed/Completed/' "$PLANWAVE_PLAN" """
+
+
+@pytest.mark.parametrize(
+    ("tick", "check", "code"),
+    [
+        (TICK, "test -f t2.txt", 1),
+        (TICK, "test -f t1.txt", 0),
+        (f"{AS_USER} planwave task update T2 --status completed", "test -f t2.txt", 0),
+    ],
+    ids=["failing", "passing", "the user's word"],
+)
+def test_a_task_that_turns_completed_during_a_run_is_checked(box, tick, check, code):
+    box.plan(task("T1"), task("T2", after="T1", check_command=check), task("T3", after="T2"))
+    box.script("T1", f"{tick}; work; report")
+    box.run(expect=code)
+    assert kinds(box) == ({"T2": "failed_checks"} if code else {})
+    if code:
+        settle(box, "T2")
+        box.run()
+    assert box.calls() == ["T1", *["T2"] * code, "T3"]
+
+
+def test_weakened_tests_need_the_user_and_hold_up_nothing(box):
+    box.write("tests/test_old.py", "def test_old():\n    assert True\n")
+    box.plan(task("T1", "tests/"), task("T2", after="T1"))
+    box.script("T1", "rm tests/test_old.py; report")
+    assert "T1: its change deletes the test file tests/test_old.py" in box.run().stdout
+    assert kinds(box) == {"T1": "weakened_checks"}
+    settle(box, "T1")
+    assert kinds(box) == {}
+
+
+class TestAccept:
+    def test_a_failed_tasks_work_lands_beyond_its_touches(self, box):
+        box.plan(task("T1", check_command="test -f stray"))
+        box.script("T1", "work; touch stray; report")
+        box.run(expect=1)
+        assert kinds(box) == {"T1": "failed"}
+        box.planwave("accept", "plan.md", "T1", "--commit")
+        assert box.task("T1").done and box.calls() == ["T1", "T1"]
+        assert box.git("show", "--format=", "--name-only").split() == ["stray", "t1.txt"]
+
+    def test_it_lands_only_what_passes_unless_told_otherwise(self, box):
+        box.plan(task("T1", check_command="false"), task("T2"))
+        box.run("T1", "--retries", "0", expect=1)
+        assert "T1 has not landed" in box.planwave("accept", "plan.md", "T1", expect=1).stdout
+        assert not box.exists("t1.txt")
+        box.planwave("accept", "plan.md", "T1", "--no-check", "--verify", "false")
+        assert box.exists("t1.txt") and box.rows()["T1"]["validation"] == "reported"
+        assert box.calls() == ["T1"]
+
+    def test_with_nothing_to_land_the_users_word_completes_it(self, box):
+        box.plan(task("T1"))
+        assert "on your word" in box.planwave("accept", "plan.md", "T1").stdout
+        assert box.task("T1").done
+
+    def test_a_conflict_changes_nothing(self, box):
+        box.plan(task("T1", check_command="false"))
+        box.run("--retries", "0", expect=1)
+        box.write("t1.txt", "mine")
+        before = box.tree(records=True)
+        assert "conflicts with" in box.planwave("accept", "plan.md", "T1", expect=2).stderr
+        assert box.tree(records=True) == before
+
+    def test_an_agent_cannot(self, box):
+        box.plan(task("T1"), task("T2", after="T1"))
+        box.script("T1", 'planwave accept plan.md T2 2> "$SIDE/said" || true; work; report')
+        box.run("T1")
+        assert "an agent cannot accept" in (box.side / "said").read_text()
+
+    def test_outside_git(self, bare_folder):
+        box = bare_folder
+        box.plan(task("T1", check_command="test -f t1.txt"))
+        box.run()
+        box.sh("rm t1.txt")
+        settle(box, "T1")
+        assert (box.read("t1.txt"), kinds(box)) == ("T1\n", {})
