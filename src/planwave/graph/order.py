@@ -1,11 +1,11 @@
 """Works out the edges of a plan whose order is mostly implied by where its tasks stand."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.paths import in_order
 from planwave.graph.task import TaskId
 
 
@@ -38,10 +38,10 @@ def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, lis
     implied: dict[TaskId, list[TaskId]] = {}
     last: dict[TaskId, None] = {}  # the tasks so far that nothing waits for yet
     group, before_group, writers, count = None, [*last], dict[str, TaskId](), 0
-    for each in _stated_first(positions, index):
+    for each in _stated_first(positions):
         if each.group is None or each.group != group:
-            group, before_group, writers = each.group, [], {}
-            before_group += last if each.only is None and each.wave is None else ()
+            group, writers = each.group, {}
+            before_group = [*last] if each.only is None and each.wave is None else []
         if each.only is not None:
             implied[each.id] = []
         elif each.wave is not None:
@@ -80,23 +80,12 @@ def _earlier_waves(positions: Sequence[Position]) -> dict[int, list[TaskId]]:
     return earlier
 
 
-def _stated_first(positions: Sequence[Position], index: dict[TaskId, int]) -> list[Position]:
+def _stated_first(positions: Sequence[Position]) -> list[Position]:
     """Reorder the tasks so that each stands below the tasks that it says it waits for."""
-    waiters: dict[int, list[int]] = defaultdict(list)
-    unmet = [0] * len(positions)
-    for at, each in enumerate(positions):
-        for blocker in filter(index.__contains__, {*each.needs, *(each.only or ())}):
-            waiters[index[blocker]].append(at)
-            unmet[at] += 1
-    free, order = [at for at, count in enumerate(unmet) if not count], []
-    while free:
-        order.append(at := heapq.heappop(free))
-        for waiter in waiters.get(at, ()):
-            unmet[waiter] -= 1
-            if not unmet[waiter]:
-                heapq.heappush(free, waiter)
-    in_cycles = [at for at, count in enumerate(unmet) if count]
-    return [positions[at] for at in order + in_cycles]
+    left = {each.id: each for each in positions}
+    stated = {each.id: [*each.needs, *(each.only or ())] for each in positions}
+    ordered = [left.pop(task_id) for task_id in in_order(stated)]
+    return [*ordered, *left.values()]  # those that are left wait for a cycle
 
 
 def _unfinished_blockers(

@@ -130,14 +130,13 @@ class Scheduler:
         while self._ready and len(self._running) < self._slots:
             rank = heappop(self._ready)
             job = self._jobs[rank[1]]
-            taken = next((c for c in job.claims if self._busy.holder(c) is not None), None)
-            if taken is None:
+            if (collision := self._busy.collision(job)) is None:
                 self._running[job.id] = job
                 self._busy.add(job)
                 started.append(job)
             else:
-                heappush(self._queues[taken], rank)
-                self._wake_or_sleep(taken)
+                heappush(self._queues[collision[0]], rank)
+                self._wake_or_sleep(collision[0])
             if (queue := self._woken_from.pop(rank, None)) is not None:
                 self._wake_or_sleep(queue)
         self._number(started)

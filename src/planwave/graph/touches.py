@@ -131,9 +131,7 @@ def _is_glob(segment: str) -> bool:
 
 def _fold(segment: str) -> str:
     # `str.casefold` can change a name's length, which would upset `?`.
-    return (
-        "".join(char.lower()[0] for char in segment) if not segment.isascii() else segment.lower()
-    )
+    return segment.lower() if segment.isascii() else "".join(char.lower()[0] for char in segment)
 
 
 @lru_cache(maxsize=4096)
