@@ -73,3 +73,7 @@ class ProblemError(PlanwaveError):
 
 def unreadable(file: str, cause: str, fix: str, line: int | None = None) -> ProblemError:
     return ProblemError(Problem(Kind.UNREADABLE, Place(file, line), cause, fix))
+
+
+def over_limit(file: str, limit: int, things: str, fix: str = "split the plan") -> ProblemError:
+    return unreadable(file, f"more than the limit of {limit:,} {things}", fix)

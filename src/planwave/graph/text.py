@@ -21,6 +21,10 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else f"{line[:limit]} [cut]"
 
 
+def excerpt(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}\n[more in the plan]"
+
+
 def listed(items: Iterable[object], limit: int = 20) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""

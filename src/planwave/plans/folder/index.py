@@ -17,7 +17,7 @@ from planwave.plans.folder import index_file
 from planwave.plans.folder.index_file import Blockers, Index
 from planwave.plans.folder.plan import FolderPlan, number_in
 from planwave.plans.folder.stamps import Stamp, stamps_of, unlike
-from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
+from planwave.plans.folder.task_file import TASK_NAME, Record, file_name, read_record
 from planwave.system import disk
 
 MIN_TASKS = 1000
@@ -77,7 +77,7 @@ class Lookup:
         _refuse_cycles(known.edges, self._adding)
         blockers = [each for number in self._numbers for each in known.edges.get(number, ())]
         wanted = [*self._numbers, *blockers, max(known.edges)]  # the next ID follows the highest
-        named = self._read(name for name in map(_name, wanted) if name not in changed)
+        named = self._read(name for name in map(file_name, wanted) if name not in changed)
         if not _edges(each.task for each in named.values()).items() <= known.edges.items():
             raise _UnusableIndexError  # it was saved this very moment
         return {**changed, **named}
@@ -86,7 +86,7 @@ class Lookup:
         found = {
             name: read_record(disk.read_json(self._path / name), self._path, name) for name in names
         }
-        if any(each.outdated or name != _name(each.task.id) for name, each in found.items()):
+        if any(each.outdated or name != file_name(each.task.id) for name, each in found.items()):
             raise _UnusableIndexError
         return found
 
@@ -120,14 +120,10 @@ def _edges(tasks: Iterable[Task]) -> Blockers:
     return {task.id: tuple(task.depends_on) for task in tasks}
 
 
-def _name(task_id: TaskId) -> str:
-    return f"task_{task_id}.json"
-
-
 def _faultless(plan: FolderPlan) -> bool:
     return bool(plan.graph) and not (
         plan.problems
         or plan.graph_problems()
         or any(record.outdated for record in plan.records.values())
-        or any(name != _name(task_id) for task_id, name in plan.names.items())
+        or any(name != file_name(task_id) for task_id, name in plan.names.items())
     )

@@ -8,7 +8,6 @@ from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, unreadable
 from planwave.graph.task import TaskId
 from planwave.plans.base import Plan
-from planwave.plans.folder import task_file
 from planwave.plans.folder.task_file import Record
 from planwave.system import disk
 
@@ -93,5 +92,5 @@ class FolderPlan(Plan):
                     fix = "the next edit of the folder drops it"
                     place = self.place(task_id)
                     self.problems.append(Problem(Kind.UNKNOWN_DEPENDENCY, place, cause, fix, True))
-                elif task_id not in self.graph[waiter].depends_on:
-                    self.graph.tasks[waiter] = task_file.waiting_for(self.graph[waiter], task_id)
+                elif task_id not in (task := self.graph[waiter]).depends_on:
+                    self.graph.tasks[waiter] = task._replace(depends_on=[*task.depends_on, task_id])

@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from planwave.graph.problems import Problem, ProblemError, unreadable
+from planwave.graph.problems import Problem, ProblemError, over_limit
 from planwave.graph.task import Edit, TaskId
 from planwave.plans.base import MAX_TASKS, Edge, Plan, Store
 from planwave.plans.folder import task_file, write_ahead
 from planwave.plans.folder.index import Lookup, PartialPlan
 from planwave.plans.folder.plan import LAST_ID, FolderPlan
 from planwave.plans.folder.stamps import Stamp, stamps_of
-from planwave.plans.folder.task_file import TASK_NAME, Record, read_record
+from planwave.plans.folder.task_file import BLANK, TASK_NAME, Record, read_record
 from planwave.plans.folder.write_ahead import Files
 from planwave.system import disk
 
@@ -106,8 +106,7 @@ class FolderStore(Store):
         return entries
 
     def _too_many(self) -> ProblemError:
-        cause = f"more than the limit of {MAX_TASKS:,} tasks"
-        return unreadable(disk.shown(self.path), cause, "split the folder")
+        return over_limit(disk.shown(self.path), MAX_TASKS, "tasks", "split the folder")
 
     def _after(self, files: Files) -> dict[str, Content]:
         """Return what the folder holds once these files are written."""
@@ -147,7 +146,7 @@ def _files_for(plan: FolderPlan, edit: Edit) -> Files:
     if edit.deleted:
         files[LAST_ID] = plan.next_id() - 1
     for task_id, patch in edit.created.items():
-        files[f"task_{task_id}.json"] = task_file.patched(task_file.blank(task_id), patch)
+        files[task_file.file_name(task_id)] = task_file.patched({"id": task_id, **BLANK}, patch)
     dropping: Files = {}
     # While a file is damaged, its edges are unknown, so `blocks` must stay where it is.
     migrate = all(problem.warning for problem in plan.problems)

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 from planwave.graph.problems import unreadable
 from planwave.graph.regex import regex
-from planwave.graph.task import Patch, Status, Task, TaskId
+from planwave.graph.task import Patch, Task, TaskId
 from planwave.plans import values
 from planwave.plans.base import with_log_entry
 from planwave.plans.checks import read_command
 from planwave.system import disk
 
 TASK_NAME = regex(r"task_(\d{1,18})\.json")
+BLANK = {"subject": "", "description": "", "status": "pending", "blockedBy": [], "owner": ""}
+"""What every new task's file holds after its ID."""
 _EDGE_KEYS = ("blockedBy", "blocked_by", "depends_on", "dependsOn")
 _OLD_KEYS = frozenset(("blocks", *_EDGE_KEYS[1:]))
 _FILES_KEY = "files edited/created"
-_BASIC_KEYS = frozenset(("id", "subject", "description", "status", "blockedBy", "owner"))
+_BASIC_KEYS = frozenset(("id", *BLANK))
 _TEXT_READERS: dict[str, Callable[[str], str]] = {
     **dict.fromkeys(("location", "validation", "agent", "model", "log"), str),
     **dict.fromkeys(("conflict_group", "queue"), values.read_name),
@@ -130,19 +132,8 @@ def _is_id(value: object) -> bool:
     return (text := str(value)).isdecimal() and len(text) <= 18
 
 
-def waiting_for(task: Task, blocker: TaskId) -> Task:
-    return task._replace(depends_on=[*task.depends_on, blocker])
-
-
-def blank(task_id: TaskId) -> dict[str, Any]:
-    return {
-        "id": task_id,
-        "subject": "",
-        "description": "",
-        "status": Status.PENDING.value,
-        "blockedBy": [],
-        "owner": "",
-    }
+def file_name(task_id: TaskId) -> str:
+    return f"task_{task_id}.json"
 
 
 def modernised(raw: dict[str, Any], depends_on: list[TaskId]) -> dict[str, Any]:

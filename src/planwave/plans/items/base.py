@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from planwave.graph.task import Status
@@ -55,7 +56,7 @@ class Doubt(NamedTuple):
     fix: str
 
 
-@dataclass(slots=True)
+@dataclass
 class Reading:
     items: list[Item]
     overview: str | None = None
@@ -65,6 +66,11 @@ class Reading:
     doubts: list[Doubt] = field(default_factory=list)
     groups: Sequence[range] = ()
     """The lines of boxes that only hold other tasks."""
+
+    @cached_property
+    def taken(self) -> set[int]:
+        """The lines that belong to a task or a group."""
+        return {at for span in (*(item.lines for item in self.items), *self.groups) for at in span}
 
 
 class Dialect(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from planwave.graph.regex import regex
+from planwave.graph.text import excerpt
 from planwave.plans.items.base import Item, Reading
 from planwave.plans.items.boxes import compact
 from planwave.plans.items.source import Source
@@ -27,14 +28,14 @@ class Context:
             spans = [range(self._source.next_heading(-1))]
             spans += [self._own(each) for each in self._source.headings if each not in phases]
             text = compact([line for span in spans for line in self._free(span)])
-        return _cut(text, _MAX_OVERVIEW)
+        return excerpt(text, _MAX_OVERVIEW)
 
     def phase(self, item: Item) -> str:
         """The headings above a task, each with the text that is not some task's own."""
         if self._reading.overview is not None:
             return ""
         texts = (compact(self._free(self._own(each))) for each in self._phases(item))
-        return "\n\n".join(_cut(text, _MAX_PHASE) for text in texts)
+        return "\n\n".join(excerpt(text, _MAX_PHASE) for text in texts)
 
     def linked_documents(self) -> list[str]:
         """Globs for the documents that the text outside the tasks links to or names."""
@@ -62,15 +63,6 @@ class Context:
     def _own(self, heading: Heading) -> range:
         return range(heading.line, self._source.next_heading(heading.line))
 
-    @cached_property
-    def _taken(self) -> set[int]:
-        spans = [*(item.lines for item in self._reading.items), *self._reading.groups]
-        return {at for span in spans for at in span}
-
     def _free(self, span: range) -> list[str]:
-        lines = (self._source.lines[at] for at in span if at not in self._taken)
+        lines = (self._source.lines[at] for at in span if at not in self._reading.taken)
         return [line for line in lines if not re.fullmatch(r"\s*+-{3,}+\s*+", line)]
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}\n[more in the plan]"

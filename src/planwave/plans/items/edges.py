@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from planwave.graph.order import Position, TooManyEdgesError, implied_edges
-from planwave.graph.problems import unreadable
+from planwave.graph.problems import over_limit
 from planwave.graph.task import TaskId
 from planwave.plans.base import MAX_EDGES
 from planwave.plans.items.base import Doubt, Item
@@ -52,5 +52,4 @@ def edges_of(
     try:
         return implied_edges(positions, MAX_EDGES), doubts
     except TooManyEdgesError:
-        cause = f"more than the limit of {MAX_EDGES:,} dependencies"
-        raise unreadable(file, cause, "split the plan") from None
+        raise over_limit(file, MAX_EDGES, "dependencies") from None

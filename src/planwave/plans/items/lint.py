@@ -34,7 +34,7 @@ def passed_over(source: Source, reading: Reading) -> Iterator[Doubt]:
                 told.add(heading)
                 cause = "this heading says done, but tasks below it are open, and they will run"
                 yield Doubt(heading.line, cause, "tick those that are done")
-    outside = _outside(source, reading)
+    outside = [box for box in source.boxes if box.line not in reading.taken]
     if left := [box for box in outside if not box.done and not _is_criterion(source, box)]:
         cause = "this open box belongs to no task, so a run leaves it alone"
         if len(left) > 1:
@@ -52,12 +52,6 @@ def repeated_ids(items: Mapping[str, Item]) -> Iterator[Doubt]:
             yield Doubt(
                 item.lines.start, cause, "both count as tasks; give one a new ID if you like"
             )
-
-
-def _outside(source: Source, reading: Reading) -> list[Box]:
-    spans = [*(item.lines for item in reading.items), *reading.groups]
-    inside = {box for span in spans for box in source.boxes_in(span)}
-    return [box for box in source.boxes if box not in inside]
 
 
 def _is_criterion(source: Source, box: Box) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.graph import Graph
-from planwave.graph.problems import Kind, Place, Problem, unreadable
+from planwave.graph.problems import Kind, Place, Problem, over_limit
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed, one_line, printable
 from planwave.plans.base import MAX_TASKS, with_log_entry
@@ -38,8 +38,7 @@ class ItemPlan(FilePlan):
         self.record = record_name(Path(source.path).name) if dialect.has_record else ""
         self._reading = dialect.read(source)
         if len(self._reading.items) > MAX_TASKS:
-            cause = f"more than the limit of {MAX_TASKS:,} tasks"
-            raise unreadable(source.file, cause, "split the plan")
+            raise over_limit(source.file, MAX_TASKS, "tasks")
         self._all_notes = notes
         items = self._reading.items
         under = ["".join(e.text for e in source.above(item.lines.start)[-1:]) for item in items]

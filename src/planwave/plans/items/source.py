@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from planwave.graph.regex import regex
 from planwave.plans.markdown.fields import indent_width
-from planwave.plans.markdown.outline import Heading, outline, split_lines
+from planwave.plans.markdown.outline import Heading, line_end, outline, split_lines
 
 BULLET = r"(?:[-*+•]|\d{1,4}[.)])"
 _BOX = regex(
@@ -73,7 +73,7 @@ class Source:
         self.lines = [line.rstrip("\r\n") for line in ended]
         self.starts = [0, *accumulate(map(len, ended))]
         """Where each line starts in the text."""
-        self.newline = "".join(ended[:1])[len("".join(self.lines[:1])) :] or "\n"
+        self.newline = line_end("".join(ended[:1])) or "\n"
         inner, unclosed = _inner_fences(self.lines)
         shape = outline(
             [e if at not in inner else "x" for at, e in enumerate(ended)], front_matter=True

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from itertools import accumulate
 
 from planwave.graph.graph import Graph
-from planwave.graph.problems import Kind, Place, Problem, unreadable
+from planwave.graph.problems import Kind, Place, Problem, over_limit, unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
-from planwave.graph.text import listed, one_line
+from planwave.graph.text import excerpt, listed, one_line
 from planwave.plans import values
 from planwave.plans.base import MAX_EDGES, MAX_TASKS, Plan
 from planwave.plans.markdown import blocks, lint
@@ -17,7 +17,7 @@ from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.edges import LIST_THEM
 from planwave.plans.markdown.headings import names_several
 from planwave.plans.markdown.ids import Ids, UnclearError
-from planwave.plans.markdown.outline import Outline, outline, split_lines
+from planwave.plans.markdown.outline import Outline, line_end, outline, split_lines
 from planwave.plans.markdown.sections import Section, cut, is_standard
 from planwave.plans.markdown.tasks import TaskReader
 
@@ -37,7 +37,7 @@ class Document(Plan):
         self.file = file
         _refuse_oversize(text, file)
         lines = split_lines(text)
-        self.newline = next((line[len(line.rstrip("\r\n")) :] for line in lines[:1]), "") or "\n"
+        self.newline = line_end("".join(lines[:1])) or "\n"
         shape = outline(lines, front_matter=True)
         self.sections = cut(lines, shape)
         self.problems = []
@@ -48,12 +48,12 @@ class Document(Plan):
         self.graph = Graph()
         edges = 0
         for task_id, position in self.positions.items():
-            task, problems = self.read_task(position, self.sections[position])
+            task, problems = self._read_task(position)
             self.graph.tasks[task_id] = task
             self.problems += problems
             if (edges := edges + len(task.depends_on)) > MAX_EDGES:
-                cause = f"more than the limit of {MAX_EDGES:,} dependencies"
-                raise unreadable(file, cause, "split the plan, or list only direct dependencies")
+                fix = "split the plan, or list only direct dependencies"
+                raise over_limit(file, MAX_EDGES, "dependencies", fix)
         self._check_other_sections()
         self._check_hidden_tasks(lines, shape)
         if " #" in text or "\t#" in text or ">#" in text:
@@ -73,14 +73,10 @@ class Document(Plan):
     def stated(self) -> Graph:
         return self._stated
 
-    def read_task(self, position: int, section: Section) -> tuple[Task, list[Problem]]:
-        assert section.task is not None
-        reader = TaskReader(section, section.task, self.ids, lambda at: self._place(position, at))
-        return reader.read(), reader.problems
-
-    def adopt(self, section: Section, task: Task) -> None:
+    def adopt(self, position: int, section: Section) -> None:
         """Replace one task and its section after a write, without parsing the whole plan again."""
-        self.sections[self.positions[task.id]] = section
+        self.sections[position] = section
+        task, _ = self._read_task(position)
         self.graph.tasks[task.id] = task
         self.__dict__.pop("_first_lines", None)
 
@@ -127,6 +123,11 @@ class Document(Plan):
             each.task and any(map(each.first, fields)) for each in self.sections
         )
 
+    def _read_task(self, position: int) -> tuple[Task, list[Problem]]:
+        section = self.sections[position]
+        reader = TaskReader(section, section.heading, self.ids, partial(self._place, position))
+        return reader.read(), reader.problems
+
     def _imply_order(self) -> None:
         """Chain the tasks in file order, as a plan with no dependency or `touches` assumes."""
         from planwave.graph.order import Position, implied_edges
@@ -163,7 +164,7 @@ class Document(Plan):
                 cause += f"and again at line {place.line}"
                 self.problems.append(Problem(Kind.DUPLICATE, place, cause, "give one a new ID"))
         if len(self.positions) > MAX_TASKS:
-            raise unreadable(self.file, _TOO_MANY, "split the plan")
+            raise over_limit(self.file, MAX_TASKS, "tasks")
 
     def _check_other_sections(self) -> None:
         """Report dependencies under a heading that is not a task, since they would be lost."""
@@ -271,10 +272,7 @@ class Document(Plan):
             titled = re.compile(r"(?i)overview|summary|goal|purpose")
             before = [each for each in before if titled.search(each.title)] or before
         text = "\n".join(line.rstrip() for each in before for line in each.lines).strip()
-        return text if len(text) <= _MAX_OVERVIEW else f"{text[:_MAX_OVERVIEW]}\n[more in the plan]"
-
-
-_TOO_MANY = f"more than the limit of {MAX_TASKS:,} tasks"
+        return excerpt(text, _MAX_OVERVIEW)
 
 
 def _refuse_oversize(text: str, file: str) -> None:
@@ -282,9 +280,9 @@ def _refuse_oversize(text: str, file: str) -> None:
     if "\0" in text:
         raise unreadable(file, "holds NUL bytes, so it is not UTF-8 text", "save it as UTF-8")
     if max(text.count("\n"), text.count("\r")) > _MAX_LINES:
-        raise unreadable(file, f"more than the limit of {_MAX_LINES:,} lines", "split the plan")
+        raise over_limit(file, _MAX_LINES, "lines")
     if len(_TASK_LIKE.findall(text)) > MAX_TASKS:
-        raise unreadable(file, _TOO_MANY, "split the plan")
+        raise over_limit(file, MAX_TASKS, "tasks")
 
 
 def _is_no_plan(text: str, file: str) -> bool:

@@ -43,6 +43,10 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def line_end(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
 def atx_heading(at: int, line: str) -> Heading | None:
     match = _ATX.match(line)
     if match is None:

@@ -3,7 +3,8 @@
 from planwave.graph.regex import regex
 from planwave.plans.markdown.document import Document
 from planwave.plans.markdown.fields import Field
-from planwave.plans.markdown.sections import Section, is_standard
+from planwave.plans.markdown.headings import TaskHeading
+from planwave.plans.markdown.sections import is_standard
 
 _ONLY_HERE = ("depends_on", "touches", "scope_ok", "check_command", "run_command", "conflict_group")
 _SPEC_KIT_ID = regex(r"T-?\d{3}")
@@ -24,7 +25,7 @@ def has_own_tasks(document: Document) -> bool:
         return False
     linked = all(each.first("depends_on") for each in tasks[1:])
     has_boxes = any(_BOX.match(line) for each in tasks for line in each.lines)
-    return all(map(_has_own_id, tasks)) or (linked and not has_boxes)
+    return all(_is_own_id(each.heading) for each in tasks) or (linked and not has_boxes)
 
 
 def _is_own_field(field: Field) -> bool:
@@ -38,8 +39,6 @@ def _is_own_field(field: Field) -> bool:
     return bool(listed) and field.key in ("location", "description") and is_standard(field)
 
 
-def _has_own_id(section: Section) -> bool:
+def _is_own_id(task: TaskHeading) -> bool:
     """Whether the ID is one that no other format uses: `T1` or `API-2`, not `Task 1` or `T001`."""
-    task = section.task
-    assert task is not None
     return bool(task.family) and not task.label and not _SPEC_KIT_ID.match(task.id)

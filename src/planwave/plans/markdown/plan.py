@@ -56,7 +56,7 @@ class MarkdownPlan(Document, FilePlan):
 
     def _adopted(self, stored: Stored, changed: dict[int, Section]) -> "MarkdownPlan":
         for position, section in changed.items() if stored != self.stored else ():
-            self.adopt(section, self.read_task(position, section)[0])
+            self.adopt(position, section)
         self.stored = stored
         return self
 

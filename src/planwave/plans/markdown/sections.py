@@ -73,6 +73,12 @@ class Section:
         return {each.start for each in unrelated_fields(self.lines, self.fields, self.quoted)}
 
     @property
+    def heading(self) -> TaskHeading:
+        """The heading of a section that is known to be a task."""
+        assert self.task is not None
+        return self.task
+
+    @property
     def data(self) -> bytes:
         if self._data is None:
             self._data = "".join(self.lines).encode()

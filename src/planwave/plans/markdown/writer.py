@@ -9,8 +9,8 @@ from planwave.plans import values
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.fields import TAKES_FENCE, Field, escaped_on_line
-from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids, UnclearError
+from planwave.plans.markdown.outline import line_end
 from planwave.plans.markdown.sections import Section, task_section
 
 _STANDARD = Field("", "", 0, 0, "", "- ", "**", "**:", 0)
@@ -18,16 +18,10 @@ _STANDARD = Field("", "", 0, 0, "", "- ", "**", "**:", 0)
 
 class SectionWriter:
     def __init__(self, section: Section, ids: Ids, newline: str) -> None:
-        assert section.task is not None
         self.section = section
-        self._id = section.task.id
+        self._id = section.heading.id
         self._ids = ids
-        self._newline = _ending(section.lines[0]) or newline
-
-    @property
-    def _heading(self) -> TaskHeading:
-        assert self.section.task is not None
-        return self.section.task
+        self._newline = line_end(section.lines[0]) or newline
 
     def apply(self, patch: Patch) -> Section:
         for key, value in patch.given().items():
@@ -50,8 +44,8 @@ class SectionWriter:
         ended = [line + self._newline for line in new]
         # The last line keeps the ending that it had, which at the end of a file may be none.
         if stop > start and ended:
-            ended[-1] = new[-1] + _ending(lines[stop - 1])
-        elif stop == len(lines) and not _ending(lines[-1]) and ended:
+            ended[-1] = new[-1] + line_end(lines[stop - 1])
+        elif stop == len(lines) and not line_end(lines[-1]) and ended:
             lines[-1] += self._newline
             ended[-1] = new[-1]
         lines[start:stop] = ended
@@ -137,7 +131,7 @@ class SectionWriter:
         self._splice(at, at, lines)
 
     def _set_subject(self, subject: str) -> None:
-        old, original = self._heading, self.section
+        old, original = self.section.heading, self.section
         line = self.section.lines[0].rstrip("\r\n")
         before, found, after = line.rpartition(old.subject) if old.subject else ("", "", "")
         if found:
@@ -150,7 +144,7 @@ class SectionWriter:
             box = "" if old.box is None else f"[{old.box}] "
             start = f"{'#' * original.level} {box}{old.label and f'{old.label} '}{old.id}: "
             self._splice(0, _heading_height(original), [blocks.heading_line(start, subject)])
-        if self._heading.ticked != old.ticked and not self.section.text("status"):
+        if self.section.heading.ticked != old.ticked and not self.section.text("status"):
             status = Status.COMPLETED if old.ticked else Status.PENDING
             self._set("status", blocks.STATUS_WORDS[status])
 
@@ -170,7 +164,7 @@ class SectionWriter:
 
     def _mark_heading(self, *, done: bool) -> None:
         """Make the heading's checkbox match, and drop its tick or strike if it is not done."""
-        heading = self._heading
+        heading = self.section.heading
         old = line = self.section.lines[0].rstrip("\r\n")
         if heading.box is not None and (heading.box in "xX") != done:
             line = line.replace(f"[{heading.box}]", "[x]" if done else "[ ]", 1)
@@ -236,7 +230,3 @@ def _margin(field: Field) -> str:
 
 def _field_lines(key: str, like: Field, label: str, text: str) -> list[str]:
     return blocks.field_lines(key, label, text, _margin(like) or "  ", in_list=bool(like.bullet))
-
-
-def _ending(line: str) -> str:
-    return line[len(line.rstrip("\r\n")) :]
