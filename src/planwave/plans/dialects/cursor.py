@@ -1,6 +1,5 @@
 """Cursor's `.cursor/plans/NAME.plan.md`: a list of `todos` in YAML front matter."""
 
-from functools import partial
 from typing import Any
 
 from planwave.graph.problems import unreadable
@@ -73,7 +72,7 @@ def _item(source: Source, node: Any, offset: int) -> Item:
         title,
         range(line, line + 1),
         status,
-        partial(_mark, end - len(texts["status"]), end),
+        lambda new: [Splice(end - len(texts["status"]), end, new.value)],
         text=rest,
         description=rest,
         files=named_paths(content.split("\n")),
@@ -82,10 +81,6 @@ def _item(source: Source, node: Any, offset: int) -> Item:
         manual=title.lower().startswith("user:") or texts.get("manual") == "true",
         only=[str(each.value) for each in waits] if isinstance(waits, list) else None,
     )
-
-
-def _mark(start: int, stop: int, status: Status) -> list[Splice]:
-    return [Splice(start, stop, status.value)]
 
 
 DIALECT = Dialect("cursor", "Cursor", recognises, read, home=r"\.plan\.md$", marks_progress=True)

@@ -3,12 +3,13 @@
 import html
 import re
 import textwrap
+from itertools import pairwise
 
 from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans.items.base import Dialect, Item, Reading
 from planwave.plans.items.commands import checks_in_text
-from planwave.plans.items.labels import manual_flag
+from planwave.plans.items.labels import is_manual
 from planwave.plans.items.source import Source
 from planwave.plans.safe_commands import as_check
 from planwave.plans.values import list_items
@@ -23,8 +24,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    starts, items = _starts(source), []
-    for start, limit in zip(starts, [*starts[1:], len(source.lines)], strict=False):
+    items = []
+    for start, limit in pairwise([*_starts(source), len(source.lines)]):
         stop = next((at + 1 for at in range(start, limit) if "</task>" in source.lines[at]), limit)
         items.append(_item(source, range(start, stop)))
     taken = {at for item in items for at in item.lines}
@@ -69,7 +70,6 @@ def _item(source: Source, lines: range) -> Item:
     automated = _element("automated", verify)
     written = html.unescape(automated or verify).strip("`").split("\n")
     commands = [as_check(each, sure=True) for each in written]
-    flag = manual_flag(text.split("\n"))
     return Item(
         name[1] or "",
         name[2].partition("\n")[0].strip(),
@@ -81,7 +81,7 @@ def _item(source: Source, lines: range) -> Item:
         files=_paths(_element("files", text)),
         checks=commands if all(commands) else checks_in_text(automated or verify, "Verify:"),
         criteria=_element("done", text),
-        manual=bool(kind and kind[1].startswith("checkpoint")) if flag is None else flag,
+        manual=is_manual(text.split("\n"), default=bool(kind and kind[1].startswith("checkpoint"))),
     )
 
 

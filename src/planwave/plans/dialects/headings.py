@@ -14,13 +14,13 @@ from planwave.plans.items.sections import (
     PHASE_WORD,
     TASK_WORD,
     Work,
-    head_fields,
     own_status,
     section_item,
     shelf_word,
     work_of,
 )
 from planwave.plans.items.source import Source
+from planwave.plans.markdown.fields import read_fields
 from planwave.plans.markdown.outline import Heading
 
 _NOT_TO_DO = regex(
@@ -118,7 +118,9 @@ def _planned(source: Source) -> tuple[dict[Heading, Work], list[Doubt]]:
 
 def _read_dependencies(source: Source, item: Item, known: set[str]) -> list[Doubt]:
     """A line that names only tasks replaces the task's place. One that says more adds to it."""
-    field = next((e for e in head_fields(source, item.lines) if e.key == "depends_on"), None)
+    head = range(item.lines.start + 1, source.next_heading(item.lines.start))
+    fields = read_fields(source.lines, head, source.quoted)
+    field = next((each for each in fields if each.key == "depends_on"), None)
     text = re.sub(r"\([^()]*+\)", "", field.text(source.lines)[:1000]) if field else ""
     names: list[str] = []
     is_phase = None

@@ -30,12 +30,9 @@ _PARALLEL = regex(r"\s?[*`]{0,3}+\[P\][*`]{0,3}+(?=(?:\s?\[\w++\]){0,5}+\W{0,9}+
 
 def recognises(source: Source) -> bool:
     if boxes := _task_boxes(source):
-        return outrank_headings(source, boxes)
-    return any(
-        re.search(r"\d{3}", m["id"])
-        for e in source.headings
-        if (m := _START.match(unmarked(e.text)))
-    )
+        return outrank_headings(source, list(boxes))
+    starts = (_START.match(unmarked(each.text)) for each in source.headings)
+    return any(re.search(r"\d{3}", start["id"]) for start in starts if start)
 
 
 def read(source: Source) -> Reading:
@@ -65,17 +62,14 @@ def _is_parallel(start: re.Match[str]) -> bool:
     return "[P]" in start[0] or bool(_PARALLEL.search(start.string))
 
 
-def _task_boxes(source: Source) -> list[Box]:
-    return [box for box in source.boxes if _START.match(box.text)]
+def _task_boxes(source: Source) -> dict[Box, re.Match[str]]:
+    return {box: start for box in source.boxes if (start := _START.match(box.text))}
 
 
 def _box_items(source: Source) -> list[Item]:
-    boxes, items = _task_boxes(source), []
-    for box, following in zip(
-        boxes, [*(each.line for each in boxes[1:]), len(source.lines)], strict=False
-    ):
-        start = _START.match(box.text)
-        assert start is not None
+    starts, items = _task_boxes(source), []
+    bounds = [*(box.line for box in starts), len(source.lines)]
+    for (box, start), following in zip(starts.items(), bounds[1:], strict=True):
         title, stop = _PARALLEL.sub("", box.text[start.end() :]), min(box.stop, following)
         manual = is_for_a_person(source, box, title) or "[manual]" in start[0].lower()
         item = box_item(source, box, start["id"], title, stop=stop, tick="X", manual=manual)

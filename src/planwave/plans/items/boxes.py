@@ -9,7 +9,7 @@ from planwave.graph.regex import regex
 from planwave.graph.task import Status
 from planwave.plans.items.base import Item
 from planwave.plans.items.commands import named_checks
-from planwave.plans.items.labels import heads_manual_work, manual_flag, says_manual
+from planwave.plans.items.labels import heads_manual_work, is_manual, says_manual
 from planwave.plans.items.paths import named_paths
 from planwave.plans.items.sections import is_under_task_heading, manual_boxes
 from planwave.plans.items.source import Box, Source, Splice, without_box
@@ -65,8 +65,7 @@ def box_item(
     """
     lines = range(box.line, stop or box.stop)
     own = [box, *twins]
-    flag = manual_flag(source.prose(lines))
-    manual = manual if flag is None else flag
+    manual = is_manual(source.prose(lines), default=manual)
     by_hand = [] if manual else [each for each in manual_boxes(source, lines) if each not in own]
     steps = [each for each in source.boxes_in(lines) if each not in own and each not in by_hand]
     status = Status.PENDING

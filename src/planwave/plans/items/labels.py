@@ -39,10 +39,10 @@ def says_manual(title: str) -> bool:
     return bool(_BY_HAND.search(title[:2000]) and not _ABOUT_A_FEATURE.search(title[:2000]))
 
 
-def manual_flag(lines: Iterable[str]) -> bool | None:
-    """What a `manual: true` or `manual: false` among these lines says."""
+def is_manual(lines: Iterable[str], *, default: bool = False) -> bool:
+    """What a `manual: true` or `manual: false` among these lines says, or else the default."""
     found = (_FLAG.search(line[-200:]) for line in lines if "anual" in line)
-    return next((match[1].lower() == "true" for match in found if match), None)
+    return next((match[1].lower() == "true" for match in found if match), default)
 
 
 def heads_manual_work(heading: str) -> bool:

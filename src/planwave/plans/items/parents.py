@@ -1,13 +1,12 @@
 """Boxes that only hold other tasks, and are ticked with the last of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from planwave.graph.task import Status
 from planwave.plans.items.base import Item
 from planwave.plans.items.boxes import compact
-from planwave.plans.items.labels import manual_flag
+from planwave.plans.items.labels import is_manual
 from planwave.plans.items.source import Box, Source, Splice, without_box
 
 
@@ -30,22 +29,16 @@ def adopt(source: Source, item: Item, parents: Sequence[Parent]) -> None:
         repeats = {box.line - parent.lines.start - 1 for box in parent.boxes}
         more = compact([without_box(line) for at, line in enumerate(rest) if at not in repeats])
         told = f"Part of {parent.boxes[0].text or first}\n{more}".strip()
-        item.manual |= bool(manual_flag(source.prose(parent.lines)))
+        item.manual |= is_manual(source.prose(parent.lines))
         item.text += f"\n\n{told}"
         item.description = f"{item.description}\n\n{told}".strip()
     item.groups = [parent.id for parent in parents if parent.id]
-    if parents and item.mark:
-        item.mark = partial(_with_parents, source, item, item.mark, parents)
+    if parents and (own := item.mark):
+        item.mark = lambda status: own(status) + _marks(source, item, parents, status)
 
 
-def _with_parents(
-    source: Source,
-    item: Item,
-    own: Callable[[Status], list[Splice]],
-    parents: Sequence[Parent],
-    status: Status,
-) -> list[Splice]:
-    splices = own(status)
+def _marks(source: Source, item: Item, parents: Sequence[Parent], status: Status) -> list[Splice]:
+    splices = []
     for parent in parents:
         required = [each for each in parent.children if not each.optional] or parent.children
         boxes = source.boxes_in(parent.lines)

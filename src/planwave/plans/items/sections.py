@@ -10,7 +10,7 @@ from planwave.graph.task import Status
 from planwave.plans import values
 from planwave.plans.items.base import Item
 from planwave.plans.items.commands import named_checks
-from planwave.plans.items.labels import heads_manual_work, label_of, manual_flag
+from planwave.plans.items.labels import heads_manual_work, is_manual, label_of
 from planwave.plans.items.paths import named_paths
 from planwave.plans.items.source import Box, Source, Splice, without_box
 from planwave.plans.markdown.fields import Field, read_fields
@@ -114,12 +114,6 @@ def is_under_task_heading(source: Source, line: int) -> bool:
     return any(work.is_task for each in source.above(line) if (work := work_of(each)))
 
 
-def head_fields(source: Source, lines: range) -> list[Field]:
-    """The labelled lines of a section that stand above its first subheading."""
-    stop = min(source.next_heading(lines.start), lines.stop)
-    return read_fields(source.lines, range(lines.start + 1, stop), source.quoted)
-
-
 def section_item(
     source: Source,
     heading: Heading,
@@ -136,8 +130,7 @@ def section_item(
     `deciding` holds the boxes and the checks that say whether it is done, if not all of them do.
     """
     lines = range(heading.line, stop or source.section(heading).stop)
-    flag = manual_flag(source.prose(lines))
-    manual = manual if flag is None else flag
+    manual = is_manual(source.prose(lines), default=manual)
     by_hand = [] if manual else manual_boxes(source, lines)
     steps = [box for box in source.boxes_in(lines) if box not in by_hand]
     telling = [box for box in steps if box.line in (deciding or lines)]

@@ -100,18 +100,17 @@ class Source:
                 continue
             indent, quoted = indent_width(line), at in self.quoted
             wraps = last_text == at - 1 and not (quoted or _STARTS_BLOCK.match(line))
-            if at in headings:
-                around.clear()
-            elif not (wraps or quoted):
-                while around and indent < around[-1].indent + 2:
-                    around.pop()
             if indent < 4:  # Below a sentence such as "For example:", a deep indent is code.
                 leads_to_code = line.rstrip().endswith(":") and line[0].isalpha()
                 leads_to_code &= not "".join(self.lines[at + 1 : at + 2]).strip()
             in_code = indent >= 4 and leads_to_code
-            if not (quoted or in_code) and "]" in line and (match := _BOX.match(line)):
+            match = _BOX.match(line) if "]" in line and not (quoted or in_code) else None
+            if at in headings:
+                around.clear()
+            elif match or not (wraps or quoted):
                 while around and indent < around[-1].indent + 2:
                     around.pop()
+            if match:
                 found.append(self._box(at, indent, match, around[-1] if around else None))
                 around.append(found[-1])
             for box in around:

@@ -6,11 +6,7 @@ from planwave.graph.text import counted
 from planwave.run.preflight import assess
 from planwave.system import disk
 from planwave.system.places import project_root
-from planwave.ui.options import (
-    plan_format_option,
-    skip_manual_option,
-    with_optional_option,
-)
+from planwave.ui.options import plan_format_option, skip_manual_option, with_optional_option
 from planwave.ui.output import Output
 from planwave.ui.views import preflight_view
 from planwave.ui.views.parallelism_view import parallelism_json, parallelism_of, show_parallelism

@@ -23,7 +23,7 @@ from planwave.ui.output import Output
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 def command(
     source: Path, output: Path, tag: str | None, plan_format: str | None, force: bool
-) -> int:
+) -> None:
     """Turn another tool's tasks into a Markdown plan.
 
     SOURCE is any other tool's plan that `run` takes, a Task Master tasks.json, a Beads
@@ -47,4 +47,3 @@ def command(
         colour="green",
     )
     out.line(f"Next: planwave check {shlex.quote(str(output))} --infer-touches")
-    return 0

@@ -14,9 +14,8 @@ class _LikeRun(click.Command):
     """Takes the options of `run`, and keeps them as they were typed, to pass them on."""
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [each for each in run.command.params if each.name != "json"] + super().get_params(
-            ctx
-        )
+        shared = [each for each in run.command.params if each.name != "json"]
+        return shared + super().get_params(ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_AS_TYPED] = list(args)
