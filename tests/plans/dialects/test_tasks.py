@@ -44,14 +44,14 @@ def facts(plan):
     return [(t.subject, t.location, checks_of(t).commands, t.shelved) for t in plan.graph]
 
 
-@pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("name", SAMPLES)
-def test_each_format_is_recognised_wherever_it_lies_and_however_it_was_saved(read, name, saved):
+def test_each_format_is_recognised_wherever_it_lies_and_however_it_was_saved(read, name):
     path, text = SAMPLES[name]
-    clean = read(text, path)
-    plan = read(SAVED[saved](text), f"moved.{path.rpartition('.')[2]}")
-    assert (plan.format, shape(plan), plan.problems) == (name, SHAPES[name], [])
-    assert facts(plan) == facts(clean)
+    clean = facts(read(text, path))
+    for how, saved in SAVED.items():
+        plan = read(saved(text), f"moved.{path.rpartition('.')[2]}")
+        assert (plan.format, shape(plan), plan.problems) == (name, SHAPES[name], []), how
+        assert facts(plan) == clean, how
 
 
 @pytest.mark.parametrize(
@@ -205,6 +205,7 @@ def test_the_ways_in_which_real_files_differ(read, text, expected):
         ("## Step 1: A\n## Step 2: B\nDepends on: Step 9\n## Step 3\n", 3, "names no task"),
         (KIRO + "- [ ] 1. A\n- [ ] No number\n- [ ] 2. B\n", 4, "belongs to no task"),
         (KIRO + '- [ ] 1. A\n\n```json\n{"waves": [{"tasks": ["7"]}]}\n```\n', 6, "list 7"),
+        ("- [x] A\n  - [ ] a\n  - [ ] b\n", 2, "marked done, and 2 of its steps are open in all"),
         ("### T1: A\n- [x] a\n### T2: B\n", 1, "only its status counts"),
     ],
 )

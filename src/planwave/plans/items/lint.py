@@ -24,7 +24,7 @@ def passed_over(source: Source, reading: Reading) -> Iterator[Doubt]:
         left = [box for box in item.steps if not box.done]
         if item.status is Status.COMPLETED and left:
             cause = f'"{one_line(left[0].text, 60)}" is open, but its task is marked done'
-            cause += f", as are {len(left) - 1} more of its steps" * (len(left) > 1)
+            cause += f", and {len(left)} of its steps are open in all" * (len(left) > 1)
             fix = "tick the step if it is done, or set the task's status to pending to run it"
             yield Doubt(left[0].line, cause, fix)
     told = set()
