@@ -1,8 +1,12 @@
 """The real command on other tools' plans."""
 
 import json
+from unittest.mock import patch
 
 import pytest
+
+from planwave import TaskManager
+from planwave.ui.report import page
 
 from support.formats import SAMPLES
 
@@ -18,11 +22,22 @@ def tick(path, task_id):
     return f"sed -i 's/\\[.\\] {task_id} /[x] {task_id} /' {path}"
 
 
+@pytest.fixture(scope="module")
+def compiled_report():
+    """The report's template is compiled once, and not in each process that is forked."""
+    environment = page._environment()
+    environment.get_template("report.html.j2")
+    with patch.object(page, "_environment", lambda: environment):
+        yield
+
+
+@pytest.mark.usefixtures("compiled_report")
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_command_works_on_every_format(box, name):
     path = placed(box, name)
     options = ["--skip-manual", *["--infer-touches"] * (name == "headings")]
     checked = box.json("check", path, *options)
+    assert_import_gives_the_same_graph(box, path, checked)
     wanted = [each for wave in checked["waves"] for each in wave]
     left_open = name in ("speckit", "conductor", "cursor")
     box.run(*options, "-j1", plan=path, expect=int(left_open))
@@ -36,11 +51,9 @@ def test_every_command_works_on_every_format(box, name):
     assert box.json("check", path, *options)["waves"] == []
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_import_gives_the_same_graph(box, name):
-    path = placed(box, name)
+def assert_import_gives_the_same_graph(box, path, here):
     box.planwave("import", path, "-o", "own.md")
-    here, there = (box.json("check", each, "--infer-touches") for each in (path, "own.md"))
+    there = box.json("check", "own.md", "--infer-touches")
     keys = ("id", "subject", "status", "dependsOn", "paths", "checks", "manual")
     assert [[task.get(key) for key in keys] for task in there["tasks"]] == [
         [task.get(key) for key in keys] for task in here["tasks"]
@@ -213,13 +226,13 @@ def test_an_edit_drops_no_task_of_another_series(box):
 
 
 @pytest.mark.parametrize("subject", ["Mark it (done)", "Show it (deferred)", "✅ Tick", "~~Old~~"])
-def test_a_subject_is_no_status(box, subject):
-    box.write("plan.md", "### T1: A\n- **depends_on**: []\n")
-    box.planwave("task", "create", subject, "--plan", "plan.md")
-    box.planwave("task", "update", "T1", "--subject", subject, "--plan", "plan.md")
-    box.planwave("task", "update", "T2", "--status", "pending", "--plan", "plan.md")
-    ready = box.planwave("task", "ready", "--plan", "plan.md")
-    assert ready.output == f"[ ] #T1: {subject}\n[ ] #T2: {subject}\n"
+def test_a_subject_is_no_status(tmp_path, subject):
+    (path := tmp_path / "plan.md").write_text("### T1: A\n- **depends_on**: []\n")
+    TaskManager(path).create(subject)
+    TaskManager(path).update("T1", subject=subject)
+    TaskManager(path).update("T2", "pending")
+    ready = [(task.id, task.subject) for task in TaskManager(path).ready()]
+    assert ready == [("T1", subject), ("T2", subject)]
 
 
 def test_a_step_that_is_added_to_a_running_task_is_done_before_it_is_ticked(box):

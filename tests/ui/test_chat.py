@@ -6,8 +6,11 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from support import alive, wait_until
 from support.model_server import Call, Refusal
+from support.quick_sdk import quicken
 
 INTERRUPTED_AT_A_START = """
 import os, pathlib, signal, subprocess, threading, time
@@ -22,6 +25,12 @@ class Popen(subprocess.Popen):
 subprocess.Popen = Popen
 main()
 """
+
+
+@pytest.fixture
+def model(model, box, monkeypatch):
+    quicken(box, monkeypatch)
+    return model
 
 
 def chat(box, *lines, options=(), expect=0):
@@ -126,7 +135,8 @@ def test_ctrl_c_ends_a_request_or_a_command_but_not_the_chat(box, model):
 
 def test_ctrl_c_just_as_a_command_has_started_ends_it(box, model):
     model.script(Call("bash", {"command": "exec sleep 600"}))
-    program = (sys.executable, "-c", INTERRUPTED_AT_A_START)
+    (box.side / "main.py").write_text(INTERRUPTED_AT_A_START)
+    program = (sys.executable, "-P", box.side / "main.py")
     process = box.start("chat", "--yes", program=program, stdin=subprocess.PIPE)
     print("go", file=process.stdin, flush=True)
     assert "Interrupted" in box.finish(process).stdout

@@ -1,11 +1,14 @@
 """`planwave mcp` as a real process, through the SDK's client."""
 
 import json
-from contextlib import contextmanager
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
 
+from anyio import wrap_file
 from anyio.from_thread import start_blocking_portal
 
 from support import alive, task
+from support.formats import SAMPLES
 from support.sandbox import BIN
 
 
@@ -26,13 +29,31 @@ class Session:
         return self.text(name, is_error=True, **arguments)
 
 
+@asynccontextmanager
+async def started_by_the_box(box, *options):
+    """A transport to a server that can be a fork, and so need not load the SDK again."""
+    from mcp.server.stdio import stdio_server  # the framing is the same in both directions
+
+    process = box.start("mcp", *options, stdin=subprocess.PIPE)
+    async with stdio_server(wrap_file(process.stdout), wrap_file(process.stdin)) as streams:
+        try:
+            yield streams
+        finally:
+            process.stdin.close()
+            process.stdin = None  # or `finish` would flush it
+    box.finish(process)
+
+
 @contextmanager
-def connected(box, *options):
+def connected(box, *options, started_by_the_sdk=False):
     from mcp import Client, StdioServerParameters  # not at collection: see `conftest.py`
 
-    server = StdioServerParameters(
-        command=str(BIN / "planwave"), args=["mcp", *options], env=box.env, cwd=box.root
-    )
+    if started_by_the_sdk:
+        server = StdioServerParameters(
+            command=str(BIN / "planwave"), args=["mcp", *options], env=box.env, cwd=box.root
+        )
+    else:
+        server = started_by_the_box(box, *options)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(server)) as client,
@@ -60,6 +81,18 @@ def test_the_task_tools_edit_the_graph_in_either_spelling(box):
         assert mcp.json("plan_check")["waves"] == [[2], [4], [3]]
         assert mcp.json("task_delete", task_id=3)["subject"] == "Write tests"
     assert not box.exists(".tasks/task_3.json")
+
+
+def test_the_list_and_update_tools_work_on_a_kiro_plan(box):
+    path, text = SAMPLES["kiro"]
+    box.write(path, text)
+    with connected(box, "--plan", path) as mcp:
+        listed = [line.partition(":")[0] for line in mcp.text("task_list").splitlines()]
+        assert listed == ["[x] #1", "[ ] #2.1", "[ ] #2.2", "[ ] #2.3", "[ ] #3"]
+        assert mcp.json("task_update", task_id="2.1", status="completed")["status"] == "completed"
+        assert "[x] #2.1: Store an order" in mcp.text("task_list")
+        assert "planwave import" in mcp.refusal("task_update", task_id="3", subject="Other")
+    assert box.read(path) == text.replace("[ ] 2.1", "[x] 2.1").replace("[ ] Refuse", "[x] Refuse")
 
 
 def test_a_refusal_is_a_tool_error_that_says_how_to_correct_the_call(box):
@@ -100,7 +133,7 @@ def test_a_run_outlives_the_server_and_is_followed_and_stopped_by_the_next(box):
     box.plan(task("T1"), task("T2", after="T1"), task("T3"))
     box.write("planwave.toml", f"agent_command = '{box.agent[1]}'\n")
     box.script("T2", 'echo $$ > "$SIDE/pid"; signal working; await go; work; report')
-    with connected(box) as mcp:
+    with connected(box, started_by_the_sdk=True) as mcp:
         assert "no run on record" in mcp.refusal("plan_status", plan="plan.md")
         assert "--commit" in mcp.refusal("plan_run", plan="plan.md", ids=["--commit"])
         assert "Started" in mcp.text("plan_run", plan="plan.md", ids=["T2"], infer_touches=False)

@@ -9,14 +9,14 @@ from contextlib import suppress
 import pytest
 
 from planwave import PlanwaveError, RefusedError, TaskManager
-from planwave.plans.folder.index import MIN_TASKS
+from planwave.plans.folder import index
 from planwave.plans.folder.stamps import stamps_of
 from planwave.plans.manager import problems_last_seen
 from planwave.plans.open import open_store
 
 from support.sandbox import wait_until
 
-LAST = MIN_TASKS + 5
+LAST = 100
 FEW = 3  # the task, its blocker and the highest
 
 
@@ -35,7 +35,7 @@ def tasks_read(folder):
 
 
 def uses_index(folder):
-    return tasks_read(folder) < MIN_TASKS
+    return tasks_read(folder) < index.MIN_TASKS
 
 
 def settle(folder):
@@ -52,17 +52,21 @@ def cache(box, monkeypatch):
     return box.home
 
 
-@pytest.fixture
-def folder(box, cache):
-    """A chain, with its index made."""
-    folder = box.root / ".tasks"
+def indexed_chain(folder, length):
     folder.mkdir()
-    for number in range(1, LAST + 1):
+    for number in range(1, length + 1):
         put(folder, number)
     settle(folder)
     fresh(folder).get(5)
     assert tasks_read(folder) == FEW
     return folder
+
+
+@pytest.fixture
+def folder(box, cache, monkeypatch):
+    """A short chain that counts as large."""
+    monkeypatch.setattr(index, "MIN_TASKS", LAST - 5)
+    return indexed_chain(box.root / ".tasks", LAST)
 
 
 def indexes(cache):
@@ -80,7 +84,7 @@ def outcome(folder, *, whole):
 
 
 def same_size_and_time(folder):
-    file = folder / "task_700.json"
+    file = folder / "task_70.json"
     before = file.stat()
     file.write_text("x" * before.st_size)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -99,14 +103,14 @@ def two_new_tasks_in_a_cycle(folder):
 OUTSIDE_EDITS = {
     "the task itself": lambda folder: put(folder, 5, subject="New"),
     "its blocker is done": lambda folder: put(folder, 4, status="completed"),
-    "blocks far away": lambda folder: put(folder, 700, blocks=[5]),
+    "blocks far away": lambda folder: put(folder, 70, blocks=[5]),
     "blocks in a new file": lambda folder: put(folder, 2000, blockedBy=[], blocks=[5]),
-    "a cycle far away": lambda folder: put(folder, 700, blockedBy=[701]),
+    "a cycle far away": lambda folder: put(folder, 70, blockedBy=[71]),
     "a cycle of new tasks": two_new_tasks_in_a_cycle,
     "a new task with a loose edge": lambda folder: put(folder, 2000),
-    "a removed file": lambda folder: (folder / "task_700.json").unlink(),
-    "a second file for an ID": lambda folder: put(folder, 700, "task_0700.json"),
-    "a bad value": lambda folder: put(folder, 700, status="purple"),
+    "a removed file": lambda folder: (folder / "task_70.json").unlink(),
+    "a second file for an ID": lambda folder: put(folder, 70, "task_070.json"),
+    "a bad value": lambda folder: put(folder, 70, status="purple"),
     "damage that keeps size and time": same_size_and_time,
     "a killed edit": killed_edit,
 }
@@ -120,29 +124,31 @@ def test_an_outside_edit_is_seen_at_once_and_from_then_on(folder, edit):
     assert before != first == second == outcome(folder, whole=True)
 
 
-def test_edits_keep_the_index_and_their_refusals(box, folder):
+def test_edits_keep_the_index_and_their_refusals(box, cache):
+    last = index.MIN_TASKS + 5
+    folder = indexed_chain(box.root / ".tasks", last)
     assert box.json("task", "create", "New", "--blocked-by", "5")["blockedBy"] == [5]
-    assert fresh(folder).create("Newer").id == LAST + 2
+    assert fresh(folder).create("Newer").id == last + 2
     with pytest.raises(RefusedError, match="blocked by 4"):
         fresh(folder).update(5, "in_progress")
     with pytest.raises(RefusedError, match="cycle"):
-        fresh(folder).update(5, add_blocked_by=[700])
+        fresh(folder).update(5, add_blocked_by=[70])
     with pytest.raises(RefusedError, match="no task 9999; choose from 1, 2, 3"):
         fresh(folder).get(9999)
     assert fresh(folder).update(5, "in_progress", remove_blocked_by=[4]).depends_on == []
     assert uses_index(folder)
-    assert len(fresh(folder).tasks()) == len(os.listdir(folder)) == LAST + 2
+    assert len(fresh(folder).tasks()) == len(os.listdir(folder)) == last + 2
 
 
 def test_an_edge_in_either_direction_keeps_the_index_and_counts_towards_cycles(folder):
     new = fresh(folder).create("New", blocked_by=[2]).id
     assert fresh(folder).update(4, add_blocked_by=[new]).depends_on == [3, new]
     assert uses_index(folder)
-    put(folder, 900, blockedBy=[899, 7])
+    put(folder, 90, blockedBy=[89, 7])
     assert uses_index(folder)
     with pytest.raises(RefusedError, match=f"cycle {new} -> 5 -> 4 -> {new};"):
         fresh(folder).update(new, add_blocked_by=[5])
-    put(folder, new, blockedBy=[800])
+    put(folder, new, blockedBy=[80])
     assert outcome(folder, whole=False) == outcome(folder, whole=True)
     assert "wait for each other" in outcome(folder, whole=False)[1][0]
 
@@ -163,11 +169,11 @@ def test_random_edits_by_editor_and_by_call_agree_with_a_whole_reading(folder):
 
 
 def test_many_edits_bring_the_index_up_to_date(folder):
-    for number in range(100, 200):
+    for number in range(30, 70):
         put(folder, number, subject="New")
     settle(folder)
-    assert [tasks_read(folder), tasks_read(folder)] == [FEW + 100, FEW]
-    assert fresh(folder).get(150).subject == "New"
+    assert [tasks_read(folder), tasks_read(folder)] == [FEW + 40, FEW]
+    assert fresh(folder).get(50).subject == "New"
 
 
 def test_a_deleted_id_is_not_used_again(folder):

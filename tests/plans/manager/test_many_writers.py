@@ -28,6 +28,7 @@ for line in sys.stdin:
 DOOMED = """
 import os, signal, sys
 from planwave.ui.cli import main
+sys.dont_write_bytecode = True
 left = int(sys.argv.pop(1))
 def before(event, arguments):
     global left
@@ -41,11 +42,17 @@ main()
 """
 
 
+def python(box, source):
+    """The command that runs this source. Given as a file, it can be started as a fork."""
+    (box.side / "main.py").write_text(source)
+    return sys.executable, "-P", box.side / "main.py"
+
+
 class Workers:
     """Processes that are started first, so that they all begin each piece of work together."""
 
     def __init__(self, box, plan, number):
-        program = (sys.executable, "-c", WORKER)
+        program = python(box, WORKER)
         self.all = [
             box.start(plan, me, program=program, stdin=subprocess.PIPE) for me in range(number)
         ]
@@ -112,11 +119,12 @@ def test_threads_may_share_a_manager(tasks):
 
 def killed_at_each_write(box, plan, *arguments):
     """Yields after each kill, from the same start, until the command gets through."""
+    shutil.rmtree(box.root / ".git/hooks", ignore_errors=True)  # most of what there is to copy
     shutil.copytree(box.root, box.side / "start")
     for writes in count():
         shutil.rmtree(box.root)
         shutil.copytree(box.side / "start", box.root)
-        program = (sys.executable, "-B", "-c", DOOMED, str(writes))
+        program = (*python(box, DOOMED), str(writes))
         done = box.planwave("task", *arguments, "--plan", plan, program=program, expect=None)
         yield
         if done.returncode == 0:
