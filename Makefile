@@ -1,12 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+LOWEST := .venv/lowest
 
-.PHONY: test test-integration test-storm bench lint demo
+.PHONY: test test-integration test-storm test-lowest bench lint demo
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Each `name>=version` of pyproject.toml is pinned to that version. The tools keep their usual pins.
+$(LOWEST)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^\[project\]/,$$s/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+		| awk -F== '!pinned[tolower($$1)]++' - constraints.txt > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt \
+		--editable '.[api,temporal,test]'
 	touch $@
 
 test: $(READY)
@@ -19,6 +29,9 @@ test-integration: $(READY)
 test-storm: $(READY)
 	PLANWAVE_TEST_STORM=1 PLANWAVE_TEST_EXAMPLES=500 $(BIN)/pytest --quiet --numprocesses auto \
 		tests/simulation tests/e2e/test_crashes.py tests/plans
+
+test-lowest: $(LOWEST)/.ready
+	$(LOWEST)/bin/pytest --quiet --numprocesses auto --dist worksteal --ignore tests/integration
 
 bench: $(READY)
 	$(BIN)/python bench $(ONLY)
