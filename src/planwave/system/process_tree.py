@@ -3,6 +3,8 @@
 Agents run their shells in new sessions, and orphans lose their parent, so neither a process group
 nor a tree finds them all. Each attempt's processes inherit a variable with a random name. That
 still finds them after planwave itself was killed, and never finds a stranger with a reused pid.
+Some clear their environment, and macOS hides that of its own programs, so descendants are also
+noted while they run.
 """
 
 import os
@@ -15,28 +17,61 @@ from pathlib import Path
 
 import psutil
 
-_GONE = (psutil.Error, OSError)
+_GONE = (psutil.Error, OSError, SystemError)  # psutil 7.2 raises the last on macOS
 
 
-def add_to_pid_file(pid_file: Path, pid: int) -> None:
-    with open(pid_file, "a") as file:
-        file.write(f"{pid} {psutil.Process(pid).create_time()}\n")
+class Descendants:
+    """The processes that come from one session leader, each noted in a pid file when first seen."""
+
+    def __init__(self, leader: int, pid_file: Path, older: set[int]) -> None:
+        self.known: set[psutil.Process] = set()
+        self._leader = leader
+        self._pid_file = pid_file
+        self._seen = older | {leader}
+        with suppress(*_GONE):
+            self._note(psutil.Process(leader))
+
+    def look(self) -> None:
+        """Note those that have started since the last look. Only new processes are examined."""
+        pids = set(psutil.pids())
+        new, self._seen = pids - self._seen, pids
+        self.known = {process for process in self.known if process.is_running()}
+        origins: dict[psutil.Process, set[int]] = {}
+        for pid in new:
+            with suppress(*_GONE):
+                process = psutil.Process(pid)
+                origins[process] = {process.ppid(), os.getsid(pid)}
+        while True:
+            ours = {self._leader, *(process.pid for process in self.known)}
+            if not (found := [process for process in origins if origins[process] & ours]):
+                return
+            for process in found:
+                del origins[process]
+                with suppress(*_GONE):
+                    self._note(process)
+
+    def _note(self, process: psutil.Process) -> None:
+        self.known.add(process)
+        with open(self._pid_file, "a") as file:
+            file.write(f"{process.pid} {process.create_time()}\n")
 
 
-def from_pid_file(pid_file: Path) -> set[int]:
-    """Return the session leaders in the file that still exist, skipping pids that were reused."""
-    sessions = set()
+def from_pid_file(pid_file: Path) -> set[psutil.Process]:
+    """Return the processes in the file that still exist, skipping pids that were reused."""
+    found = set()
     with suppress(OSError):
         for line in pid_file.read_text().splitlines():
             with suppress(ValueError, *_GONE):
                 pid, born = line.split()
-                if psutil.Process(int(pid)).create_time() == float(born):
-                    sessions.add(int(pid))
-    return sessions
+                if (process := psutil.Process(int(pid))).create_time() == float(born):
+                    found.add(process)
+    return found
 
 
-def end(tag: str, sessions: set[int], grace: float, *, sparing: set[int]) -> int:
-    members = _members(tag, sessions, sparing, set())
+def end(
+    tag: str, sessions: set[int], known: set[psutil.Process], grace: float, *, sparing: set[int]
+) -> int:
+    members = _members(tag, sessions, sparing, known)
     count = len(members)
     _send(members, signal.SIGTERM if grace else signal.SIGKILL)
     deadline = time.monotonic() + grace

@@ -4,9 +4,8 @@ import os
 import shutil
 import subprocess
 import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import psutil
 from msgspec import Struct
 
 from planwave.system import process_tree
+from planwave.system.timeouts import short_waits
 
 PID_FILE = "processes"
 """The name of the pid file in an attempt's folder."""
@@ -95,7 +95,7 @@ def shell(command: str, *arguments: str) -> list[str]:
 
 
 class Processes:
-    """The processes of one attempt. `pid_file` is a file in which their leaders are noted."""
+    """The processes of one attempt. `pid_file` is a file in which they are noted."""
 
     def __init__(self, tag: str, pid_file: Path, stop: Stop) -> None:
         self.stop = stop
@@ -114,25 +114,29 @@ class Processes:
         stdin: Path | None = None,
     ) -> Exit:
         """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
-        with self.stop.waking() as wake, ExitStack() as files:
-            sinks = [files.enter_context(open(path, "ab")) for path in (output, errors) if path]
+        outputs = [path for path in (output, errors) if path]
+        with self.stop.waking() as wake:
             older = set(psutil.pids())
-            child = subprocess.Popen(
-                command,
-                cwd=folder,
-                env={**environment, self._tag: "1"},
-                stdin=files.enter_context(open(stdin or os.devnull, "rb")),
-                stdout=sinks[0],
-                stderr=sinks[-1],
-                start_new_session=True,
-            )
+            # The files are closed at once, or many tasks would use up the limit on open files.
+            with ExitStack() as files:
+                sinks = [files.enter_context(open(path, "ab")) for path in outputs]
+                child = subprocess.Popen(
+                    command,
+                    cwd=folder,
+                    env={**environment, self._tag: "1"},
+                    stdin=files.enter_context(open(stdin or os.devnull, "rb")),
+                    stdout=sinks[0],
+                    stderr=sinks[-1],
+                    start_new_session=True,
+                )
+            family = process_tree.Descendants(child.pid, self._pid_file, older)
             try:
-                process_tree.add_to_pid_file(self._pid_file, child.pid)
                 threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
-                cut_short = _watch(wake, timeout, [sink.fileno() for sink in sinks])
+                cut_short = _watch(wake, timeout, outputs, family)
                 interrupted = child.returncode is None and not cut_short
             finally:
-                process_tree.end(self._tag, {child.pid}, _GRACE_SECONDS, sparing=older)
+                sessions = {child.pid}
+                process_tree.end(self._tag, sessions, family.known, _GRACE_SECONDS, sparing=older)
             if interrupted:
                 raise StoppedError
             return Exit(child.wait(), cut_short)
@@ -140,7 +144,9 @@ class Processes:
 
 def end_leftovers(tag: str, pid_file: Path, grace: float = _GRACE_SECONDS) -> int:
     """End an attempt's processes from outside, and say how many there were."""
-    return process_tree.end(tag, process_tree.from_pid_file(pid_file), grace, sparing={os.getpid()})
+    known = process_tree.from_pid_file(pid_file)
+    sessions = {process.pid for process in known}
+    return process_tree.end(tag, sessions, known, grace, sparing={os.getpid()})
 
 
 def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
@@ -148,14 +154,17 @@ def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
     ended.set()
 
 
-def _watch(wake: threading.Event, timeout: float, outputs: list[int]) -> str:
-    deadline = time.monotonic() + timeout
-    while not wake.wait(min(0.5, max(0, deadline - time.monotonic()))):
-        if time.monotonic() >= deadline:
-            return f"timed out after {timeout:g} s"
-        if sum(os.fstat(each).st_size for each in outputs) > MAX_OUTPUT:
-            return f"printed more than the limit of {MAX_OUTPUT >> 30} GB"
-    return ""
+def _watch(
+    wake: threading.Event, timeout: float, outputs: list[Path], family: process_tree.Descendants
+) -> str:
+    for wait in short_waits(timeout):
+        if wake.wait(wait):
+            return ""
+        with suppress(OSError):
+            family.look()
+            if sum(path.stat().st_size for path in outputs) > MAX_OUTPUT:
+                return f"printed more than the limit of {MAX_OUTPUT >> 30} GB"
+    return f"timed out after {timeout:g} s"
 
 
 def tail(path: Path, limit: int = 6000) -> str:
