@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import one_line
+from planwave.system.timeouts import run_within
 
 # A hook or an alias that starts planwave exports these, and they would point git elsewhere.
 _REDIRECTS = frozenset(
@@ -22,6 +24,13 @@ _REDIRECTS = frozenset(
         *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
         *("EXTERNAL_DIFF", "DIFF_OPTS", "OPTIONAL_LOCKS"),
     )
+)
+# Gemini CLI's shell sets these for its own use of git. They would switch off the user's hooks.
+_GEMINI_OVERRIDES = frozenset(
+    [
+        *((f"core.{name}", "") for name in ("hooksPath", "fsmonitor", "sshCommand", "editor")),
+        *(("credential.helper", ""), ("sequence.editor", ""), ("core.pager", "cat")),
+    ]
 )
 
 
@@ -34,8 +43,32 @@ def _program() -> str:
     return shutil.which("git") or "git"
 
 
+@cache
+def _turns() -> threading.Semaphore:
+    """Keeps the pipes of git processes, up to eight each, to half the limit on open files."""
+    return threading.Semaphore(max(4, os.sysconf("SC_OPEN_MAX") // 16))
+
+
 def plain_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    """Return the environment without what the program that started planwave set for its own git."""
+    variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    if "GEMINI_CLI" in variables and variables.get("GIT_CONFIG_SYSTEM") == os.devnull:
+        _drop_gemini_overrides(variables)
+    return variables
+
+
+def _drop_gemini_overrides(variables: dict[str, str]) -> None:
+    count = variables.get("GIT_CONFIG_COUNT", "")
+    given = [
+        (variables.pop(f"GIT_CONFIG_KEY_{n}", ""), variables.pop(f"GIT_CONFIG_VALUE_{n}", ""))
+        for n in range(int(count) if count.isdecimal() else 0)
+    ]
+    kept = [setting for setting in given if setting not in _GEMINI_OVERRIDES]
+    for n, (key, value) in enumerate(kept):
+        variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+    variables["GIT_CONFIG_COUNT"] = str(len(kept))
+    for name in ("GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"):
+        variables.pop(name, None)
 
 
 def nul_joined(items: Iterable[str]) -> bytes:
@@ -69,18 +102,19 @@ class Git(Struct, frozen=True):
         self, *arguments: str, stdin: bytes = b"", stdout: int = subprocess.PIPE
     ) -> subprocess.CompletedProcess[bytes]:
         try:
-            return subprocess.run(
-                ["git", *self.options, *arguments],
-                executable=_program(),
-                cwd=self.folder,
-                env=self.environment,
-                input=stdin,
-                stdout=stdout,
-                stderr=subprocess.PIPE,
-                # Out of reach of Ctrl-C, so that an interrupted attempt's diff can be saved.
-                start_new_session=True,
-                timeout=self.timeout,
-            )
+            with _turns():
+                return run_within(
+                    self.timeout,
+                    ["git", *self.options, *arguments],
+                    stdin,
+                    executable=_program(),
+                    cwd=self.folder,
+                    env=self.environment,
+                    stdout=stdout,
+                    stderr=subprocess.PIPE,
+                    # Out of reach of Ctrl-C, so that an interrupted attempt's diff can be saved.
+                    start_new_session=True,
+                )
         except subprocess.TimeoutExpired:
             raise GitError(f"`git {arguments[0]}` did not end in {self.timeout:g} s") from None
         except OSError as error:
