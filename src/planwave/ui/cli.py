@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from planwave import PlanwaveError
+from planwave.system.platform import allow_more_open_files, require_posix
 from planwave.ui.output import Output
 
 
@@ -44,6 +45,7 @@ def _exit_quickly(code: int) -> NoReturn:
 
 
 def _dispatch(words: list[str]) -> int:
+    require_posix()
     if words[:1] == ["task"]:
         from planwave.ui.task_shortcut import plain_call
 
@@ -51,4 +53,5 @@ def _dispatch(words: list[str]) -> int:
             return call.perform()
     from planwave.ui.group import invoke
 
+    allow_more_open_files()
     return invoke(words)
