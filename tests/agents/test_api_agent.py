@@ -1,11 +1,13 @@
 """The built-in agent as a run starts it: a real process and the real SDK, with a scripted model."""
 
 import json
+import os
 import sys
 import time
 
 import pytest
 
+from planwave.agents import base
 from planwave.agents.api import Api, missing
 from planwave.agents.base import Launch
 from planwave.core.values import Usage
@@ -71,10 +73,32 @@ def test_read_only_offers_and_allows_no_write_and_no_shell(box, model):
     assert box.tree() == before
 
 
-def test_a_refused_key_is_unauthorised(box, model):
+def test_a_refused_key_is_a_refused_login(box, model):
     model.script(Refusal(401))
     result = result_of(box, start(box), expect=1)
-    assert (result.unauthorised, result.limited, len(model.requests)) == (True, False, 1)
+    assert (result.refusal, result.limited, len(model.requests)) == (base.Refusal.LOGIN, False, 1)
+
+
+def test_a_profile_of_the_sdk_is_a_login(box, model):
+    del box.env["ANTHROPIC_API_KEY"]
+    profiles = box.home / ".config/anthropic"
+    for folder, content in [
+        ("configs", {"authentication": {"type": "user_oauth"}}),
+        ("credentials", {"type": "oauth_token", "access_token": "dummy-token"}),
+    ]:
+        (profiles / folder).mkdir(parents=True)
+        (profiles / folder / "default.json").write_text(json.dumps(content))
+        (profiles / folder / "default.json").chmod(0o600)
+    box.env["ANTHROPIC_CONFIG_DIR"] = str(profiles)
+    model.script("Done.")
+    assert result_of(box, start(box)).summary == "Done."
+    assert model.requests[0].headers["authorization"] == "Bearer dummy-token"
+
+    (profiles / "credentials/default.json").unlink()
+    assert result_of(box, start(box), expect=1).refusal is base.Refusal.LOGIN
+
+    box.env["ANTHROPIC_PROFILE"] = "absent"
+    assert "the Anthropic SDK cannot log in" in result_of(box, start(box), expect=1).error
 
 
 @pytest.mark.parametrize(
@@ -108,8 +132,10 @@ def test_stopping_it_ends_its_command_and_keeps_its_usage(box, model):
     assert not alive(pid.read_text())
 
 
-def test_a_missing_key_or_sdk_can_be_told_beforehand(monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+def test_a_missing_key_or_sdk_can_be_told_beforehand(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     assert "ANTHROPIC_API_KEY" in missing()[0]
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")

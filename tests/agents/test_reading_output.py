@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from planwave.agents.adapters import adapter, transcript
+from planwave.agents.base import Refusal
 from planwave.core.values import Usage
 
 EVENTS = {
@@ -49,7 +50,7 @@ EVENTS = {
                 "main": {"inputTokens": 5, "cacheReadInputTokens": 45, "outputTokens": 1},
                 "subagent": {"inputTokens": 50, "outputTokens": 19},
             },
-            "permission_denials": [{"tool_name": "Write"}],
+            "permission_denials": [{"tool_name": "Write", "tool_input": {"file_path": ".npmrc"}}],
         },
     ],
     "codex": [
@@ -171,23 +172,24 @@ def test_malformed_events_give_a_sound_result(kind, data, failing):
     for amount in (*astuple(result.usage), result.resets_at):
         assert amount is None or 0 <= amount < math.inf
     entries = [entry for event in events for entry in transcript(json.dumps(event))]
-    assert b"\x1b" not in "".join([result.summary, result.error, *result.denied, *entries]).encode()
+    texts = [result.summary, result.error, *result.denied, *result.denied_writes, *entries]
+    assert b"\x1b" not in "".join(texts).encode()
 
 
 @pytest.mark.parametrize(
-    ("message", "unauthorised", "limited"),
+    ("message", "refusal", "limited"),
     [
-        ("unexpected status 401 Unauthorized: no, url: x", True, False),
-        ("Missing environment variable: `KEY`.", True, False),
-        ("Quota exceeded. Check your plan and billing details.", True, False),
-        ("unexpected status 503 Service Unavailable: busy", False, True),
-        ("unexpected status 400 Bad Request: unexpected status 429, Quota exceeded", False, False),
-        ("the input said: You've hit your usage limit", False, False),
+        ("unexpected status 401 Unauthorized: no, url: x", Refusal.LOGIN, False),
+        ("Missing environment variable: `KEY`.", Refusal.LOGIN, False),
+        ("Quota exceeded. Check your plan and billing details.", Refusal.CREDIT, False),
+        ("unexpected status 503 Service Unavailable: busy", None, True),
+        ("unexpected status 400 Bad Request: unexpected status 429, Quota exceeded", None, False),
+        ("the input said: You've hit your usage limit", None, False),
     ],
 )
-def test_codex_is_judged_by_its_own_opening_words(message, unauthorised, limited):
+def test_codex_is_judged_by_its_own_opening_words(message, refusal, limited):
     result = read("codex", {"type": "turn.failed", "error": {"message": message}})
-    assert (result.unauthorised, result.limited) == (unauthorised, limited)
+    assert (result.refusal, result.limited) == (refusal, limited)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Each real agent meets a missing login, a refused key, rate limits and a kill."""
+"""Each real agent meets a missing login, a refused key or account, rate limits and a kill."""
 
 import re
 import signal
@@ -49,7 +49,53 @@ def test_a_refused_key_stops_the_run_and_costs_no_retry(box, agent, director):
     assert "was refused its login or key" in done.output
     assert [len(request.results) for request in director.requests("T1")].count(0) == 1
     assert not director.requests("T2")
-    assert "failed" not in box.statuses().values()
+    assert "Failed" not in box.statuses().values()
+
+
+NO_CREDIT = {"type": "invalid_request_error", "message": "Your credit balance is too low."}
+REFUSALS = {
+    "402": (Refusal(402), "add credit"),
+    "403": (Refusal(403), "may use this model"),
+    "404": (Refusal(404), "correct the model's name"),
+}
+
+
+def assert_halts(advice, box, director, refusal):
+    box.plan(task("T1"), task("T2"))
+    director.script("T1", refusal)
+    box.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+
+    done = box.run("-j", "1", expect=1)
+
+    assert advice in " ".join(done.output.split())
+    assert len(list(box.root.glob(".planwave/runs/1/T1/*/agent.out"))) == 1
+    assert not director.requests("T2")
+    assert "Failed" not in box.statuses().values()
+
+
+@pytest.mark.parametrize("status", REFUSALS)
+def test_an_error_of_the_account_or_model_costs_no_retry_and_has_its_advice(box, director, status):
+    refusal, advice = REFUSALS[status]
+    assert_halts(advice, box, director, refusal)
+
+
+@pytest.mark.parametrize("agent", ["claude", "api"], indirect=True)
+def test_an_empty_credit_balance_stops_the_run(box, director):
+    refusal = Refusal(400, body={"type": "error", "error": NO_CREDIT})
+    assert_halts("add credit", box, director, refusal)
+
+
+@pytest.mark.parametrize("agent", ["gemini"], indirect=True)
+def test_a_login_that_is_lost_during_the_run_stops_it(box, agent, director):
+    agent.save(".gemini/.env", f"{agent.key}={box.env.pop(agent.key)}\n")
+    logout = 'rm "$HOME/.gemini/.env"; touch t1.txt'
+    box.plan(task("T1", run_command=logout), task("T2", after="T1"), task("T3", after="T1"))
+
+    done = box.run("-j", "1", expect=1)
+
+    assert "log in again" in " ".join(done.output.split())
+    assert len(list(box.root.glob(".planwave/runs/1/*/*/agent.out"))) == 1
+    assert "Failed" not in box.statuses().values()
 
 
 def test_a_rate_limit_is_a_pause_that_keeps_the_work(box, agent, director, model):

@@ -12,6 +12,7 @@ from planwave.agents.adapters import transcript
 from support import task
 from support.director import task_of
 from support.formats import SAMPLES
+from support.model_server import Call
 
 
 def logs(box, name):
@@ -124,6 +125,30 @@ def test_a_write_outside_the_workspace_is_denied(box, agent, director):
     assert len(director.results("T1")) == 3, "the agent did not go on after the denial"
     if agent.name not in ("codex", "api"):  # these two do not tell a denial from another failure
         assert f"it was denied {agent.write('', '').name}" in done.output
+
+
+@pytest.mark.parametrize("agent", ["claude"], indirect=True)
+def test_the_reply_to_a_background_subagent_hides_nothing_before_it(box, agent, director, model):
+    box.plan(task("T1"))
+    job = {"description": "Look", "prompt": "Look around.", "run_in_background": True}
+    summarised = threading.Event()
+    director.complete(
+        "T1",
+        agent.write("t1.txt", "one\n"),
+        Call("Agent", {**job, "subagent_type": "general-purpose"}),
+        closing=lambda _: (summarised.set(), "My summary.")[1],
+    )
+
+    def answer(request):
+        if not task_of(request):
+            return (summarised.wait(120), "I looked.")[1]
+        return "Noted." if summarised.is_set() else director.answer(request)
+
+    model.answer = answer
+
+    box.run("--retries", "0")
+
+    assert box.rows()["T1"]["summary"] == "My summary.\n\nNoted."
 
 
 # For each agent: a model, and any arguments that open a folder outside the workspace to it.

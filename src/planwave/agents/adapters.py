@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 
 from planwave.agents.base import Agent, Unavailable, json_event
+from planwave.agents.location import Location
 
 KNOWN = ("claude", "codex", "gemini", "opencode", "api")
 _NPM_PACKAGES = {
@@ -30,7 +31,9 @@ def installed() -> list[str]:
     return [name for name in _NPM_PACKAGES if shutil.which(name)]
 
 
-def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Unavailable:
+def find_agent(
+    kind: str, name: str, arguments: Sequence[str], location: Location | None = None
+) -> Agent | Unavailable:
     if kind == "api":
         from planwave.agents.api import Api, missing
 
@@ -42,7 +45,7 @@ def find_agent(kind: str, name: str, arguments: Sequence[str]) -> Agent | Unavai
         install = f"npm install -g {_NPM_PACKAGES[kind]}"
         fix = f"install it with `{install}`, or choose another with --agent"
         return Unavailable(f"the agent {kind} is not installed, or not on PATH", fix)
-    return adapter(kind)(name, os.path.abspath(program), tuple(arguments))
+    return adapter(kind)(name, os.path.abspath(program), tuple(arguments), location)
 
 
 def transcript(line: str) -> list[str]:

@@ -4,7 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from planwave.agents.arguments import with_model
-from planwave.agents.base import Agent, Launch, Result, at, json_events, number, tokens, words
+from planwave.agents.base import (
+    Agent,
+    Launch,
+    Result,
+    at,
+    json_events,
+    number,
+    refusal_of,
+    tokens,
+    words,
+)
 from planwave.agents.builtin.model import LIMITED, missing
 from planwave.core.values import Usage
 
@@ -12,7 +22,7 @@ __all__ = ["Api", "missing"]
 
 
 class Api(Agent):
-    """Runs the built-in agent with `sys.executable`. `missing()` checks for the SDK and a key."""
+    """Runs the built-in agent with `sys.executable`. `missing()` checks for the SDK and a login."""
 
     def command(self, launch: Launch) -> list[str]:
         rights = ["--read-only"] if launch.read_only else []
@@ -31,11 +41,11 @@ class Api(Agent):
             return Result(error="it printed no result", usage=usage)
         if not last.get("is_error"):
             return Result(summary=words(last.get("result")), usage=usage)
-        status = number(last.get("api_error_status"))
+        status, error = last.get("api_error_status"), words(last.get("result"))
         return Result(
-            error=words(last.get("result")) or "it failed",
+            error=error or "it failed",
             usage=usage,
-            unauthorised=status == 401,
+            refusal=refusal_of(status, error),
             limited=status in LIMITED,
             resets_at=number(last.get("resets_at")),
         )

@@ -4,19 +4,41 @@ import json
 import os
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from planwave.agents.location import Location
 from planwave.core.values import Usage
 from planwave.graph.text import printable
+from planwave.system.timeouts import run_within
 
 ASSETS = Path(__file__).parent / "assets"
 LIMIT_STATUSES = (429, 503, 529)
 _MAX_EVENT = 8 << 20
 _PATIENCE_SECONDS = 120  # on a busy machine, opencode takes most of a minute to start
+
+
+class Refusal(Enum):
+    """What the service objects to, when no other try can succeed until the user mends it."""
+
+    LOGIN = auto()
+    CREDIT = auto()
+    ACCESS = auto()
+    MODEL = auto()
+
+
+_REFUSALS = {401: Refusal.LOGIN, 402: Refusal.CREDIT, 403: Refusal.ACCESS, 404: Refusal.MODEL}
+
+
+def refusal_of(status: Any, message: str) -> Refusal | None:
+    """Return the refusal that an HTTP status and the service's own message stand for, if any."""
+    if status == 400 and "credit balance is too low" in message.lower():
+        return Refusal.CREDIT
+    return _REFUSALS.get(status) if isinstance(status, int) else None
 
 
 class Result(Struct, frozen=True):
@@ -26,8 +48,9 @@ class Result(Struct, frozen=True):
     usage: Usage = field(default_factory=Usage)
     denied: tuple[str, ...] = ()
     """Tools that the agent was not allowed to use, which may explain work that is missing."""
-    unauthorised: bool = False
-    """The service refused the login or the key. No task can succeed until that is mended."""
+    denied_writes: tuple[str, ...] = ()
+    """The paths that it was not allowed to write, as it gave them: absolute or relative."""
+    refusal: Refusal | None = None
     limited: bool = False
     """A rate limit, an overload or a usage limit: the agent may simply go on later."""
     resets_at: float | None = None
@@ -51,13 +74,22 @@ class Unavailable(NamedTuple):
 
 class Agent(ABC):
     reports_cost = False
+    no_login_code: int | None = None
+    """The exit code by which the program says that it has no login, if it has one for that."""
 
-    def __init__(self, name: str, program: str, arguments: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        program: str,
+        arguments: tuple[str, ...] = (),
+        location: Location | None = None,
+    ) -> None:
         self.name = name
         self.program = program
         """An absolute path: a workspace's PATH lacks the entries that point into the project."""
         self.arguments = arguments
         """The user's further arguments."""
+        self.location = location or Location(Path())
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         """Return what surely keeps the agent from working, if anything. This costs no tokens."""
@@ -84,14 +116,14 @@ class Agent(ABC):
     ) -> subprocess.CompletedProcess[str] | None:
         """The program's answer to a question about itself, or None if it gives none."""
         try:
-            return subprocess.run(
+            return run_within(
+                _PATIENCE_SECONDS,
                 [self.program, *arguments],
                 cwd=folder,
                 env={**os.environ, "PWD": str(folder), **(variables or {})},
-                input="",
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 errors="replace",
-                timeout=_PATIENCE_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired):
             return None
@@ -124,6 +156,11 @@ def at(value: Any, *keys: str) -> Any:
 
 def words(value: Any) -> str:
     return printable(value) if isinstance(value, str) else ""
+
+
+def distinct(values: Iterable[Any]) -> tuple[str, ...]:
+    """The texts among the values, each once."""
+    return tuple(dict.fromkeys(filter(None, map(words, values))))
 
 
 def number(value: Any) -> float | None:

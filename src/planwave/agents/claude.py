@@ -5,17 +5,22 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from planwave.agents.arguments import mentions, with_model
 from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
     Launch,
+    Refusal,
     Result,
     Unavailable,
     at,
+    distinct,
     json_event,
     json_events,
     number,
+    refusal_of,
     tokens,
     words,
 )
@@ -26,14 +31,21 @@ _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_token
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _WRITING = "Bash,Edit,Write,NotebookEdit,mcp__*"
 _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
+_FILE_TOOLS = ("Write", "Edit", "NotebookEdit")
+_LOGIN_VARIABLES = ("ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_")
+_REFUSALS = {
+    "authentication_failed": Refusal.LOGIN,
+    "billing_error": Refusal.CREDIT,
+    "model_not_found": Refusal.MODEL,
+}
 
 
 class Claude(Agent):
     reports_cost = True
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
-        if mentions(self.arguments, "--settings"):
-            return None  # they may hold a key, and `auth status` would not see them
+        if mentions(self.arguments, "--settings") or _settings_may_log_in(root):
+            return None  # `auth status` would not see a key in those settings
         status = self._ask(root, "auth", "status")
         if status and json_event(status.stdout).get("loggedIn") is False:
             return Unavailable(
@@ -49,44 +61,66 @@ class Claude(Agent):
             tools = ["--tools", "Read,Grep,Glob", "--disallowedTools", _WRITING]
             return [self.program, "-p", *output, *arguments, *tools]
         rights = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
-        return [self.program, "-p", *rights, *output, *arguments]
+        return [self.program, "-p", *rights, *self._project_rules(), *output, *arguments]
+
+    def _project_rules(self) -> list[str]:
+        """Return a trusted project's `allow` rules, which Claude Code drops at any other path."""
+        shared = _read(self.location.root / ".claude/settings.json")
+        rules = distinct(_items(at(shared, "permissions", "allow")))
+        if not rules:
+            return []
+        state = _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+        record = at(state, "projects", str(self.location.main_checkout()))
+        trusted = at(record, "hasTrustDialogAccepted") is True
+        return [f"--allowedTools={rule}" for rule in rules] if trusted else []
 
     def variables(self, launch: Launch) -> dict[str, str]:
         # Its own ten retries take three minutes, even for a refused key. Five take about 17 s.
         return {_RETRIES: os.environ.get(_RETRIES, "5")}
 
     def read(self, output: Path, errors: Path) -> Result:
+        # A background subagent's end brings one more result, which repeats nothing but the usage.
         last: dict[str, Any] = {}
-        cause, resets_at, message_id, seen = None, None, None, Usage()
+        texts: list[Any] = []
+        denials: list[Any] = []
+        cause, resets_at, message_id, seen = "", None, None, Usage()
         for event in json_events(output):
             match event:
                 case {"type": "result"}:
                     last = event
+                    texts.append(event.get("result"))
+                    denials += _items(event.get("permission_denials"))
                 case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                     rejected = limit.get("status") == "rejected"
                     resets_at = number(limit.get("resetsAt")) if rejected else None
                 case {"type": "assistant", "message": dict(message)}:
-                    cause = event.get("error")
+                    cause = words(event.get("error"))
                     if message.get("id") != message_id:  # each block repeats its message's usage
                         message_id = message.get("id")
                         seen += Usage(tokens(*(at(message, "usage", key) for key in _INPUT)))
         if not last:
             # A message's output is counted only as it ends, which no event shows.
             return Result(error="it printed no result", usage=seen)
-        text, usage = words(last.get("result")), _usage(last)
+        inputs = (
+            at(each, "tool_input") for each in denials if at(each, "tool_name") in _FILE_TOOLS
+        )
+        result = Result(
+            usage=_usage(last),
+            denied=distinct(at(each, "tool_name") for each in denials),
+            denied_writes=distinct(at(i, "file_path") or at(i, "notebook_path") for i in inputs),
+        )
         # `subtype` stays "success" on API errors.
-        if last.get("is_error"):
-            status = last.get("api_error_status")
-            limited = status in LIMIT_STATUSES or cause == "rate_limit"
-            return Result(
-                error=text or words(last.get("subtype")) or "it gave no reason",
-                usage=usage,
-                unauthorised=status == 401 or cause in ("authentication_failed", "billing_error"),
-                limited=limited,
-                resets_at=resets_at if limited else None,
-            )
-        denied = (words(at(each, "tool_name")) for each in _items(last.get("permission_denials")))
-        return Result(summary=text, usage=usage, denied=tuple(dict.fromkeys(filter(None, denied))))
+        if not last.get("is_error"):
+            return replace(result, summary="\n\n".join(distinct(texts)))
+        status, text = last.get("api_error_status"), words(last.get("result"))
+        limited = status in LIMIT_STATUSES or cause == "rate_limit"
+        return replace(
+            result,
+            error=text or words(last.get("subtype")) or "it gave no reason",
+            refusal=refusal_of(status, text) or _REFUSALS.get(cause),
+            limited=limited,
+            resets_at=resets_at if limited else None,
+        )
 
     @staticmethod
     def entries(event: dict[str, Any]) -> list[str] | None:
@@ -103,6 +137,19 @@ class Claude(Agent):
             case {"type": "system", "subtype": _} | {"type": _, "session_id": _, "uuid": _}:
                 return []
         return None
+
+
+def _read(settings: Path) -> dict[str, Any]:
+    try:
+        return json_event(settings.read_text(encoding="utf-8-sig", errors="replace").strip())
+    except OSError:
+        return {}
+
+
+def _settings_may_log_in(root: Path) -> bool:
+    files = (root / ".claude" / name for name in ("settings.json", "settings.local.json"))
+    tables = (table for file in files if isinstance(table := _read(file).get("env"), dict))
+    return any(name.startswith(_LOGIN_VARIABLES) for table in tables for name in table)
 
 
 def _usage(result: dict[str, Any]) -> Usage:

@@ -1,5 +1,6 @@
 """The adapter for Codex."""
 
+import json
 import os
 import re
 import shlex
@@ -15,10 +16,12 @@ from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
     Launch,
+    Refusal,
     Result,
     Unavailable,
     at,
     json_events,
+    refusal_of,
     tokens,
     words,
 )
@@ -45,9 +48,11 @@ _LIMIT = regex(
     r"|(?:stream disconnected before completion: )?Rate limit (?:reached|exceeded)",
     re.IGNORECASE,
 )
-_REFUSAL = regex(
-    r"Missing environment variable|Your access token could not be refreshed|Quota exceeded"
-)
+_REFUSALS = {
+    "Missing environment variable": Refusal.LOGIN,
+    "Your access token could not be refreshed": Refusal.LOGIN,
+    "Quota exceeded": Refusal.CREDIT,
+}
 _RESET = regex(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
@@ -57,13 +62,13 @@ class Codex(Agent):
             _caches().mkdir(parents=True, exist_ok=True)
         if mentions(self.arguments, *_OTHER_SETTINGS) or Path("/etc/codex").exists():
             return None
-        settings = _settings(_home()) | _settings(root / ".codex")
+        settings = _settings()  # a project's own settings never choose the provider
         provider = words(settings.get("model_provider")) or "openai"
         if provider != "openai" or settings.keys() & {"profile", "openai_base_url"}:
             key = words(at(settings, "model_providers", provider, "env_key"))
             if key and not os.environ.get(key) and not (_home() / ".env").exists():
                 return Unavailable(f"its provider {provider} has no key", f"set {key}")
-        elif not any(map(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"))):
+        elif not any(map(os.environ.get, ("CODEX_API_KEY", "OPENAI_BASE_URL"))):
             status = self._ask(root, "login", "status")
             if status and status.returncode and "Not logged in" in status.stderr:
                 return Unavailable("it is not logged in", "run `codex login`, or set CODEX_API_KEY")
@@ -82,7 +87,21 @@ class Codex(Agent):
             rights += ["--add-dir", str(_caches())]
         unattended = ["--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
         unattended += ["-c", "features.unbounded_connection_retries=false"]
-        return [self.program, "exec", *unattended, *rights, *arguments, "-"]
+        # A login shell's profile may reset PATH, and so lose `planwave` and the project's tools.
+        unattended += ["-c", "allow_login_shell=false"]
+        trust = self._trust(launch.folder)
+        return [self.program, "exec", *unattended, *rights, *trust, *arguments, "-"]
+
+    def _trust(self, folder: Path) -> list[str]:
+        """Pass a project's trust on to its workspace, or Codex ignores the `.codex` in it."""
+        projects, root = _settings().get("projects"), self.location.root
+        if not projects or folder == root:
+            return []
+        record = at(projects, str(root)) or at(projects, str(self.location.main_checkout()))
+        if at(record, "trust_level") != "trusted":
+            return []
+        key = json.dumps(str(folder), ensure_ascii=False)
+        return ["-c", f'projects={{{key}={{trust_level="trusted"}}}}']
 
     def variables(self, launch: Launch) -> dict[str, str]:
         """Give package managers separate caches, so the sandbox cannot poison the user's own."""
@@ -102,11 +121,12 @@ class Codex(Agent):
                     error = words(at(event, "error", "message")) or "it gave no reason"
         status = int(found[1]) if (found := _STATUS.match(error)) else None
         limited = status in LIMIT_STATUSES or bool(_LIMIT.match(error))
+        named = (kind for opening, kind in _REFUSALS.items() if error.startswith(opening))
         return Result(
             summary=summary,
             error=error,
             usage=usage or _recorded_usage(thread),
-            unauthorised=status == 401 or bool(_REFUSAL.match(error)),
+            refusal=refusal_of(status, error) or next(named, None),
             limited=limited,
             resets_at=_reset(error) if limited else None,
         )
@@ -184,8 +204,8 @@ def _caches() -> Path:
     return user_cache().resolve() / "codex-packages"
 
 
-def _settings(folder: Path) -> dict[str, Any]:
+def _settings() -> dict[str, Any]:
     try:
-        return tomllib.loads((folder / "config.toml").read_text(encoding="utf-8"))
+        return tomllib.loads((_home() / "config.toml").read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return {}

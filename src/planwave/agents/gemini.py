@@ -2,11 +2,14 @@
 
 import os
 import re
+import tempfile
 import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from planwave.agents.arguments import mentions, with_model, without
 from planwave.agents.base import (
@@ -14,10 +17,13 @@ from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
     Launch,
+    Refusal,
     Result,
     Unavailable,
     at,
+    distinct,
     json_events,
+    refusal_of,
     tokens,
     words,
 )
@@ -29,22 +35,38 @@ from planwave.system.processes import tail
 
 _ASK = "Do as the text above says."
 _HINT = "read_file refuses git-ignored files, so read the task file with the shell."
-_NO_LOGIN = 41
+_KEY_FILES = (".env", ".gemini/.env")
+_FILE_TOOLS = ("write_file", "replace")
 _MAX_SUMMARY = 100_000
 _DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 # No event has the HTTP status. It is a field of the error that Gemini CLI prints to stderr.
 _FAILURE = "Error when talking to Gemini API"
-_STATUS = regex(r"(?m)^  status: (\d{3}),?$")
+_STATUS = regex(r"(?m)^  (?:status|code): (\d{3}),?$")
 _DELAY = regex(r"(?m)^  retryDelayMs: (\d{1,12})\b")
 
 
 class Gemini(Agent):
+    no_login_code = 41
+
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
+        fix = "run `gemini` once to sign in, or set GEMINI_API_KEY"
+        if not (absent := self.location.left_behind(*_KEY_FILES)):
+            return self._check_login(root, fix)
+        # A key in those files would pass here and be missing in every workspace.
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, ".gemini").mkdir()
+            for name in {*_KEY_FILES, ".gemini/settings.json"} - absent:
+                if (root / name).exists():
+                    Path(folder, name).symlink_to(root / name)
+            ignored = " or ".join(sorted(absent))
+            fix += f"; if the key is in {ignored}, list that file in .worktreeinclude"
+            return self._check_login(Path(folder), fix)
+
+    def _check_login(self, folder: Path, fix: str) -> Unavailable | None:
         # With no prompt it checks its login and stops. It must not open a browser to get one.
-        done = self._ask(root, "--skip-trust", "-p", "", variables={"NO_BROWSER": "true"})
-        if done and done.returncode == _NO_LOGIN:
-            cause = f"it is not logged in ({one_line(done.stderr, 300)})"
-            return Unavailable(cause, "run `gemini` once to sign in, or set GEMINI_API_KEY")
+        done = self._ask(folder, "--skip-trust", "-p", "", variables={"NO_BROWSER": "true"})
+        if done and done.returncode == self.no_login_code:
+            return Unavailable(f"it is not logged in ({one_line(done.stderr, 300)})", fix)
         return None
 
     def command(self, launch: Launch) -> list[str]:
@@ -62,7 +84,8 @@ class Gemini(Agent):
 
     def read(self, output: Path, errors: Path) -> Result:
         last: dict[str, Any] = {}
-        summary, session, denied = "", "", dict[str, None]()
+        summary, session, denied = "", "", list[str]()
+        paths: dict[str, Any] = {}  # of each call that writes a file
         for event in json_events(output):
             match event:
                 case {"type": "init", "session_id": str(session)}:
@@ -71,30 +94,37 @@ class Gemini(Agent):
                     summary = (summary + words(piece))[-_MAX_SUMMARY:]
                 case {"type": "tool_use"}:
                     summary = ""
+                    if event.get("tool_name") in _FILE_TOOLS:
+                        paths[words(event.get("tool_id"))] = at(event, "parameters", "file_path")
                 case {"type": "tool_result", "tool_id": str(call), "error": dict(error)}:
                     outside = words(error.get("message")).startswith("Path not in workspace")
                     if outside or error.get("type") in _DENIALS:
-                        denied[words(call.partition("__")[0])] = None
+                        denied.append(call)
                 case {"type": "result"}:
                     last = event
         if not last:
             return Result(error="it printed no result", usage=_recorded_usage(session))
         usage = Usage(*(tokens(at(last, "stats", f"{way}_tokens")) for way in ("input", "output")))
+        result = Result(
+            usage=usage,
+            denied=distinct(call.partition("__")[0] for call in denied),
+            denied_writes=distinct(map(paths.get, denied)),
+        )
         if last.get("status") == "success":
-            return Result(summary=summary, usage=usage, denied=tuple(denied))
+            return replace(result, summary=summary)
         message = words(at(last, "error", "message")) or "it gave no reason"
         _, found, report = tail(errors, 50_000).rpartition(_FAILURE)
         if not (found and message.startswith("[API Error")):
-            return Result(error=message, usage=usage)
+            return replace(result, error=message)
         status, delay = (
             int(field[1]) if (field := pattern.search(report)) else None
             for pattern in (_STATUS, _DELAY)
         )
-        return Result(
+        wrong_key = status == 400 and "API_KEY_INVALID" in report  # Google's answer in place of 401
+        return replace(
+            result,
             error=message,
-            usage=usage,
-            # Google answers a wrong key with a 400.
-            unauthorised=status == 401 or (status == 400 and "API_KEY_INVALID" in report),
+            refusal=Refusal.LOGIN if wrong_key else refusal_of(status, message),
             limited=status in LIMIT_STATUSES,
             resets_at=time.time() + delay / 1000 if delay else None,
         )

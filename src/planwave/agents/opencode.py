@@ -10,18 +10,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from planwave.agents.arguments import mentions, with_model, without
 from planwave.agents.base import (
     ASSETS,
     LIMIT_STATUSES,
     Agent,
     Launch,
+    Refusal,
     Result,
     Unavailable,
     at,
+    distinct,
     json_event,
     json_events,
     number,
+    refusal_of,
     tokens,
     words,
 )
@@ -39,6 +44,7 @@ _SCHEMA_LINE = '"$schema": "https://opencode.ai/config.json"'
 _REVIEWER = "planwave-review"
 _READING = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}
 _DENIALS = ("The user rejected permission", "The user has specified a rule")
+_FILE_TOOLS = ("write", "edit")
 
 
 class Opencode(Agent):
@@ -92,35 +98,43 @@ class Opencode(Agent):
         return {_SETTINGS: json.dumps(settings)}
 
     def read(self, output: Path, errors: Path) -> Result:
-        summary, finished, usage, denied = "", False, Usage(), dict[str, None]()
+        summary, finished, usage, denied = "", False, Usage(), list[Any]()
         failure: dict[str, Any] = {}
         for event in json_events(output):
             match event:
                 case {"type": "text", "part": {"text": text}}:
                     summary = words(text)
-                case {"type": "tool_use", "part": {"tool": tool, "state": {"error": str(why)}}}:
+                case {"type": "tool_use", "part": {"state": {"error": str(why)}} as call}:
                     if why.startswith(_DENIALS):
-                        denied[words(tool)] = None
+                        denied.append(call)
                 case {"type": "step_finish", "part": dict(step)}:
                     finished, failure = step.get("reason") != "tool-calls", {}
                     usage += _usage(step)
                 case {"type": "error" | "limit"}:
                     failure = event
+        writes = (call for call in denied if call.get("tool") in _FILE_TOOLS)
+        result = Result(
+            usage=usage,
+            denied=distinct(call.get("tool") for call in denied),
+            denied_writes=distinct(at(call, "state", "input", "filePath") for call in writes),
+        )
         if failure.get("type") == "limit":
             error = words(failure.get("message")) or "a limit was reached"
             resets_at = number(failure.get("resets_at"))
-            return Result(error=error, usage=usage, limited=True, resets_at=resets_at)
+            return replace(result, error=error, limited=True, resets_at=resets_at)
         if failure:
             name, data = at(failure, "error", "name"), at(failure, "error", "data")
-            return Result(
-                error=words(at(data, "message")) or words(name) or "it gave no reason",
-                usage=usage,
-                unauthorised=at(data, "statusCode") == 401 or name == "ProviderAuthError",
-                limited=at(data, "statusCode") in LIMIT_STATUSES,
+            error = words(at(data, "message")) or words(name) or "it gave no reason"
+            status = at(data, "statusCode")
+            return replace(
+                result,
+                error=error,
+                refusal=Refusal.LOGIN if name == "ProviderAuthError" else refusal_of(status, error),
+                limited=status in LIMIT_STATUSES,
                 resets_at=_reset(words(at(data, "responseHeaders", "retry-after"))),
             )
         error = "" if finished else "it stopped before its work was done"
-        return Result(summary=summary, error=error, usage=usage, denied=tuple(denied))
+        return replace(result, summary=summary, error=error)
 
     @staticmethod
     def entries(event: dict[str, Any]) -> list[str] | None:

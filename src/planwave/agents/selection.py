@@ -6,6 +6,7 @@ from pathlib import Path
 from planwave.agents.adapters import KNOWN, find_agent, installed
 from planwave.agents.base import Agent, Unavailable
 from planwave.agents.command import CommandAgent
+from planwave.agents.location import Location
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Task, TaskId
@@ -120,7 +121,7 @@ class AgentSelection:
             if name in self._settings.agents:
                 fix = f"give [agents.{name}] a `command`, or `based_on` one of {listed(KNOWN)}"
             raise _UnavailableError(f"there is no agent named {kind}", fix)
-        agent = find_agent(kind, name, arguments)
+        agent = find_agent(kind, name, arguments, Location(self._root, self._settings.in_place))
         if isinstance(agent, Unavailable):
             raise _UnavailableError(*agent)
         return agent

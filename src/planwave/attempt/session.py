@@ -4,10 +4,12 @@ import threading
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from planwave.agents import prompt
-from planwave.agents.base import Agent, Launch, Result
+from planwave.agents.base import Agent, Launch, Refusal, Result, distinct
 from planwave.attempt.commands import Commands
-from planwave.attempt.spec import AttemptError
+from planwave.attempt.spec import AttemptError, ModelError
 from planwave.core.log_entries import EntryKind
 from planwave.core.values import AttemptResult
 from planwave.graph.errors import HaltError
@@ -15,6 +17,15 @@ from planwave.graph.text import one_line
 from planwave.system.processes import tail
 
 _LIMITS_LOCK = threading.Lock()
+_ADVICE = {
+    Refusal.LOGIN: ("was refused its login or key", "log in again"),
+    Refusal.CREDIT: ("has no credit left", "add credit to the account, or raise its quota"),
+    Refusal.ACCESS: (
+        "was refused access",
+        "check that the account or key may use this model from this network",
+    ),
+    Refusal.MODEL: ("cannot find {model}", "correct the model's name, or the service's address"),
+}
 
 
 def run_agent(
@@ -25,6 +36,7 @@ def run_agent(
     asked = commands.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
     output, errors = commands.folder / f"{phase}.out", commands.folder / f"{phase}.err"
     again = prompt.resumed(text) if phase == "agent" else text
+    denied_writes: tuple[str, ...] = ()
     while True:
         # Short naps, because the clock goes on while a laptop sleeps and a timer does not.
         while (left := limits.until(agent.name) - time.time()) > 0:
@@ -40,8 +52,11 @@ def run_agent(
             result = agent.read(output, errors) if output.exists() else Result()
             work.usage += result.usage
         said = one_line(result.error, 300)
-        if result.unauthorised:
-            raise HaltError(f"{agent.name} was refused its login or key ({said}); log in again")
+        denied_writes = distinct([*denied_writes, *result.denied_writes])
+        if result.refusal:
+            raise _halt(result.refusal, said, agent, launch)
+        if ended.code == agent.no_login_code:
+            raise _halt(Refusal.LOGIN, one_line(tail(errors, 300)), agent, launch)
         if not result.limited:
             break
         with _LIMITS_LOCK:
@@ -64,7 +79,15 @@ def run_agent(
         log = errors if errors.stat().st_size else output
         reason = f"{who} {ended.fault or 'failed'}{f': {why}' if why else ''}"
         raise AttemptError(reason, log.name, mendable=phase != "agent")
-    return result
+    return replace(result, denied_writes=denied_writes)
+
+
+def _halt(refusal: Refusal, said: str, agent: Agent, launch: Launch) -> HaltError:
+    what, fix = _ADVICE[refusal]
+    what = what.format(model=f"the model {launch.model}" if launch.model else "its default model")
+    # A reviewer's model is not the task's own, but that of every task.
+    kind = ModelError if refusal is Refusal.MODEL and not launch.read_only else HaltError
+    return kind(f"{agent.name} {what} ({said}); {fix}")
 
 
 def _set_aside(*logs: Path) -> None:

@@ -61,3 +61,7 @@ class AttemptError(Exception):
 
 class DetachedError(HaltError):
     """The run has lost touch with an attempt that goes on elsewhere. The next run picks it up."""
+
+
+class ModelError(HaltError):
+    """The service does not know the task's model. Tasks with another model can go on."""

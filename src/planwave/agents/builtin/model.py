@@ -33,10 +33,18 @@ def missing() -> tuple[str, str] | None:
     """Return why the API cannot be used here and how to fix that, or None if it can."""
     if find_spec("anthropic") is None:
         return "the Anthropic SDK is not installed", "run `pip install 'planwave[api]'`"
-    if not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
-        fix = "set it to your key, and ANTHROPIC_BASE_URL too if the service is not Anthropic's"
-        return "ANTHROPIC_API_KEY is not set", fix
-    return None
+    if os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+        return None  # this spares the SDK's import, which takes over a second
+    import anthropic
+
+    try:
+        if anthropic.Anthropic().credentials is not None:  # a profile, or a workload identity
+            return None
+    except Exception as error:  # its HTTP library's errors share no base with its own
+        cause = f"the Anthropic SDK cannot log in: {one_line(str(error), 300)}"
+        return cause, "mend that, or set ANTHROPIC_API_KEY"
+    fix = "set it to your key, and ANTHROPIC_BASE_URL too if the service is not Anthropic's"
+    return "ANTHROPIC_API_KEY is not set, and the Anthropic SDK finds no other login", fix
 
 
 class Model:
@@ -77,6 +85,8 @@ class Model:
             resets_at = _reset_time(error.response.headers.get("retry-after", ""))
             raise ModelError(f"API error {status}: {said}", status, resets_at) from None
         except Exception as error:
+            if _is_failed_login(error):
+                raise ModelError(f"no login: {one_line(str(error), 500)}", 401) from None
             # A broken stream surfaces as whatever the transport or the SDK's parser raises.
             raise self._no_answer(str(error.__cause__ or error)) from None
         if not answer.get("stop_reason"):
@@ -87,6 +97,16 @@ class Model:
         why = one_line(why, 300) or "the reply was not a whole message"
         where = self._client.base_url.copy_with(userinfo=b"")
         return ModelError(f"no answer from {where}: {why}; check the network and that address")
+
+
+def _is_failed_login(error: Exception) -> bool:
+    """Whether a profile or a workload identity gave no token, and not for a passing reason."""
+    from anthropic import APIConnectionError, CredentialsError
+    from anthropic.lib.credentials import WorkloadIdentityError
+
+    if isinstance(error, WorkloadIdentityError) and not isinstance(error, APIConnectionError):
+        return error.status_code in (None, 400, 401, 403)
+    return isinstance(error, CredentialsError)
 
 
 def _cached(messages: list[Message]) -> list[Message]:
