@@ -48,9 +48,9 @@ def bare_folder(tmp_path):
 
 
 @pytest.fixture
-def model(box):
+def model(box, monkeypatch):
     """A scripted model, at which the Anthropic SDK in `box` is pointed."""
-    import_module("anthropic")  # once, and not in each process that is forked from this one
+    import_module("support.quick_sdk").quicken(box, monkeypatch)  # it loads the SDK, which is slow
     with ModelServer() as server:
         box.env |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "dummy"}
         yield server

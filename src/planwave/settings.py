@@ -62,6 +62,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     setup: str = ""
     setup_when: str = ""
     always_allow: tuple[str, ...] = ()
+    keep_ignored: tuple[str, ...] = ()
     verify: str = ""
     review: str = ""
     review_command: str = ""
@@ -148,7 +149,7 @@ def _as_meant(table: dict[str, Any]) -> dict[str, Any]:
             continue
         elif key in ("agent_args", "args"):
             meant[key] = shlex.split(value)
-        elif key == "always_allow":
+        elif key in ("always_allow", "keep_ignored"):
             meant[key] = [value]
         elif key in ("timeout", "max_wait", "heartbeat_timeout"):
             meant[key] = values.read_seconds(value) or value

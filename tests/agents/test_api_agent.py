@@ -14,15 +14,8 @@ from planwave.core.values import Usage
 
 from support import alive, wait_until
 from support.model_server import Call, Refusal
-from support.quick_sdk import quicken
 
 API = Api("api", sys.executable)
-
-
-@pytest.fixture
-def model(model, box, monkeypatch):
-    quicken(box, monkeypatch)
-    return model
 
 
 def start(box, **launch):

@@ -289,6 +289,14 @@ def test_a_rate_limit_holds_only_that_agents_starts():
     assert run.started == [*"ACB"]
 
 
+def test_an_unknown_model_stops_only_its_own_tasks_and_uses_no_retry():
+    run = Run(task("A"), task("B"), task("C", agent="other"), slots=1, retries=0)
+    run.end("A", Outcome(Result.UNKNOWN_MODEL, "no such model"))
+    run.until("C")
+    assert (run.started, run.problems) == ([*"AC"], ["no such model"])
+    assert not run.plan.tasks["A"].failed
+
+
 def test_the_wait_for_a_limit_doubles_or_is_as_stated_and_is_bounded():
     limits = RateLimits(max_wait=60)
     assert [limits.hit("a", None, now) for now in (0, 1, 3)] == [(3, True), (3, True), (9, True)]

@@ -40,9 +40,11 @@ def test_a_check_cannot_lean_on_what_does_not_land(box):
     assert "so they were removed: out/x" in errors["an ignored file"]
 
 
-def test_a_check_does_not_find_what_an_earlier_check_built(box):
+@pytest.mark.parametrize(("kept", "code"), [("[]", 1), ('["out/"]', 0)])
+def test_a_check_finds_what_an_earlier_check_built_only_if_the_settings_keep_it(box, kept, code):
+    box.write("planwave.toml", f"keep_ignored = {kept}")
     box.plan(task("T1", check_command="test -e out/x || { mkdir out; touch out/x; exit 1; }"))
-    box.run(expect=1)
+    box.run(expect=code)
     assert box.rows()["T1"]["attempts"] == 2
 
 

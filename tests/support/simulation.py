@@ -214,7 +214,13 @@ class Simulation:
             return Outcome(tree=str(self.tree) if gated else ANY_TREE, gate_passed=gated)
         on_worker = [Result.DETACHED] * bool(attempt.job)
         bad = {
-            m.Step.WORK: [Result.FAILED, Result.FAILED, Result.HALTED, *on_worker],
+            m.Step.WORK: [
+                Result.FAILED,
+                Result.FAILED,
+                Result.HALTED,
+                Result.UNKNOWN_MODEL,
+                *on_worker,
+            ],
             m.Step.CHECK: [Result.FAILED, Result.CONFLICT, Result.HALTED],
             m.Step.VERIFY: [Result.FAILED, Result.CONFLICT],
             m.Step.LAND: [Result.CONFLICT, Result.HELD, Result.STALE],

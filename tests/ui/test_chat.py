@@ -6,11 +6,8 @@ import subprocess
 import sys
 import threading
 
-import pytest
-
 from support import alive, wait_until
 from support.model_server import Call, Refusal
-from support.quick_sdk import quicken
 
 INTERRUPTED_AT_A_START = """
 import os, pathlib, signal, subprocess, threading, time
@@ -25,12 +22,6 @@ class Popen(subprocess.Popen):
 subprocess.Popen = Popen
 main()
 """
-
-
-@pytest.fixture
-def model(model, box, monkeypatch):
-    quicken(box, monkeypatch)
-    return model
 
 
 def chat(box, *lines, options=(), expect=0):

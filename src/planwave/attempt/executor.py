@@ -15,7 +15,7 @@ from planwave.attempt.committing import Committer
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.review import needs_review, review
 from planwave.attempt.services import Services
-from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError
+from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError, UnknownModelError
 from planwave.attempt.steps import produce
 from planwave.attempt.trials import Trials
 from planwave.attempt.weakening import weakened_checks
@@ -300,9 +300,8 @@ def _outcome_of(error: Exception, can_be_kept: Callable[[], bool]) -> Outcome:
     if isinstance(error, ConflictError):
         return Outcome(Result.CONFLICT, reason)
     if isinstance(error, HaltError):
-        return Outcome(
-            Result.DETACHED if isinstance(error, DetachedError) else Result.HALTED, reason
-        )
+        kinds = {DetachedError: Result.DETACHED, UnknownModelError: Result.UNKNOWN_MODEL}
+        return Outcome(kinds.get(type(error), Result.HALTED), reason)
     return Outcome(
         Result.HELD if isinstance(error, HeldError) or can_be_kept() else Result.FAILED, reason
     )

@@ -83,7 +83,7 @@ class Isolated(Workdir):
         self._seen = self._merged(changes)
         self._included, left_out = included_files(services.project, self.origin, self._documents)
         removed, intact = self.workspace.reset(
-            self.origin, self._touches, self._seen, self._included.__contains__
+            self.origin, self._touches, self._seen, self._is_spared
         )
         self._set_up = self._set_up if intact else None
         for path in self._included.difference(change.path for change in self._seen):
@@ -94,6 +94,9 @@ class Isolated(Workdir):
                 f"pointing at the original project; create it with --setup"
             )
         return removed
+
+    def _is_spared(self, path: str) -> bool:
+        return path in self._included or covers(self._services.settings.keep_ignored, path)
 
     def _merged(self, changes: Sequence[Change]) -> list[Change]:
         objects = self._services.project.objects
@@ -118,9 +121,7 @@ class Isolated(Workdir):
     def after_setup(self) -> list[Change]:
         """Note what setup has just made, and return its changes to the files that git sees."""
         staged, rewritten = self._seen, self.rewritten()
-        self.workspace.installed.remember(
-            self.workspace.ignored, self._included.__contains__, save=not staged
-        )
+        self.workspace.installed.remember(self.workspace.ignored, self._is_spared, save=not staged)
         self._set_up = None if rewritten else (self.origin, staged)
         if not staged:
             self.by_setup = {change.path: change for change in rewritten}

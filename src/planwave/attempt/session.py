@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from planwave.agents import prompt
 from planwave.agents.base import Agent, Launch, Refusal, Result, distinct
 from planwave.attempt.commands import Commands
-from planwave.attempt.spec import AttemptError, ModelError
+from planwave.attempt.spec import AttemptError, UnknownModelError
 from planwave.core.log_entries import EntryKind
 from planwave.core.values import AttemptResult
 from planwave.graph.errors import HaltError
@@ -86,7 +86,7 @@ def _halt(refusal: Refusal, said: str, agent: Agent, launch: Launch) -> HaltErro
     what, fix = _ADVICE[refusal]
     what = what.format(model=f"the model {launch.model}" if launch.model else "its default model")
     # A reviewer's model is not the task's own, but that of every task.
-    kind = ModelError if refusal is Refusal.MODEL and not launch.read_only else HaltError
+    kind = UnknownModelError if refusal is Refusal.MODEL and not launch.read_only else HaltError
     return kind(f"{agent.name} {what} ({said}); {fix}")
 
 

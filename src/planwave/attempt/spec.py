@@ -63,5 +63,5 @@ class DetachedError(HaltError):
     """The run has lost touch with an attempt that goes on elsewhere. The next run picks it up."""
 
 
-class ModelError(HaltError):
+class UnknownModelError(HaltError):
     """The service does not know the task's model. Tasks with another model can go on."""

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from planwave.agents.base import Agent, Launch
+from planwave.agents.base import Agent, Launch, Result
 from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.denials import judge_denials
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.session import run_agent
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
@@ -44,7 +45,7 @@ def produce(
     workdir.task_file.parent.mkdir(exist_ok=True)
     workdir.task_file.write_text(spec.block, encoding="utf-8", errors="replace")
     begun()
-    denied: tuple[str, ...] = ()
+    result = Result()
     try:
         if agent is None:
             commands.command("run_command", spec.task.run_command)
@@ -53,7 +54,7 @@ def produce(
             result = run_agent(
                 commands, "agent", agent, launch, spec.prompt + ("" if fits else EDITS_GONE), work
             )
-            work.summary, denied = result.summary[-_MAX_SUMMARY:], result.denied
+            work.summary = result.summary[-_MAX_SUMMARY:]
     except Exception:
         with suppress(AttemptError, PlanwaveError, OSError):
             workdir.measure(work, Report())
@@ -68,9 +69,10 @@ def produce(
     work.log = one_line(report.log, _MAX_LOG)
     workdir.keep_rest(work, report, commands.folder)
     try:
+        work.notes += judge_denials(result, workdir.path, spec.footprint, work.files)
         work.notes += commands.services.judge.judge(spec.footprint, report, work.files)
     except AttemptError as error:
-        hints = [f"it was denied {listed(denied)}"] if denied else []
+        hints = [f"it was denied {listed(result.denied)}"] if result.denied else []
         hints += [outside_note(work.outside)] if work.outside else []
         raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
     return report

@@ -70,6 +70,8 @@ class RunMachine:
         self._committing = False
         self._tags = count(1)
         self._limited: dict[str, float] = {}
+        self._unknown_models: dict[tuple[str, str], str] = {}
+        """What the service said of each, by agent and model."""
         self._spent = self._now = 0.0
         self._give_up_at: float | None = None
         self._must_replan = True
@@ -290,26 +292,27 @@ class RunMachine:
             self._starting.append(run)
 
     def _jobs(self) -> list[Job]:
-        view, jobs = self.plan.view, []
-        selection = view.selection
+        selection, jobs = self.plan.view.selection, []
         for task in map(selection.graph.__getitem__, selection.selected):
             run = self.tasks.get(task.id)
-            limited = view.assignees.get(task.id, Assignee()).agent in self._limited
-            idle = task.done or selection.held(task) or limited
-            if self.policy.accepting is not None:
-                idle = not (
-                    task.id == self.policy.accepting
-                    and run
-                    and run.can_be_accepted(task, self.policy)
-                )
-            if task.id in self.scheduler.running or not (
-                idle or (run and run.state is not TaskState.WAITING)
-            ):
+            if task.id in self.scheduler.running or self._is_wanted(task, run):
                 waits_for = selection.waits_for(task)
                 job = selection.job(task, in_place=self.policy.in_place, waits_for=waits_for)
                 apart = run.retries.apart_from if run else ()
                 jobs.append(job._replace(claims=job.claims + apart) if apart else job)
         return jobs
+
+    def _is_wanted(self, task: Task, run: TaskRun | None) -> bool:
+        """Whether a task that is not running should start, once its blockers are done."""
+        if task.done or (run and run.state is not TaskState.WAITING):
+            return False
+        if self.policy.accepting is not None:
+            fits = run is not None and run.can_be_accepted(task, self.policy)
+            return fits and task.id == self.policy.accepting
+        who = self.plan.view.assignees.get(task.id, Assignee())
+        model = who.retry_model if run and run.retries.failures else who.model
+        out_of_reach = who.agent in self._limited or (who.agent, model) in self._unknown_models
+        return not (out_of_reach or self.plan.view.selection.held(task))
 
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
@@ -429,7 +432,10 @@ class RunMachine:
         self._out.save(attempt)
         if attempt.is_under_way:
             run.leftover = Leftover(attempt, restorable=True)
-        if attempt.halted:
+        if outcome.result is Result.UNKNOWN_MODEL:
+            self._unknown_models[attempt.agent, attempt.model] = outcome.reason
+            self._out.warn(f"no more tasks start with this model: {outcome.reason}")
+        elif attempt.halted:
             self._halt(outcome.reason)
         decision = run.retries.after(attempt, outcome, self.policy.retries)
         if decision is Next.GIVE_UP:
@@ -476,6 +482,7 @@ class RunMachine:
         if self._gate.fault and tried and not self.stopping and not self._gate.ensure_run("end"):
             return
         problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
+        problems += self._unknown_models.values()
         if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
             unsaid = f"the plan does not yet say that {listed(landed)} landed"
             problems.append(f"{unsaid}; the next run records it")

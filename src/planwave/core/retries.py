@@ -80,5 +80,5 @@ def closed(attempt: Attempt, outcome: Outcome, now: float) -> Attempt:
         ended=now,
         error=outcome.reason,
         error_log=outcome.log,
-        halted=result in (Result.HALTED, Result.DETACHED),
+        halted=result in (Result.HALTED, Result.DETACHED, Result.UNKNOWN_MODEL),
     )

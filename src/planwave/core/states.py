@@ -66,6 +66,8 @@ class Result(Enum):
     """The task is not to blame, and no other task should start."""
     DETACHED = auto()
     """The same, but the attempt goes on on a worker, where the next run picks it up."""
+    UNKNOWN_MODEL = auto()
+    """The task is not to blame, and no other task with its agent and model should start."""
     STOPPED = auto()
 
 

@@ -10,6 +10,7 @@ from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.markdown.plan import MarkdownPlan
 from planwave.plans.stored import FilePlan, Rewrite, Stored, notes_path, record_name
 from planwave.system import disk
+from planwave.system.places import make_state_folder
 
 
 class FileStore(Store):
@@ -79,6 +80,5 @@ class FileStore(Store):
 
     def _make_notes_folder(self) -> None:
         with disk.writing(self._notes.parent):
-            self._notes.parent.mkdir(parents=True, exist_ok=True)
-            if not (ignore := self._notes.parent.with_name(".gitignore")).exists():
-                ignore.write_text("*\n")
+            make_state_folder(self._notes.parent.parent)
+            self._notes.parent.mkdir(exist_ok=True)

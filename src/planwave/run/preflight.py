@@ -174,10 +174,11 @@ def _project_problems(ready: Readiness) -> list[Problem]:
         place = Place(disk.shown(root / where) if where else str(root))
         problems.append(Problem(Kind.PROJECT, place, cause, fix, warning))
 
-    for entry in settings.always_allow:
-        if fault := Scope(root).fault(entry):
-            fix = "give a path relative to the project root"
-            note(SETTINGS_FILE, f"`always_allow` holds {entry}, which {fault}", fix)
+    for key in ("always_allow", "keep_ignored"):
+        for entry in getattr(settings, key):
+            if fault := Scope(root).fault(entry):
+                fix = "give a path relative to the project root"
+                note(SETTINGS_FILE, f"`{key}` holds {entry}, which {fault}", fix)
     if (
         ready.store.path.is_dir()
         and root.is_relative_to(ready.store.path)

@@ -169,6 +169,7 @@ class TemporalExecutor:
             setup_when=settings.setup_when,
             timeout=settings.timeout,
             record=services.layout.record,
+            keep_ignored=settings.keep_ignored,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:

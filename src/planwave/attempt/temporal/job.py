@@ -111,7 +111,11 @@ class JobRun:
         self.stop, self.project = stop, worker.project
         self._services = Services(
             replace(
-                worker.settings, setup=job.setup, setup_when=job.setup_when, timeout=job.timeout
+                worker.settings,
+                setup=job.setup,
+                setup_when=job.setup_when,
+                timeout=job.timeout,
+                keep_ignored=job.keep_ignored,
             ),
             layout,
             stop,

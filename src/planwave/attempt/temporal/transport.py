@@ -63,6 +63,7 @@ class Job:
     setup_when: str
     timeout: float
     record: str = ""
+    keep_ignored: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
