@@ -41,8 +41,8 @@ def missing() -> tuple[str, str] | None:
         if anthropic.Anthropic().credentials is not None:  # a profile, or a workload identity
             return None
     except Exception as error:  # its HTTP library's errors share no base with its own
-        cause = f"the Anthropic SDK cannot log in: {one_line(str(error), 300)}"
-        return cause, "mend that, or set ANTHROPIC_API_KEY"
+        cause = "ANTHROPIC_API_KEY is not set, and the Anthropic SDK cannot log in"
+        return f"{cause}: {one_line(str(error), 300)}", "mend that, or set the key"
     fix = "set it to your key, and ANTHROPIC_BASE_URL too if the service is not Anthropic's"
     return "ANTHROPIC_API_KEY is not set, and the Anthropic SDK finds no other login", fix
 
