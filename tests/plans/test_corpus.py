@@ -48,6 +48,8 @@ def test_a_plan_gives_its_graph_and_runs_to_the_end(box, name):
     for program in re.findall(r"(?m)(?:^|&& |\| )([a-z][\w-]*)", commands):
         (box.side / "bin" / program).write_text("#!/bin/sh\n")
         (box.side / "bin" / program).chmod(0o755)
+    for script in re.findall(r"(?m)^\./([\w/.-]+)", commands):
+        box.write(script, "#!/bin/sh\n").chmod(0o755)
     box.run("--infer-touches", *(task["id"] for task in tasks))
     assert set(box.statuses().values()) == {"Completed"}
     assert all(task.done for task in open_store(box.root / "plan.md").read().graph)

@@ -24,9 +24,11 @@ class Location(Struct, frozen=True):
 
     def left_behind(self, *paths: str) -> set[str]:
         """Return those of these files that the project has, and an agent's folder will not."""
-        from planwave.workspace.includes import INCLUDE_FILE
+        from planwave.workspace.includes import INCLUDE_FILE, is_agents_own
 
-        present = [path for path in paths if os.path.isfile(self.root / path)]
+        present = [
+            path for path in paths if os.path.isfile(self.root / path) and not is_agents_own(path)
+        ]
         if self.in_place or not present:
             return set()
 

@@ -3,7 +3,6 @@
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -210,6 +209,8 @@ def _settings(name: str, text: str, key: str) -> str:
 
 
 def _parsed(name: str, text: str) -> object:
+    import tomllib
+
     try:
         return tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
     except (ValueError, RecursionError):

@@ -24,6 +24,10 @@ _AGENT_FILES = frozenset(
 """The names under which agents keep a project's settings, deny rules and instructions."""
 
 
+def is_agents_own(path: str) -> bool:
+    return not _AGENT_FILES.isdisjoint(path.split("/"))
+
+
 def included_files(
     project: Project, snapshot: Snapshot, documents: Sequence[str]
 ) -> tuple[set[str], list[str]]:
@@ -32,7 +36,7 @@ def included_files(
     They are the agents' own files, these documents, and what `.worktreeinclude` lists.
     """
     root, ignored = project.root, snapshot.ignored
-    tops = [item for item in ignored if not _AGENT_FILES.isdisjoint(item.split("/"))]
+    tops = [item for item in ignored if is_agents_own(item)]
     tops += [item for item in documents if item in ignored or is_under(f"{item}/", ignored)]
     # Claude Code keeps whole checkouts in `.claude/worktrees`.
     found = passing_files(root, tops, lambda path: ".claude/worktrees/" in f"{path}/")
