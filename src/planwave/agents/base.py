@@ -55,6 +55,14 @@ class Result(Struct, frozen=True):
     """A rate limit, an overload or a usage limit: the agent may simply go on later."""
     resets_at: float | None = None
     """When the limit ends, in seconds since the epoch, if the service said so."""
+    unreachable: bool = False
+    """A lost network, or any other 5xx: the agent may go on later, too."""
+    session: str = ""
+    """The ID by which the session can be resumed. It is known even after a kill."""
+    cumulative: bool = False
+    """Whether `usage` covers the whole session, and not only this process."""
+    answered: bool = False
+    """Whether the model said or did anything in this process, which a failed resume never does."""
 
 
 class Launch(Struct, frozen=True):
@@ -63,6 +71,8 @@ class Launch(Struct, frozen=True):
     folder: Path
     model: str = ""
     read_only: bool = False
+    session: str = ""
+    """The session to resume. It was always started in this same folder."""
 
 
 class Unavailable(NamedTuple):
@@ -74,6 +84,8 @@ class Unavailable(NamedTuple):
 
 class Agent(ABC):
     reports_cost = False
+    keeps_work = True
+    """Whether it can be trusted to go on from an earlier attempt's edits."""
     no_login_code: int | None = None
     """The exit code by which the program says that it has no login, if it has one for that."""
 

@@ -9,6 +9,8 @@ from planwave.system.processes import shell, tail
 class CommandAgent(Agent):
     """Runs `program` as a shell command, exactly as given: no text is substituted into it."""
 
+    keeps_work = False  # it may be a script that expects a clean start
+
     def command(self, launch: Launch) -> list[str]:
         return shell(self.program, *self.arguments)
 

@@ -24,7 +24,7 @@ from planwave.workspace.ignored import is_under
 from planwave.workspace.includes import INCLUDE_FILE, copy_in, included_files
 from planwave.workspace.installed import is_lasting, passing_files
 from planwave.workspace.lockfiles import declares_dependencies
-from planwave.workspace.merge import ConflictError, merge, rebase
+from planwave.workspace.merge import ConflictError, merge, onto
 from planwave.workspace.objects import SYMLINK
 from planwave.workspace.workspace import Workspace
 
@@ -99,10 +99,7 @@ class Isolated(Workdir):
         return path in self._included or covers(self._services.settings.keep_ignored, path)
 
     def _merged(self, changes: Sequence[Change]) -> list[Change]:
-        objects = self._services.project.objects
-        return rebase(
-            objects, changes, objects.entries(self.origin.tree, [c.path for c in changes])
-        )
+        return onto(self._services.project.objects, changes, self.origin.tree)
 
     def mark_dirty(self) -> None:
         self.workspace.tidy = False

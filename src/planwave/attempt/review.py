@@ -32,7 +32,9 @@ def review(
         file.seek(0)
         diff = file.read(_MAX_DIFF).decode(errors="replace")
         diff += "\n[cut: read the files for the rest]" if file.read(1) else ""
-    asked = review_prompt(spec.section, spec.task.validation, work.log, diff, work.weakened)
+    asked = review_prompt(
+        spec.overview, spec.section, spec.task.validation, work.log, diff, work.weakened
+    )
     launch = Launch(commands.workdir.path, model, read_only=True)
     answer = run_agent(commands, "review", reviewer, launch, asked, work).summary
     (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")

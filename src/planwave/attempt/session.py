@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from planwave.agents import prompt
+from planwave.agents import retry_prompt
 from planwave.agents.base import Agent, Launch, Refusal, Result, distinct
 from planwave.attempt.commands import Commands
 from planwave.attempt.spec import AttemptError, UnknownModelError
@@ -35,7 +35,7 @@ def run_agent(
     limits = commands.services.rate_limits
     asked = commands.folder / ("prompt.md" if phase == "agent" else f"{phase}-prompt.md")
     output, errors = commands.folder / f"{phase}.out", commands.folder / f"{phase}.err"
-    again = prompt.resumed(text) if phase == "agent" else text
+    again = retry_prompt.resumed(text) if phase == "agent" else text
     denied_writes: tuple[str, ...] = ()
     while True:
         # Short naps, because the clock goes on while a laptop sleeps and a timer does not.

@@ -28,6 +28,10 @@ class AttemptSpec(Struct, frozen=True):
     plan_format: str = OWN_FORMAT
     documents: tuple[str, ...] = ()
     """The plan's companion documents, relative to the project root."""
+    overview: str = ""
+    """What the plan says apart from its tasks, for the reviewer."""
+    follow_up: str = ""
+    """The prompt for a session that is resumed."""
 
 
 class Report(Struct, frozen=True):

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from planwave.agents.prompt import Brief, PreviousFailure, task_prompt
+from planwave.agents.prompt import task_prompt
+from planwave.agents.retry_prompt import previous_failure
 from planwave.attempt.spec import AttemptSpec
 from planwave.attempt.workdir import WORKSPACE_TASK_FILE
 from planwave.core.retries import Retry
@@ -11,9 +12,10 @@ from planwave.graph.task import Task
 from planwave.plans.checks import checks_of
 from planwave.plans.companions import companion_documents
 from planwave.plans.preflight import Preflight
+from planwave.run.briefs import brief_for
 from planwave.run.preflight import Readiness
+from planwave.system.excerpts import excerpt_of
 from planwave.system.places import TASK_FILE
-from planwave.system.processes import tail
 
 
 def attempt_spec(
@@ -45,22 +47,10 @@ def attempt_spec(
     )
     if task.run_command:
         return spec
-    output = tail(layout.root / retry.log) if retry.log else ""
+    output = excerpt_of(layout.root / retry.log) if retry.log else ""
     own_file = f"{attempt_folder(run, task.id, number)}/{TASK_FILE}"
-    brief = Brief(
-        task=task,
-        section=section,
-        plan_path=str(layout.plan) if layout.plan_file.startswith("../") else layout.plan_file,
-        overview=plan.overview,
-        autolab=ready.autolab,
-        footprint=spec.footprint,
-        checks=spec.checks,
-        dependencies=plan.graph.finished_behind(task.id),
-        task_file=own_file if ready.in_place else WORKSPACE_TASK_FILE,
-        previous_failure=PreviousFailure(retry.reason, output, retry.work_kept)
-        if retry.reason
-        else None,
-        phase=plan.context(task.id),
-        documents=spec.documents,
-    )
-    return replace(spec, prompt=task_prompt(brief))
+    task_file = own_file if ready.in_place else WORKSPACE_TASK_FILE
+    history = previous_failure(retry.reason, output, retry.work_kept)
+    brief = brief_for(ready, plan, spec, task_file, history)
+    prompt, follow_up = task_prompt(brief), task_prompt(brief, resumed=True)
+    return replace(spec, prompt=prompt, follow_up=follow_up, overview=brief.overview)

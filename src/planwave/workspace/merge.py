@@ -1,6 +1,6 @@
 """Three-way merges of changes, path by path."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from planwave.core.values import Change, Entry
 from planwave.graph.text import listed
@@ -11,6 +11,11 @@ class ConflictError(Exception):
     def __init__(self, paths: list[str]) -> None:
         super().__init__(f"conflicts with newer changes to {listed(paths, 5)}")
         self.paths = paths
+
+
+def onto(objects: Objects, changes: Sequence[Change], tree: str) -> list[Change]:
+    """Redo the changes on a tree."""
+    return rebase(objects, changes, objects.entries(tree, [change.path for change in changes]))
 
 
 def rebase(

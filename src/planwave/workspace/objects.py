@@ -23,6 +23,8 @@ class Objects:
         self.folder = folder
         self._format = object_format
         self._scratch = scratch
+        self.always_allow: tuple[str, ...] = ()
+        """The files in which lines that both sides add at one place are all kept by a merge."""
 
     def read(self, entry: Entry) -> bytes:
         return self.git.run("cat-file", "blob", entry.oid)

@@ -1,7 +1,7 @@
 """The run's side: it hands attempts to workers, and trusts nothing that comes back unjudged."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from planwave.graph.text import listed
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK
 from planwave.workspace.target import Target
 
@@ -106,7 +106,7 @@ class TemporalExecutor:
         if not attempt.job:
             now = services.snapshot()
             try:
-                earlier = self._onto(now, spec.earlier)
+                earlier = onto(self._objects, spec.earlier, now.tree)
             except ConflictError:
                 earlier, spec = [], replace(spec, prompt=spec.prompt + EDITS_GONE)
             attempt.base, attempt.head = now.tree, now.head or ""
@@ -128,7 +128,7 @@ class TemporalExecutor:
 
     def _check_merged(self, spec: AttemptSpec, attempt: Attempt, now: Snapshot) -> None:
         work = attempt.work
-        work.changes = self._onto(now, work.changes)
+        work.changes = onto(self._objects, work.changes, now.tree)
         self._send(spec, attempt, now, work.changes, checks_only=True)
         reply, trees = self._await(spec, attempt)
         _raise_ending(reply)
@@ -139,10 +139,6 @@ class TemporalExecutor:
             if refused := self._services.judge.refused(spec.footprint, further, work.files):
                 raise AttemptError(f"the worker returned {listed(refused)}, which cannot be landed")
             work.changes, work.files = changes, work.files + further
-
-    def _onto(self, base: Snapshot, changes: Sequence[Change]) -> list[Change]:
-        paths = [change.path for change in changes]
-        return rebase(self._objects, changes, self._objects.entries(base.tree, paths))
 
     def _send(
         self,

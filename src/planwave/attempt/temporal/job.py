@@ -109,6 +109,7 @@ class JobRun:
         job, layout = self.job, Layout(root, root / self.job.plan_file, record=self.job.record)
         base = Snapshot(self._trees["base"], job.head, forced=frozenset(job.forced))
         self.stop, self.project = stop, worker.project
+        worker.project.objects.always_allow = job.always_allow
         self._services = Services(
             replace(
                 worker.settings,
