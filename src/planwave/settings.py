@@ -48,10 +48,15 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     agents: dict[str, AgentSettings] = {}
     model: str = ""
     retry_model: str = ""
+    fallback_agent: str = ""
+    keep_work: bool | None = None
+    """By default, it is on for built-in agents and off for commands."""
+    fresh_sessions: bool = False
     jobs: Annotated[int, Meta(ge=1)] = 4
     schedule: Schedule = Schedule.EAGER
     retries: Annotated[int, Meta(ge=0)] = 1
     timeout: _Positive = 3600
+    idle_timeout: _Positive | None = None
     max_wait: Annotated[float, Meta(ge=0)] = 6 * 3600
     budget_usd: Annotated[float, Meta(ge=0)] | None = None
     infer_touches: bool = False
@@ -69,6 +74,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     commit: bool = False
     commit_command: str = ""
     events: str = ""
+    notify: str = ""
     temporal: str = ""
     remote: str = ""
     task_queue: str = "planwave"
@@ -151,7 +157,7 @@ def _as_meant(table: dict[str, Any]) -> dict[str, Any]:
             meant[key] = shlex.split(value)
         elif key in ("always_allow", "keep_ignored"):
             meant[key] = [value]
-        elif key in ("timeout", "max_wait", "heartbeat_timeout"):
+        elif key in ("timeout", "idle_timeout", "max_wait", "heartbeat_timeout"):
             meant[key] = values.read_seconds(value) or value
     return meant
 

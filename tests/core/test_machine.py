@@ -61,7 +61,7 @@ class Run:
 
     def end(self, name, outcome=None, cost=None):
         command = self.steps.pop(name)
-        work = replace(command.attempt.work, changes=[Change(name, None, None)])
+        work = replace(command.attempt.work, changes=[Change(name, None, None)], started=True)
         attempt = replace(
             command.attempt, work=replace(work, usage=work.usage + Usage(cost_usd=cost))
         )
@@ -112,7 +112,7 @@ def test_only_waves_wait_for_the_whole_wave(schedule, started):
 def test_a_failure_uses_the_retries_with_the_stronger_model_and_blocks_only_dependents():
     run = Run(task("A"), task("B", "A"), task("C"), slots=1)
     run.end("A", FAILED)
-    assert (run.steps["A"].attempt.model, run.steps["A"].retry.reason) == ("large", "bad")
+    assert (run.steps["A"].attempt.model, run.steps["A"].attempt.retry.reason) == ("large", "bad")
     run.end("A", FAILED)
     run.until("C")
     assert (run.started, run.plan.tasks["A"].failed, run.problems) == ([*"AAC"], True, [])
@@ -122,7 +122,7 @@ def test_a_failure_uses_the_retries_with_the_stronger_model_and_blocks_only_depe
 def test_a_retry_goes_on_from_the_work_only_after_a_failed_check(mendable):
     run = Run(task("A"))
     run.end("A", replace(FAILED, mendable=mendable))
-    assert bool(run.steps["A"].retry.changes) == mendable
+    assert bool(run.steps["A"].attempt.work.changes) == mendable
 
 
 def test_only_the_first_conflict_is_free():

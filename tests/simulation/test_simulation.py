@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from planwave.core import plan_state, recovery, takeover
+from planwave.core import plan_state, recovery, takeover, task_run
+from planwave.core.availability import Availability
 from planwave.core.gate import Gate
 from planwave.core.landing_queue import LandingQueue
 from planwave.core.log_entries import EntryKind
@@ -15,6 +16,7 @@ from planwave.core.outbox import Outbox
 from planwave.core.retries import Retries
 from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
+from planwave.core.values import Retry
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Claims
 from planwave.graph.selection import Selection
@@ -51,6 +53,7 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
     # These need the user to act at just that moment, so `tests/core` makes sure of them.
     rare = {
         (TaskState.KEPT, TaskState.DONE),
+        (TaskState.ASKING, TaskState.DONE),
         *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
     }
     assert made | rare == {(state, to) for state, targets in MOVES.items() for to in targets}
@@ -63,7 +66,7 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         "CheckTree",
         *map(str, Step),
     ]
-    results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN}
+    results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE}
     assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
 
 
@@ -97,6 +100,14 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
         (RunMachine, "_red", blame_the_task, "blamed for a gate that is red without it"),
         (Selection, "doubt", lambda *_: None, "starts on work that is gone"),
         (LandingQueue, "is_stale", False, "undone by a run without faults"),
+        (task_run, "handed_on", lambda *_, **__: Retry(), "good work is thrown away"),
+        (
+            Selection,
+            "held",
+            lambda selection, task: selection.doubts.get(task.id),
+            "a question is paid for again",
+        ),
+        (Availability, "judged", lambda *given: (given[-1], []), "an outage fails a task"),
         (Claims, "holder", lambda *_: None, "two working tasks overlap"),
         (Graph, "unfinished", lambda *_: [], "starts before its dependencies"),
         (Retries, "after", one_more_retry, "a retry too many"),

@@ -5,18 +5,20 @@ from itertools import count
 from planwave.core.messages import PlanSynced
 from planwave.core.plan_state import Assignee, PlanView
 from planwave.graph.graph import Graph
-from planwave.graph.selection import Footprint, Selection
-from planwave.graph.task import Status
+from planwave.graph.selection import Footprint, Question, Selection
+from planwave.graph.task import QUESTION_NOTE, Status
 
 
 class FakePlan:
-    def __init__(self, *tasks, implies_order=False):
+    def __init__(self, *tasks, implies_order=False, keeps_work=False):
         self.tasks = {task.id: task for task in tasks}
         self.broken = self.elsewhere = self._edited = False
         self._implies_order = implies_order
         self._numbers = count(1)
         self.doubts = {}
         """The completed tasks whose work is gone, and whether their checks can settle that."""
+        self.keeps_work = keeps_work
+        self.answers_at_once = False
 
     def next_id(self):
         return f"T{next(self._numbers)}"
@@ -39,6 +41,13 @@ class FakePlan:
     def clear_doubt(self, task_id):
         self._edited |= self.doubts.pop(task_id, None) is not None
 
+    def asks(self, task_id):
+        task = self.tasks[task_id]
+        return task.failed and task.log.startswith(QUESTION_NOTE) and not self.answers_at_once
+
+    def answer(self, task_id):
+        self.edit(task_id, failed=False, log="")
+
     def toggle_broken(self):
         self.broken, self._edited = not self.broken, True
 
@@ -55,7 +64,8 @@ class FakePlan:
         tasks = self.tasks.values()
         footprints = {task.id: Footprint(task.touches or (), inferred=False) for task in tasks}
         selection = Selection(Graph(tasks), list(self.tasks), footprints=footprints)
-        assignees = {task.id: Assignee(task.agent, "small", "large") for task in tasks}
+        selection.questions = {t.id: Question(t.log) for t in tasks if self.asks(t.id)}
+        assignees = {t.id: Assignee(t.agent, "small", "large", self.keeps_work) for t in tasks}
         self.doubts = {
             k: v for k, v in self.doubts.items() if k in self.tasks and self.tasks[k].done
         }
@@ -74,8 +84,9 @@ class FakePlan:
         for task_id, patch in command.patches.items():
             task = self.tasks.get(task_id)
             written[task_id] = task and task._replace(
-                status=patch.status, failed=bool(patch.failed)
+                status=patch.status, failed=bool(patch.failed), log=patch.log_entry or ""
             )
+            self._edited |= (patch.log_entry or "").startswith(QUESTION_NOTE)
         for task_id in command.starts if started else ():
             written[task_id] = self.tasks[task_id]._replace(status=Status.IN_PROGRESS, failed=False)
         self.tasks |= {task_id: task for task_id, task in written.items() if task}

@@ -7,7 +7,7 @@ from planwave.core.messages import Step
 from planwave.core.states import Result
 from planwave.core.status import Stage, standings
 from planwave.core.tally import Tally
-from planwave.core.values import OPEN, AttemptState, fingerprint
+from planwave.core.values import LANDED, OPEN, AttemptState, fingerprint
 from planwave.graph.task import Status
 
 _PROGRESS = {"status", "failed", "shelved", "log_entry", "files"}
@@ -25,11 +25,15 @@ class Promises:
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
         self._ever_landed = set()
+        self._asking = set()
+        """The tasks whose question is on record, and that nobody has answered or edited."""
 
     def begin_run(self, policy):
         self._policy, self.gate_has_passed, self.committing = policy, False, False
         self._active, self._failures, self._spent = {}, Counter(), 0
         self._tally = Tally(selected=set(self.world.plan.tasks))
+        self._offline = {}
+        """The tasks in a row that have met the outage."""
         self._cleared = {}
         """For each task, its fingerprint in the plan at the last sync."""
 
@@ -49,6 +53,7 @@ class Promises:
 
     def may_be_tried_again(self, task_id):
         self._failures.pop(task_id, None)
+        self._asking.discard(task_id)
 
     def may_be_done_again(self, task_id):
         self.may_be_tried_again(task_id)
@@ -63,7 +68,7 @@ class Promises:
         if command.step is Step.LAND and not self.world.machine.plan.error:
             wanted = self._cleared.get(task.id)
             assert wanted == attempt.fingerprint, "completed is true: the plan asks for other work"
-        if command.retry is None:
+        if not command.is_first:
             return
         budget, others = self._policy.budget_usd, self._policy.slots - 1
         assert budget is None or self._spent - others < budget, "a task starts past the budget"
@@ -75,9 +80,25 @@ class Promises:
         assert self._failures[task.id] <= self._policy.retries, "a retry too many"
         if command.step is Step.WORK and not attempt.job:
             assert task.id not in self._done, "work that has landed is paid for twice"
+            answered = task.id not in self._asking or self.world.plan.answers_at_once
+            assert answered, "a question is paid for again"
+            self._goes_on_from_kept_work(attempt)
             for old in journal.values():
                 same = (old.task, old.fingerprint) == (task.id, attempt.fingerprint)
                 assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
+
+    def _goes_on_from_kept_work(self, attempt):
+        own = [a for a in self.world.journal.values() if a.task == attempt.task]
+        last = next((a for a in reversed(own[:-1]) if a.work.started), None)
+        if last and last.state not in LANDED and (self.world.plan.keeps_work or last.question):
+            assert attempt.work.changes == last.work.changes, "good work is thrown away"
+
+    def _count_outage(self, attempt, outcome):
+        if attempt.on_fallback:
+            return
+        self._offline = self._offline | {attempt.task: None} if outcome.fruitless else {}
+        for task_id in self._offline if len(self._offline) >= 3 else ():
+            self._failures.pop(task_id, None)
 
     def step_ends(self, command, attempt, outcome):
         step, work, passed = command.step, attempt.folder, outcome.result is Result.PASSED
@@ -86,6 +107,7 @@ class Promises:
         self.gate_has_passed |= outcome.gate_passed
         if step is Step.WORK:
             self._made.add(work)
+            self._count_outage(attempt, outcome)
             self._spent += attempt.work.usage.cost_usd - (command.attempt.work.usage.cost_usd or 0)
         elif step in (Step.SAVE_DIFF, Step.DISCARD):
             self._kept.add(work)
@@ -122,6 +144,8 @@ class Promises:
 
     def after_sync(self, command, event):
         tasks = self.world.plan.tasks
+        for task_id in command.patches.keys() & tasks.keys() if not event.error else ():
+            self._asking |= {task_id} if self.world.plan.asks(task_id) else set()
         if not event.error:
             self._cleared = {task.id: fingerprint(task) for task in tasks.values()}
         for task in map(tasks.get, command.starts if event.started else ()):
@@ -146,6 +170,9 @@ class Promises:
         for each in found if not machine.plan.fault else ():
             if run := machine.tasks.get(each.task.id):
                 name = run.state.name
+                blamed = name == "FAILED" and run.ending.fruitless and run.task.id in self._offline
+                assert not (blamed and len(self._offline) >= 3), "an outage fails a task"
+                assert each.stage is Stage.QUESTION or name != "ASKING", "status disagrees"
                 assert (each.stage is Stage.FAILED) == (name == "FAILED"), "status disagrees"
                 assert each.stage is Stage.COMPLETED or name != "DONE", "status disagrees"
 

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from planwave.core import messages as m
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
+from planwave.core.plan_state import Assignee
 from planwave.core.recovery import Leftover
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.task_run import Policy
-from planwave.core.values import OPEN, AttemptState, Change, Entry, Usage
+from planwave.core.values import OPEN, AttemptState, Change, Entry, Fault, Usage
 from planwave.graph.scheduler import Schedule
 from planwave.graph.task import Status, Task
 
@@ -24,7 +25,10 @@ from support.fake_plan import FakePlan
 from support.promises import Promises
 
 MAX_EVENTS = 20_000
-ACTS = ("add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save", "spoil", "revert")
+ACTS = (
+    *("add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save", "spoil", "revert"),
+    *("answer", "answer", "cut the network"),
+)
 
 
 class KilledError(Exception):
@@ -37,7 +41,7 @@ class Simulation:
     def __init__(self, seed):
         self.dice = dice = random.Random(seed)
         self.trace = []
-        self.plan = FakePlan(implies_order=dice.random() < 0.2)
+        self.plan = FakePlan(implies_order=dice.random() < 0.2, keeps_work=dice.random() < 0.5)
         for _ in range(dice.randint(1, 6)):
             self._add_task()
         self.policy = Policy(
@@ -48,6 +52,9 @@ class Simulation:
             commit=dice.random() < 0.3,
             commit_at_root=dice.random() < 0.5,
             on_workers=dice.random() < 0.2,
+            fallback=Assignee("other", keeps_work=self.plan.keeps_work)
+            if dice.random() < 0.3
+            else None,
             poll_seconds=2,
         )
         self.journal = {}
@@ -57,6 +64,8 @@ class Simulation:
         self.landings = 0
         self.red = dice.random() < 0.1
         """Whether the gate fails on the user's tree itself."""
+        self.offline = dice.random() < 0.1
+        """Whether every agent but the fallback breaks off with the same error."""
         self.now = 0.0
         self.faults_left = dice.randint(0, 25)
         self.promises = Promises(self)
@@ -68,7 +77,8 @@ class Simulation:
             calm = not self.faults_left
             if calm:
                 self.plan.mend()
-                self.red = False
+                self.red = self.offline = False
+                self.plan.answers_at_once = True
                 self.plan.doubts.clear()
             budget = self.dice.randint(1, 4) if self._fault(0.1) else None
             try:
@@ -105,7 +115,7 @@ class Simulation:
             is_latest = latest[attempt.task] == attempt.folder
             if attempt.state is AttemptState.RUNNING and not attempt.job:
                 self.promises.diff_kept(attempt)
-            wanted = attempt.state in OPEN or attempt.marked or (is_latest and attempt.halted)
+            wanted = attempt.state in OPEN or attempt.marked or is_latest
             if wanted and attempt.state is not AttemptState.COMPLETED:
                 found.append(Leftover(attempt, True, self.promises.has_landed(attempt), is_latest))
         return found
@@ -188,7 +198,7 @@ class Simulation:
 
     def _work(self, attempt):
         change = Change(str(attempt.task), None, Entry("100644", attempt.folder))
-        work = replace(attempt.work, changes=[change], usage=Usage(cost_usd=1))
+        work = replace(attempt.work, changes=[change], usage=Usage(cost_usd=1), started=True)
         attempt = replace(attempt, work=work, job="job" * self.policy.on_workers)
         self.journal[attempt.folder] = attempt
         if attempt.task in self.plan.tasks and self._fault(0.1):
@@ -210,6 +220,10 @@ class Simulation:
             return Outcome(Result.RED, "red", mendable=True, paths=("mine",) * self._fault(0.2))
         if step is m.Step.LAND and self.plan.elsewhere:
             return Outcome(Result.HELD, "switched")
+        if step is m.Step.WORK and self.offline and not attempt.on_fallback:
+            return Outcome(Result.FAILED, "no network", fruitless=True)
+        if step is m.Step.WORK and self._fault(0.06):
+            return Outcome(Result.ASKED, "asks", fault=Fault.QUESTION, question="which?")
         if not self._fault(0.15):
             return Outcome(tree=str(self.tree) if gated else ANY_TREE, gate_passed=gated)
         on_worker = [Result.DETACHED] * bool(attempt.job)
@@ -237,7 +251,7 @@ class Simulation:
         if act == "add":
             self._add_task()
         elif act == "rewrite" and not task.done:
-            plan.edit(task.id, subject=f"{task.subject}!")
+            plan.edit(task.id, subject=f"{task.subject}!", log="")
             self.promises.may_be_done_again(task.id)
         elif act == "tick" and not self.promises.is_in_use(task.id):
             plan.edit(task.id, status=Status.COMPLETED, failed=False)
@@ -250,6 +264,11 @@ class Simulation:
                 if task.id in other.depends_on and not other.done:
                     self.promises.may_be_tried_again(other.id)
             plan.remove(task.id)
+        elif act == "answer" and (asking := next(filter(plan.asks, plan.tasks), None)):
+            plan.answer(asking)
+            self.promises.may_be_tried_again(asking)
+        elif act == "cut the network":
+            self.offline = not self.offline
         elif act == "break":
             plan.toggle_broken()
         elif act == "switch":
@@ -267,7 +286,9 @@ class Simulation:
         blockers = self.dice.sample(known, min(len(known), self.dice.randint(0, 2)))
         task_id = self.plan.next_id()
         self.plan.add(
-            Task(task_id, task_id, depends_on=blockers, touches=(self.dice.choice("abcd"),))
+            Task(
+                task_id, task_id, task_id, depends_on=blockers, touches=(self.dice.choice("abcd"),)
+            )
         )
 
     def _may_be_killed(self):

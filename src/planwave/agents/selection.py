@@ -7,6 +7,7 @@ from planwave.agents.adapters import KNOWN, find_agent, installed
 from planwave.agents.base import Agent, Unavailable
 from planwave.agents.command import CommandAgent
 from planwave.agents.location import Location
+from planwave.core.plan_state import Assignee
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Task, TaskId
@@ -33,7 +34,24 @@ class AgentSelection:
         return self._known(task.agent) or self._default
 
     def agent(self, task: Task) -> Agent | None:
-        return None if task.run_command else self._find(self.agent_name(task))
+        return None if task.run_command else self.named(self.agent_name(task))
+
+    def keeps_work(self, name: str) -> bool | None:
+        """Whether this agent's retries go on from any failure. None: a worker's agent decides."""
+        if self._settings.keep_work is not None or self._settings.temporal:
+            return self._settings.keep_work
+        return name != _COMMAND and not self._settings.agents.get(name, _NO_OPTIONS).command
+
+    def assignee(self, task: Task) -> Assignee:
+        name, models = self.agent_name(task), (self.model(task), self.model(task, retry=True))
+        return Assignee(name, *models, keeps_work=not task.run_command and self.keeps_work(name))
+
+    def fallback(self, name: str = "") -> Assignee | None:
+        """Return the agent of that name, or else `--fallback-agent`, with its own models."""
+        if not (name := name or self._settings.fallback_agent):
+            return None
+        own = self._settings.agents.get(name := self._known(name) or name, _NO_OPTIONS)
+        return Assignee(name, own.model, own.retry_model or own.model, self.keeps_work(name))
 
     def model(self, task: Task, *, retry: bool = False) -> str:
         """The run's `--model` is for the run's agent: another agent would not know the name."""
@@ -46,7 +64,7 @@ class AgentSelection:
     def reviewer(self) -> Agent | None:
         if self._settings.review_command:
             return CommandAgent("reviewer", self._settings.review_command)
-        return self._find(self._settings.review) if self._settings.review else None
+        return self.named(self._settings.review) if self._settings.review else None
 
     def review_model(self) -> str:
         return self._settings.agents.get(self._settings.review, _NO_OPTIONS).model
@@ -67,16 +85,16 @@ class AgentSelection:
             problems.append(
                 Problem(Kind.AGENT, checked.plan.place(ids[0], "agent"), cause, fix, True)
             )
-        for name in dict.fromkeys(
-            [*needed, *filter(None, [self._settings.agent, self._settings.review])]
-        ):
-            wanted = name in needed or name == self._settings.review or not self._known(name)
+        settings = self._settings
+        others = [settings.review, "" if settings.temporal else settings.fallback_agent]
+        for name in dict.fromkeys([*needed, *filter(None, [settings.agent, *others])]):
+            wanted = name in needed or name in others or not self._known(name)
             tasks = needed.get(name, [])
             try:
                 if wanted and required:
                     self._prepare(name, self._models(name, tasks))
                 elif wanted and (name or self._settings.dry_run):
-                    self._find(name)
+                    self.named(name)
             except _UnavailableError as error:
                 task_id = tasks[0].id if len(tasks) == 1 else None
                 problems.append(
@@ -91,7 +109,7 @@ class AgentSelection:
     def _prepare(self, name: str, models: Collection[str]) -> None:
         """Once for each agent, since the plan is checked again after every edit."""
         if name not in self._prepared:
-            if lack := self._find(name).prepare(self._root, models):
+            if lack := self.named(name).prepare(self._root, models):
                 raise _UnavailableError(f"the agent {name} cannot start: {lack.cause}", lack.fix)
             self._prepared.add(name)
 
@@ -100,7 +118,7 @@ class AgentSelection:
             return name
         return name.lower() if name.lower() in KNOWN else ""
 
-    def _find(self, name: str) -> Agent:
+    def named(self, name: str) -> Agent:
         if name not in self._found:
             self._found[name] = self._look_up(name)
         return self._found[name]

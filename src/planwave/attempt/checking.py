@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.faults import joined
 from planwave.attempt.in_place import InPlace
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.spec import AttemptError
-from planwave.core.values import AttemptResult, Change, combined
+from planwave.core.values import AttemptResult, Change, Fault, combined
+from planwave.graph.errors import HeldError
 from planwave.graph.text import listed
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.ignored import is_cache
@@ -21,8 +23,16 @@ def run_checks(commands: Commands, checks: Sequence[str], work: AttemptResult) -
     """Run a task's checks. What they reformat joins its change, and is checked again."""
 
     def run() -> None:
+        failures = []
         for command in checks:
-            commands.command("check", command, mendable=True)
+            try:
+                commands.command("check", command)
+            except AttemptError as error:
+                failures.append(error)
+                if not work.keepable:  # or else the retry is to hear of them all
+                    break
+        if failures:
+            raise joined(failures)
 
     if checks:
         _on_landing_tree(commands, work, run, "its checks", ())
@@ -51,7 +61,10 @@ def stage(commands: Commands, work: AttemptResult) -> None:
     if not isinstance(workdir := commands.workdir, Isolated):
         return
     work.changes = workdir.stage(work.changes)
-    rewritten = _set_up(commands, workdir)
+    try:
+        rewritten = _set_up(commands, workdir)
+    except AttemptError:
+        rewritten = _set_up_again(commands, workdir, work)
     if workdir.by_setup is None and any(change.old for change in rewritten):
         workdir.stage((), workdir.origin)  # to learn what setup rewrites without this work
         _set_up(commands, workdir)
@@ -63,12 +76,26 @@ def stage(commands: Commands, work: AttemptResult) -> None:
 
 def _gate(commands: Commands) -> None:
     verify = commands.services.settings.verify
-    commands.command("verify", verify, f"--verify {quoted(verify)}", mendable=True)
+    commands.command("verify", verify, f"--verify {quoted(verify)}")
 
 
 def _set_up(commands: Commands, workdir: Isolated) -> list[Change]:
     due = commands.services.settings.setup and workdir.needs_setup()
     return workdir.after_setup() if due and commands.setup() else []
+
+
+def _set_up_again(commands: Commands, workdir: Isolated, work: AttemptResult) -> list[Change]:
+    """Try a failed setup once more. It fails the task only if it passes without the work."""
+    try:
+        workdir.stage(work.changes, workdir.origin)
+        return _set_up(commands, workdir)
+    except AttemptError as error:
+        try:
+            workdir.stage((), workdir.origin)
+            commands.without_task().setup()
+        except AttemptError:
+            raise HeldError(f"{error}; it fails without this task too, so mend that") from None
+        raise error.changed(mendable=True) from None
 
 
 def _on_landing_tree(
@@ -105,11 +132,11 @@ def _on_landing_tree(
         restless = [change.path for change in adopted]
         if tracked := _tracked(commands, workdir, restless):
             reason = f"{who} rewrote {listed(tracked, 5)} each time, so no version was checked"
-            raise AttemptError(reason, mendable=True)
+            raise AttemptError(reason, Fault.CHECK)
         # A new file that differs each time is only output, and lands as the agent left it.
         work.changes = combined(work.changes, (c for c in changes if c.path in restless))
         if changes and not work.changes:
-            raise AttemptError(f"{who} undid the whole change", mendable=True)
+            raise AttemptError(f"{who} undid the whole change", Fault.CHECK)
     except AttemptError:
         work.changes, work.files = changes, files
         raise
@@ -125,7 +152,7 @@ def _failure_of(
             f"these ignored files do not land, so they were removed: {listed(workdir.removed, 5)}"
         )
         hints = [gone, *work.notes] if workdir.removed else []
-        return AttemptError("; ".join([str(error), *hints]), error.log, mendable=error.mendable)
+        return error.changed(reason="; ".join([str(error), *hints]))
     return None
 
 
@@ -157,7 +184,7 @@ def _to_adopt(
     if refused := commands.services.judge.refused(workdir.footprint, further, own):
         fix = "run it yourself and commit the result, or list the files in `always_allow`"
         reason = f"{who} rewrote {listed(refused, 5)}, which this task may not change; {fix}"
-        raise AttemptError(reason, mendable=True)
+        raise AttemptError(reason, Fault.CHECK)
     return adopted
 
 

@@ -9,10 +9,15 @@ from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdir import Workdir
 from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.values import Fault
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.plans.scripts import as_script
+from planwave.system.excerpts import excerpt_of
+from planwave.system.idleness import Idleness
 from planwave.system.processes import PID_FILE, Exit, Processes, shell
+
+_FAULTS = {"setup": Fault.SETUP, "check": Fault.CHECK, "verify": Fault.GATE}
 
 
 class Commands:
@@ -64,14 +69,13 @@ class Commands:
             self.command("setup", settings.setup, f"setup {quoted(settings.setup)}")
         return True
 
-    def command(
-        self, phase: str, command: str, called: str = "", *, mendable: bool = False
-    ) -> None:
+    def command(self, phase: str, command: str, called: str = "") -> None:
         """Run a shell command, and fail the attempt unless it exits 0."""
         log = self.folder / f"{self.log_prefix}{phase}.log"
         again = " without the task" * (self.log_prefix == "baseline-")
         self.phase(phase, f"{phase} {quoted(command)}{again}")
         with open(log, "a", errors="replace") as file:
+            start = file.tell()
             file.write(f"$ {command}\n")
         # A task's own timeout is for its own work, and not for the project's setup and gate.
         timeout = self.services.settings.timeout if phase in ("setup", "verify") else None
@@ -79,8 +83,9 @@ class Commands:
         unattended = phase in ("check", "verify") and "CI" not in os.environ
         variables = {"CI": "true"} if unattended else {}
         ended = self.run(shell(as_script(command)), log, variables=variables, timeout=timeout)
-        if fault := ended.fault:
-            raise AttemptError(f"{called or quoted(command)} {fault}", log.name, mendable=mendable)
+        if ended.fault:
+            reason, output = f"{called or quoted(command)} {ended.fault}", excerpt_of(log, start)
+            raise AttemptError(reason, _FAULTS.get(phase, Fault.AGENT), log.name, output=output)
 
     def run(
         self,
@@ -90,8 +95,10 @@ class Commands:
         stdin: Path | None = None,
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        idle_timeout: float | None = None,
     ) -> Exit:
         self.workdir.mark_dirty()
+        watched = (self.workdir.path, self.workdir.task_file.parent)
         environment = self.services.environment.within(self.workdir.path)
         environment |= {**self.variables, **(variables or {})}
         return self._processes.run(
@@ -102,6 +109,7 @@ class Commands:
             output=output,
             errors=errors,
             stdin=stdin,
+            idleness=Idleness(idle_timeout, watched) if idle_timeout else None,
         )
 
 

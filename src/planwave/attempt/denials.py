@@ -6,6 +6,7 @@ from pathlib import Path
 
 from planwave.agents.base import Result
 from planwave.attempt.spec import AttemptError
+from planwave.core.values import Fault
 from planwave.graph.selection import Footprint
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
@@ -21,7 +22,8 @@ def judge_denials(
     if undone := [path for path in inside if covers(declared, path) and path not in changed]:
         raise AttemptError(
             f"the agent was denied writing {listed(undone, 10)}, which `touches` covers and which "
-            f"did not change; allow the write, or give the task to another agent"
+            f"did not change; allow the write, or give the task to another agent",
+            Fault.NO_CHANGE,
         )
     return [f"the agent was denied writing {listed(denied, 10)}"] if denied else []
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -12,6 +13,8 @@ from planwave.agents.selection import AgentSelection
 from planwave.attempt.checking import run_checks, run_gate, stage, try_gate
 from planwave.attempt.commands import Commands
 from planwave.attempt.committing import Committer
+from planwave.attempt.doers import Doer, doers_of
+from planwave.attempt.faults import BEFORE_CHECKS, Trial, with_other_faults
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.review import needs_review, review
 from planwave.attempt.services import Services
@@ -23,7 +26,7 @@ from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.messages import RunStep, Step, StepEnded
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
-from planwave.core.values import DIFF_FILE, Attempt, AttemptState
+from planwave.core.values import DIFF_FILE, Attempt, AttemptResult, AttemptState, Fault
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.task import Task, TaskId
 from planwave.plans.checks import Validation
@@ -78,7 +81,7 @@ class Executor:
     ) -> None:
         """`save` writes an attempt to the journal, and returns its row."""
         self._services, self._target, self._agents, self._save = services, target, agents, save
-        self._workdirs, self.trials = workdirs, trials
+        self.workdirs, self.trials = workdirs, trials
         self._committer, self._workers = committer, workers
         self._resources: defaultdict[TaskId, _Resources] = defaultdict(_Resources)
 
@@ -112,8 +115,42 @@ class Executor:
             if step is Step.LAND:
                 return self._land(attempt, command.tree)
             steps = {Step.WORK: self._work, Step.CHECK: self._check, Step.VERIFY: self._verify}
-            return steps[step](spec, attempt)
+            try:
+                return steps[step](spec, attempt)
+            except AttemptError as error:
+                trials = (
+                    self._trials_after(error.outcome.fault, spec, attempt)
+                    if step is not Step.VERIFY
+                    else []
+                )
+                judge = self._services.judge
+                raise with_other_faults(
+                    error, trials, judge, spec.footprint, attempt.work
+                ) from None
         return None
+
+    def _trials_after(
+        self, fault: Fault | None, spec: AttemptSpec, attempt: Attempt
+    ) -> list[Trial]:
+        """Return what has yet to judge finished work in which this fault was found."""
+
+        def checks(work: AttemptResult) -> None:
+            run_checks(self._commands(spec, attempt), spec.checks.commands, work)
+
+        def gate(work: AttemptResult) -> None:
+            self._take_turn(attempt)  # two runs of the gate may not bear each other
+            run_gate(self._commands(spec, attempt), work, self.trials.rewritten_by_gate)
+
+        trials: list[Trial] = [checks] * (fault in BEFORE_CHECKS and not self._workers)
+        trials += [partial(self._review, spec, attempt)] * (fault in (*BEFORE_CHECKS, Fault.CHECK))
+        finished = fault in (*BEFORE_CHECKS, Fault.CHECK, Fault.REVIEW)
+        return trials + [gate] * (finished and self.trials.gate_is_green)
+
+    def _review(self, spec: AttemptSpec, attempt: Attempt, work: AttemptResult) -> None:
+        is_due = (needs_review(spec) or work.needless) and not work.reviewed
+        if is_due and (reviewer := self._agents.reviewer()):
+            stage(commands := self._commands(spec, attempt), work)
+            review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
 
     def _work(self, spec: AttemptSpec, attempt: Attempt) -> None:
         if self._workers:
@@ -126,7 +163,12 @@ class Executor:
             attempt.slot, attempt.base, attempt.head = workdir.slot, workdir.base, workdir.head
             self._save(attempt)
 
-        produce(commands, spec, self._agents.agent(spec.task), attempt.work, begun)
+        doers = doers_of(spec, self._agents, lambda name, _: self._agents.named(name))
+        try:
+            produce(commands, spec, doers, attempt.work, begun)
+        finally:
+            if doers.fallback and attempt.work.agent == doers.fallback.agent.name != attempt.agent:
+                attempt.agent, attempt.model = attempt.work.agent, doers.fallback.model
 
     def _check(self, spec: AttemptSpec, attempt: Attempt) -> None:
         work, services = attempt.work, self._services
@@ -137,11 +179,12 @@ class Executor:
         self._run_checks(spec, attempt)
         judges = [*spec.checks.commands, services.settings.verify]
         work.weakened = weakened_checks(work.changes, judges, services.project.objects.read)
-        if needs_review(spec) and not work.reviewed and (reviewer := self._agents.reviewer()):
-            commands = self._commands(spec, attempt)
-            stage(commands, work)
-            review(commands, spec, reviewer, self._agents.review_model(), work)
-            self._save(attempt)
+        if not work.reviewed:
+            self._review(spec, attempt, work)
+            if work.reviewed:
+                self._save(attempt)
+            elif work.needless:
+                raise _nothing_to_do(spec, work)
         if self._committer and not services.settings.commit_command:
             self._ask_hooks(self._committer, spec, attempt)
         if self._workers:  # so that the gate needs only one workspace, however many wait for it
@@ -186,9 +229,13 @@ class Executor:
         try:
             run_gate(commands, attempt.work, self.trials.rewritten_by_gate)
         except AttemptError as error:
-            if not error.mendable:
+            if error.outcome.fault not in (Fault.GATE, Fault.CHECK):
                 raise
-            return self._blame(commands, Outcome(Result.RED, str(error), error.log, mendable=True))
+            red = replace(error.outcome, result=Result.RED, fault=Fault.GATE)
+            blamed = self._blame(commands, red)
+            self.trials.gate_is_green = blamed.gate_passed
+            return blamed
+        self.trials.gate_is_green = True
         workdir = commands.workdir
         tree = workdir.origin.tree if isinstance(workdir, Isolated) else ANY_TREE
         return Outcome(tree=tree, gate_passed=True)
@@ -243,6 +290,7 @@ class Executor:
         services = self._services
         if (held := self._resources.get(attempt.task)) and held.commands:
             held.commands.workdir.mark_dirty()  # not even an empty folder of it stays
+        self.workdirs.reserve(attempt.work.session)
         self._release(attempt)
         if not (services.project.objects.folder / "info").exists():
             services.layout.create_state()
@@ -259,7 +307,9 @@ class Executor:
         held, services = self._resources[attempt.task], self._services
         if held.commands is None:
             folder, who = services.layout.root / attempt.folder, (attempt.task, attempt.number)
-            workdir = self._workdirs.take(held.stack, spec.footprint, folder, spec.documents)
+            workdir = self.workdirs.take(
+                held.stack, spec.footprint, folder, spec.documents, spec.session
+            )
             held.commands = Commands(services, workdir, folder, attempt.tag, spec.timeout, who)
         return held.commands
 
@@ -291,10 +341,16 @@ def save_diff(services: Services, attempt: Attempt) -> None:
             services.project.objects.save_patch(attempt.work.changes, file.fileno())
 
 
+def _nothing_to_do(spec: AttemptSpec, work: AttemptResult) -> AttemptError:
+    confirmed = "and its checks pass" if spec.checks.commands else "and no check can confirm that"
+    said = f"its agent found nothing to do, {confirmed}: {' '.join([work.log, *work.notes])}"
+    return AttemptError(said, Fault.NOTHING_TO_DO, question=said)
+
+
 def _outcome_of(error: Exception, can_be_kept: Callable[[], bool]) -> Outcome:
     reason = str(error)
     if isinstance(error, AttemptError):
-        return Outcome(Result.FAILED, reason, error.log, error.mendable)
+        return error.outcome
     if isinstance(error, StoppedError):
         return STOPPED
     if isinstance(error, ConflictError):

@@ -1,11 +1,13 @@
 """Decides whether an agent's work is sound, from its report and from what really changed."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from planwave.attempt.spec import AttemptError, Report
+from planwave.attempt.spec import AttemptError, AttemptSpec, Report
+from planwave.core.values import AttemptResult, Fault
 from planwave.graph.selection import Footprint
 from planwave.graph.task import Status
 from planwave.graph.text import listed, one_line
@@ -23,19 +25,25 @@ class Judge(Struct, frozen=True):
     scope: Scope
     always_allow: tuple[str, ...]
 
-    def judge(self, footprint: Footprint, report: Report, paths: Sequence[str]) -> list[str]:
+    def judge(self, spec: AttemptSpec, report: Report, work: AttemptResult) -> list[str]:
         """Raises AttemptError with every fault at once. Returns notes on a pass."""
+        footprint, paths = spec.footprint, work.files
         strays = self.strays(footprint, paths)
-        faults = [_report_fault(report)]
-        if not paths and not self._may_change_nothing(footprint, report):
-            faults.append("no file was changed")
+        faults = [(Fault.REPORT, _report_fault(report))]
+        unchanged = not paths and not self._may_change_nothing(footprint, report)
+        says_so = values.is_nothing(report.files) and not (spec.task.run_command or work.outside)
+        work.needless = unchanged and says_so and is_complete(report)
+        if unchanged and not work.needless:
+            faults.append((Fault.NO_CHANGE, "no file was changed"))
         if forbidden := [path for path in paths if not self.scope.admits(path)]:
-            faults.append(f"{listed(forbidden, 10)} changed, but {self.scope.describe()}")
+            said = f"{listed(forbidden, 10)} changed, but {self.scope.describe()}"
+            faults.append((Fault.SCOPE, said))
         if strays and not footprint.inferred:
             declared = listed(footprint.paths, 10)
-            faults.append(f"files outside `touches` [{declared}] changed: {listed(strays, 10)}")
-        if any(faults):
-            raise AttemptError(", and ".join(filter(None, faults)))
+            said = f"files outside `touches` [{declared}] changed: {listed(strays, 10)}"
+            faults.append((Fault.SCOPE, said))
+        if found := [each for each in faults if each[1]]:
+            raise AttemptError(", and ".join(said for _, said in found), found[0][0])
         if strays and footprint.paths:
             return [f"changed beyond its inferred paths: {listed(strays, 10)}"]
         return []
@@ -61,6 +69,19 @@ class Judge(Struct, frozen=True):
         return bool(named) and all(
             self.layout.is_bookkeeping(path) or posixpath.basename(path) in own for path in named
         )
+
+
+def is_complete(report: Report) -> bool:
+    return not _report_fault(report)
+
+
+def question_in(report: Report, summary: str) -> AttemptError | None:
+    """Return the question of an agent that reported `Blocked`."""
+    if not re.match(r"(?i)\W*blocked\b", report.status):
+        return None
+    beside = re.sub(r"(?i)^\W*blocked\W*", "", report.status)
+    question = one_line(report.log or beside or summary[-1000:], 4000) or "It gave no reason."
+    return AttemptError(_report_fault(report), Fault.QUESTION, question=question)
 
 
 def _report_fault(report: Report) -> str:

@@ -2,16 +2,21 @@
 
 import re
 
-from planwave.agents.base import Agent, Launch
 from planwave.agents.prompt import review_prompt
 from planwave.attempt.commands import Commands
-from planwave.attempt.session import run_agent
+from planwave.attempt.doers import Doer
+from planwave.attempt.kept_work import patch_text
+from planwave.attempt.session import AgentRun
 from planwave.attempt.spec import AttemptError, AttemptSpec
-from planwave.core.values import AttemptResult
+from planwave.core.log_entries import EntryKind
+from planwave.core.values import AttemptResult, Fault
+from planwave.graph.errors import HeldError
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
+from planwave.system.excerpts import excerpt_of
 
 _MAX_DIFF = 200_000
+_PAUSE_SECONDS = 2
 _VERDICT = regex(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
 _BARE_FAIL = regex(r"(?im)^\W*fail(?:ed)?\b")
 _BARE_PASS = regex(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
@@ -23,28 +28,40 @@ def needs_review(spec: AttemptSpec) -> bool:
     return not spec.task.run_command and (spec.checks.prose or not spec.checks.commands)
 
 
-def review(
-    commands: Commands, spec: AttemptSpec, reviewer: Agent, model: str, work: AttemptResult
-) -> None:
+def review(commands: Commands, spec: AttemptSpec, reviewer: Doer, work: AttemptResult) -> None:
     """Have a second agent judge the work, and raise AttemptError unless it plainly passes."""
-    with open(commands.folder / "review.diff", "w+b") as file:
-        commands.services.project.objects.save_patch(work.changes, file.fileno(), binary=False)
-        file.seek(0)
-        diff = file.read(_MAX_DIFF).decode(errors="replace")
-        diff += "\n[cut: read the files for the rest]" if file.read(1) else ""
-    asked = review_prompt(
-        spec.overview, spec.section, spec.task.validation, work.log, diff, work.weakened
-    )
-    launch = Launch(commands.workdir.path, model, read_only=True)
-    answer = run_agent(commands, "review", reviewer, launch, asked, work).summary
+    diff = patch_text(commands.services.project.objects, work.changes, _MAX_DIFF)
+    task = (spec.overview, spec.section, spec.task.validation)
+    asked = review_prompt(*task, work.log, diff, work.weakened)
+    answer = _answer(commands, reviewer, asked, work)
     (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
     # A command that only echoes the prompt has not answered.
     said = "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer
     if (verdict := read_verdict(said)) != "pass":
         outcome = "failed it" if verdict == "fail" else "gave no verdict that can be read"
         reason = f"the reviewer {outcome}: {one_line(answer, 300) or 'it said nothing'}"
-        raise AttemptError(reason, "review.md", mendable=True)
+        output = excerpt_of(commands.folder / "review.md")
+        raise AttemptError(reason, Fault.REVIEW, "review.md", output=output)
     work.reviewed = True
+
+
+def _answer(commands: Commands, reviewer: Doer, asked: str, work: AttemptResult) -> str:
+    """Return the reviewer's words. If it breaks off twice, the work is kept for the next run."""
+    for tries_left in (1, 0):
+        run = AgentRun(commands, "review", work, reviewer)
+        try:
+            run.finish(asked)
+            break
+        except AttemptError as error:
+            verdict = read_verdict(run.result.summary)
+            # A script may give its `fail` an exit code too.
+            if verdict == "fail" or (verdict and run.was_idle):
+                break
+            if not tries_left or error.outcome.fault is Fault.TIMEOUT:
+                raise HeldError(f"{error}; mend that") from None
+            commands.tell(EntryKind.NOTE, f"{error}; trying it once more")
+            commands.services.stop.sleep(min(_PAUSE_SECONDS, commands.services.settings.max_wait))
+    return run.result.summary
 
 
 def read_verdict(answer: str) -> str:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -60,6 +61,8 @@ class Services(Struct, frozen=True):
     snapshot: Callable[[], Snapshot]
     """Returns the tree that an attempt starts from."""
     reported_in_plan: Callable[[TaskId], Report] = lambda _: Report()
+    end_claims: Callable[[Path], None] = lambda _: None
+    """Gives up the tasks that were claimed from inside the attempt with this task file."""
 
     def changes(self, old_tree: str, new_tree: str) -> list[Change]:
         """Return the differences between two trees, apart from the plan and the summary."""

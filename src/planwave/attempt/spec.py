@@ -1,8 +1,12 @@
 """What an attempt is given, what its agent reports, and how a step can fail."""
 
-from msgspec import Struct
+from typing import Any
 
-from planwave.core.values import Change
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from planwave.core.states import Outcome, Result
+from planwave.core.values import Change, Fault, Session
 from planwave.graph.errors import HaltError
 from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
@@ -32,6 +36,13 @@ class AttemptSpec(Struct, frozen=True):
     """What the plan says apart from its tasks, for the reviewer."""
     follow_up: str = ""
     """The prompt for a session that is resumed."""
+    session: Session | None = None
+    """The session to resume, if it is the same agent's and in the same folder."""
+    earlier_log: str = ""
+    """What was reported of the work in `earlier`."""
+    keeps_work: bool | None = False
+    """As in `Assignee`."""
+    on_fallback: bool = False
 
 
 class Report(Struct, frozen=True):
@@ -55,12 +66,21 @@ def report_since(before: Task, now: Task, *, completed: bool) -> Report:
 
 
 class AttemptError(Exception):
-    """The attempt failed. With `mendable`, the next one goes on from its work."""
+    """The attempt did not complete its task. `details` are further fields of its `Outcome`."""
 
-    def __init__(self, reason: str, log: str = "", *, mendable: bool = False) -> None:
+    def __init__(
+        self, reason: str, fault: Fault | None = None, log: str = "", **details: Any
+    ) -> None:
         super().__init__(reason)
-        self.log = log
-        self.mendable = mendable
+        result = Result.ASKED if details.get("question") else Result.FAILED
+        details.setdefault("mendable", fault in (Fault.CHECK, Fault.GATE, Fault.REVIEW))
+        self.outcome = Outcome(result, reason, log, fault=fault, **details)
+
+    def changed(self, **fields: Any) -> "AttemptError":
+        """Return the same error with other values in these fields of its outcome."""
+        now = asdict(self.outcome) | fields
+        del now["result"]
+        return AttemptError(**now)
 
 
 class DetachedError(HaltError):

@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from planwave.agents.base import Agent, Launch, Result
+from planwave.agents.base import Result
 from planwave.attempt.commands import Commands, quoted
 from planwave.attempt.denials import judge_denials
+from planwave.attempt.doers import Doers
 from planwave.attempt.isolated import Isolated
-from planwave.attempt.session import run_agent
+from planwave.attempt.judge import is_complete, question_in
+from planwave.attempt.kept_work import fitted
+from planwave.attempt.session import AgentRun
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
 from planwave.core.values import AttemptResult
 from planwave.graph.errors import PlanwaveError
@@ -16,66 +19,102 @@ from planwave.graph.text import listed, one_line
 from planwave.plans.base import OWN_FORMAT
 from planwave.plans.markdown.report import read_report
 from planwave.system import disk
+from planwave.system.processes import StoppedError
 from planwave.workspace.lockfiles import declares_dependencies
 
 _ONLY_CHECKING = r"(?i)\W*(?:final )?(?:checkpoint|verify|ensure|confirm|run|check)\b"
 _MAX_LOG = 4000
 _MAX_SUMMARY = 8000
-EDITS_GONE = (
-    "\nThe previous attempt's edits are not in place after all: they conflict with newer work. "
-    "You start from the project as it is now.\n"
-)
 
 
 def produce(
     commands: Commands,
     spec: AttemptSpec,
-    agent: Agent | None,
+    doers: Doers,
     work: AttemptResult,
-    begun: Callable[[], None],
+    save: Callable[[], None],
 ) -> Report:
-    """Run setup and the agent, and judge the result. `work` is filled in even on a failure."""
+    """Run setup and the agent, and judge the result. `work` is filled in even on a failure.
+
+    `save` is called before each process of the agent, so that a killed run's can be counted.
+    """
     workdir = commands.workdir
-    workdir.open()
-    after_setup = commands.setup()
-    fits = workdir.begin(spec.earlier, after_setup=after_setup)
-    restored = spec.earlier if fits and isinstance(workdir, Isolated) else ()
-    if any(declares_dependencies(change.path) for change in restored):
-        commands.setup()  # the earlier attempt added packages, perhaps in another workspace
-    workdir.task_file.parent.mkdir(exist_ok=True)
-    workdir.task_file.write_text(spec.block, encoding="utf-8", errors="replace")
-    begun()
-    result = Result()
+    spec = _prepare(commands, spec)
+
+    def begun() -> None:
+        keeps = doers.first.agent.keeps_work if doers.first else False
+        work.keepable = keeps if spec.keeps_work is None else spec.keeps_work
+        work.started, work.log = True, spec.earlier_log
+        save()
+
+    run = doers.first and AgentRun(commands, "agent", work, doers.first, doers.fallback, begun)
+    failure = None
     try:
-        if agent is None:
-            commands.command("run_command", spec.task.run_command)
+        if run:
+            run.finish(spec.prompt, spec.follow_up, spec.session)
         else:
-            launch = Launch(workdir.path, spec.model)
-            result = run_agent(
-                commands, "agent", agent, launch, spec.prompt + ("" if fits else EDITS_GONE), work
-            )
-            work.summary = result.summary[-_MAX_SUMMARY:]
-    except Exception:
-        with suppress(AttemptError, PlanwaveError, OSError):
-            workdir.measure(work, Report())
-            workdir.keep_rest(work, Report(), commands.folder)
-        raise
-    report, ticked = _report(commands, spec) if agent else (Report(), False)
-    workdir.measure(work, report)
-    if agent is None:
-        report = Report("Completed", f"Ran {quoted(spec.task.run_command)}", "none")
-    elif ticked:
-        report = report.or_else(_as_ticked(spec, work))
-    work.log = one_line(report.log, _MAX_LOG)
-    workdir.keep_rest(work, report, commands.folder)
+            begun()
+            commands.command("run_command", spec.task.run_command)
+    except (AttemptError, PlanwaveError, OSError, StoppedError) as error:
+        failure = error
+    commands.services.end_claims(workdir.task_file)
+    if not work.started:
+        assert failure is not None
+        raise failure
+    report, ticked, result = Report(), False, run.result if run else Result()
+    work.summary = result.summary[-_MAX_SUMMARY:]
+    with suppress(*(AttemptError, PlanwaveError, OSError) if failure else ()):
+        report, ticked = _report(commands, spec) if run else (report, ticked)
+        workdir.measure(work, report)
+        if not (run or failure):
+            report = Report("Completed", f"Ran {quoted(spec.task.run_command)}", "none")
+        elif ticked:
+            report = report.or_else(_as_ticked(spec, work))
+        workdir.keep_rest(work, report, commands.folder)
+    if failure and not isinstance(failure, AttemptError):
+        raise failure
+    if question := question_in(report, work.summary):
+        raise question
+    work.log = _with_earlier(spec.earlier_log, one_line(report.log, _MAX_LOG))
+    if isinstance(failure, AttemptError) and not (run and run.was_idle and is_complete(report)):
+        raise failure.changed(fruitless=bool(run) and set(work.changes) == set(spec.earlier))
+    work.notes += [f"{failure} after its report, and was stopped"] * bool(failure)
     try:
         work.notes += judge_denials(result, workdir.path, spec.footprint, work.files)
-        work.notes += commands.services.judge.judge(spec.footprint, report, work.files)
+        work.notes += commands.services.judge.judge(spec, report, work)
     except AttemptError as error:
         hints = [f"it was denied {listed(result.denied)}"] if result.denied else []
         hints += [outside_note(work.outside)] if work.outside else []
-        raise AttemptError("; ".join([str(error), *hints, *work.notes])) from None
+        raise error.changed(reason="; ".join([str(error), *hints, *work.notes])) from None
     return report
+
+
+def _prepare(commands: Commands, spec: AttemptSpec) -> AttemptSpec:
+    """Set the workdir up, with the earlier work in it. Return the spec with what fits of that."""
+    workdir = commands.workdir
+    workdir.open()
+    try:
+        after_setup = commands.setup()
+    except AttemptError as error:
+        raise error.changed(fruitless=True) from None
+    restores = isinstance(workdir, Isolated) and bool(spec.earlier)
+    if isinstance(workdir, Isolated) and restores:
+        spec = fitted(commands.services, spec, workdir.origin.tree)
+    workdir.begin(spec.earlier, after_setup=after_setup)
+    if restores and any(declares_dependencies(change.path) for change in spec.earlier):
+        # The earlier attempt added packages. If it broke the manifest, only its agent can mend it.
+        with suppress(AttemptError):
+            commands.setup()
+    workdir.task_file.parent.mkdir(exist_ok=True)
+    workdir.task_file.write_text(spec.block, encoding="utf-8", errors="replace")
+    return spec
+
+
+def _with_earlier(earlier: str, log: str) -> str:
+    """Return the log of all the attempts that made the work. The first and the last always stay."""
+    if earlier in log or log in earlier:
+        return max(log, earlier, key=len)
+    return f"{one_line(earlier, _MAX_LOG)} Then: {log}"
 
 
 def outside_note(paths: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from planwave.attempt.workdirs import Workdirs
 from planwave.core.messages import CheckTree, StepEnded, VerifyTree
 from planwave.core.states import STOPPED, Outcome, Result
 from planwave.core.values import AttemptResult, folder_name
-from planwave.graph.errors import PlanwaveError
+from planwave.graph.errors import HeldError, PlanwaveError
 from planwave.graph.selection import Footprint
 from planwave.graph.task import TaskId
 from planwave.graph.text import listed
@@ -33,9 +33,12 @@ class Trials:
         self._note_checks = note_checks
         self.rewritten_by_gate: set[str] = set()
         """The files that `--verify` rewrites without any task's work."""
+        self.gate_is_green = False
+        """Whether `--verify` passed when it last ran on work that no task is to blame for."""
 
     def verify_tree(self, command: VerifyTree) -> StepEnded:
         outcome = self._try(command.moment, lambda each: try_gate(each, self.rewritten_by_gate))
+        self.gate_is_green = outcome.result is Result.PASSED
         if paths := sorted(self.rewritten_by_gate):
             said = "which lands only where a task has changed the same file"
             self._services.log.warn(f"--verify rewrites {listed(paths, 5)}, {said}")
@@ -48,7 +51,7 @@ class Trials:
             commands.variables["PLANWAVE_TASK_ID"] = str(task.id)
             stage(commands, AttemptResult())
             for each in checks_of(task).commands:
-                commands.command("check", each, mendable=True)
+                commands.command("check", each)
 
         outcome = self._try(f"task-{folder_name(task.id)}", check, task.timeout)
         if outcome.result in (Result.PASSED, Result.FAILED):
@@ -71,8 +74,10 @@ class Trials:
                 (folder / "tag").write_text(tag)
                 run(commands)
         except AttemptError as error:
-            reason = f"{error} (see {(folder / error.log).relative_to(services.layout.root)})"
-            return Outcome(Result.FAILED, reason, mendable=error.mendable)
+            log = (folder / error.outcome.log).relative_to(services.layout.root)
+            return Outcome(Result.FAILED, f"{error} (see {log})", mendable=error.outcome.mendable)
+        except HeldError as error:
+            return Outcome(Result.FAILED, str(error))
         except StoppedError:
             return STOPPED
         except (PlanwaveError, OSError) as error:

@@ -8,6 +8,7 @@ from planwave.attempt.in_place import InPlace, Neighbours
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.services import Services
 from planwave.attempt.workdir import Workdir
+from planwave.core.values import Session
 from planwave.graph.selection import Footprint
 from planwave.workspace.pool import Pool
 
@@ -15,16 +16,29 @@ from planwave.workspace.pool import Pool
 class Workdirs:
     def __init__(self, services: Services, folder: Path, *, in_place: bool) -> None:
         self._services = services
-        self._pool = None if in_place else Pool(services.project, folder)
+        self._pool = None if in_place else Pool(services.project, folder, services.settings.jobs)
         self._neighbours = Neighbours()
 
     def take(
-        self, stack: ExitStack, footprint: Footprint, logs: Path, documents: Sequence[str] = ()
+        self,
+        stack: ExitStack,
+        footprint: Footprint,
+        logs: Path,
+        documents: Sequence[str] = (),
+        session: Session | None = None,
     ) -> Workdir:
-        """Return a workdir, which is given back when the stack is closed."""
+        """Return a workdir, which is given back when the stack is closed.
+
+        It is the one in which `session` can be resumed, unless another attempt has that.
+        """
         stack.enter_context(self._services.project.pruner.sparing())
         if self._pool:
-            workspace = stack.enter_context(self._pool.borrow())
+            workspace = stack.enter_context(self._pool.borrow(session.folder if session else ""))
             return Isolated(self._services, footprint, workspace, documents)
         here = InPlace(self._services, footprint, logs, self._neighbours)
         return stack.enter_context(self._neighbours.among(here))
+
+    def reserve(self, session: Session | None) -> None:
+        """Keep other attempts out of the workspace in which this session can be resumed."""
+        if self._pool and session:
+            self._pool.reserve(session.folder)

@@ -20,6 +20,8 @@ class EntryKind(StrEnum):
     TASK_FAILED = "task_failed"
     TASK_LEFT = "task_left"
     """The attempt ended with the task neither complete nor failed, as on Ctrl-C."""
+    NEEDS_YOU = "needs_you"
+    """Only `--notify` is given these."""
     PAUSED = "paused"
     NOTE = "note"
     WARNING = "warning"

@@ -11,6 +11,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from planwave.core import plan_state, plan_updates, takeover
+from planwave.core.availability import Availability
 from planwave.core.gate import Gate
 from planwave.core.landing_queue import REWORDED, LandingQueue
 from planwave.core.log_entries import EntryKind
@@ -37,10 +38,10 @@ from planwave.core.outbox import Outbox
 from planwave.core.plan_state import Assignee, PlanState, PlanView
 from planwave.core.rechecks import Rechecks
 from planwave.core.recovery import Leftover
-from planwave.core.retries import Next, Retry, closed
+from planwave.core.retries import Next, closed
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
-from planwave.core.values import Attempt, AttemptState, without_progress
+from planwave.core.values import Attempt, AttemptState, Fault, without_progress
 from planwave.graph.scheduler import Job, Scheduler
 from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import listed
@@ -69,9 +70,7 @@ class RunMachine:
         self._to_commit: deque[TaskRun] = deque()
         self._committing = False
         self._tags = count(1)
-        self._limited: dict[str, float] = {}
-        self._unknown_models: dict[tuple[str, str], str] = {}
-        """What the service said of each, by agent and model."""
+        self._agents = Availability(policy.fallback)
         self._spent = self._now = 0.0
         self._give_up_at: float | None = None
         self._must_replan = True
@@ -86,7 +85,7 @@ class RunMachine:
         elif isinstance(event, StopAsked):
             self._stop(at_once=event.at_once)
         elif isinstance(event, RateLimited):
-            self._limited[event.agent], self._must_replan = event.until, True
+            self._agents.limited[event.agent], self._must_replan = event.until, True
         elif (command := self._out.awaited.pop(event.ticket, None)) is None:
             return []  # a late or repeated answer
         else:
@@ -97,9 +96,7 @@ class RunMachine:
     # What the events say
 
     def _tick(self) -> None:
-        limited = {agent: until for agent, until in self._limited.items() if until > self._now}
-        self._must_replan |= limited != self._limited
-        self._limited = limited
+        self._must_replan |= self._agents.expire(self._now)
         self.plan.read_again()
         self._out.add(WakeAt(self._now + self.policy.poll_seconds))
 
@@ -164,6 +161,8 @@ class RunMachine:
             self._release(Result.RED)
         elif outcome.result is Result.RED:
             outcome = self._red(outcome)
+        if command.step is Step.WORK and not run.task.run_command:
+            outcome = self._worked(run, outcome)
         if command.step is Step.SAVE_DIFF:
             self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
         elif command.step is Step.COMMIT:
@@ -192,6 +191,28 @@ class RunMachine:
             return Outcome(tree=ANY_TREE)
         # The user may have mended it meanwhile.
         return replace(outcome, result=Result.STALE) if outcome.paths else outcome
+
+    def _worked(self, run: TaskRun, outcome: Outcome) -> Outcome:
+        """Return what an agent's ending means. In an outage, take back the failures before it."""
+        agent, on_fallback = self._assignee(run.task).agent, run.current.on_fallback
+        judged, hit = self._agents.judged(agent, on_fallback, run.task.id, outcome)
+        if not hit:
+            return outcome
+        is_agents = outcome.fault is not Fault.SETUP and not on_fallback
+        if is_agents and (fallback := self._agents.replace(agent)):
+            self._out.warn(f"{fallback} takes over, since {judged.reason}")
+        else:
+            self._halt(f"{judged.reason}; mend the cause, and run again")
+        for other in map(self.tasks.__getitem__, hit):
+            other.retries.renew()
+            if other.state is TaskState.ENDING and other.ending.fruitless:
+                other.ending = judged
+            elif other.state is TaskState.FAILED and other.ending.fruitless:
+                other.move(TaskState.WAITING)
+                self.plan.write(other.task.id, plan_state.undone(other.current))
+                self._out.log(EntryKind.TASK_LEFT, other, "reopened, as an outage is not its fault")
+        self._must_replan = True
+        return judged
 
     def _release(self, *kept_by: Result) -> None:
         """Let the work that was kept for one of these reasons try again."""
@@ -264,8 +285,8 @@ class RunMachine:
             self._finish_if_over(just_read=just_read)
         if self._starting or plan.sync_wanted:
             plan.sync_wanted, plan.syncs_asked = False, plan.syncs_asked + 1
-            idle = not self.scheduler.running
-            self._out.sync(plan.unwritten, self._starting, idle=idle)
+            decisive = bool(self._retrying) or not self.scheduler.running
+            self._out.sync(plan.unwritten, self._starting, decisive=decisive)
 
     def _start_tasks(self) -> None:
         plan = self.plan
@@ -276,7 +297,8 @@ class RunMachine:
         self._rechecks.start_next(plan.view)
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
-        if others or (plan.unwritten and (self._must_replan or plan.view.implies_order)):
+        may_reorder = self._must_replan or plan.view.implies_order or plan.view.selection.doubts
+        if others or (plan.unwritten and may_reorder):
             return
         if self._must_replan:
             self.scheduler.replan(self._jobs())
@@ -309,17 +331,25 @@ class RunMachine:
         if self.policy.accepting is not None:
             fits = run is not None and run.can_be_accepted(task, self.policy)
             return fits and task.id == self.policy.accepting
-        who = self.plan.view.assignees.get(task.id, Assignee())
-        model = who.retry_model if run and run.retries.failures else who.model
-        out_of_reach = who.agent in self._limited or (who.agent, model) in self._unknown_models
-        return not (out_of_reach or self.plan.view.selection.held(task))
+        can_start = self._agents.can_start(
+            self._doer(task), retry=bool(run and run.retries.failures)
+        )
+        return can_start and not self.plan.view.selection.held(task)
+
+    def _assignee(self, task: Task) -> Assignee:
+        return self.plan.view.assignees.get(task.id, Assignee())
+
+    def _doer(self, task: Task) -> Assignee:
+        who = self._assignee(task)
+        return who if task.run_command else self._agents.doer(who)
 
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
         if not run.resume(task, self.policy):
             takeover.discard(run, self._out)
             tag = f"{self.policy.tag}{next(self._tags):X}"
-            run.begin(task, self.plan.view, self.policy, tag, self._now)
+            footprint = self.plan.view.selection.footprints[task.id]
+            run.begin(task, footprint, self._doer(task), self.policy, tag, self._now)
 
     def _launch(self, run: TaskRun) -> None:
         run.attempt = attempt = replace(run.current, launched=True)
@@ -327,9 +357,10 @@ class RunMachine:
         checking = attempt.state is AttemptState.WORKED
         run.move(TaskState.CHECKING if checking else TaskState.WORKING)
         details = {"agent": attempt.agent, "resumed": attempt.is_under_way}
+        details["work_kept"] = attempt.retry.work_kept and bool(attempt.work.changes)
         self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
         step = Step.CHECK if checking else Step.WORK
-        self._out.step(step, run, retry=run.retries.retry, saving=(attempt, *run.unmark()))
+        self._out.step(step, run, is_first=True, saving=(attempt, *run.unmark()))
 
     def _unstart(self, run: TaskRun, *, marked: bool) -> None:
         """Put back a task whose attempt never began."""
@@ -407,15 +438,13 @@ class RunMachine:
     def _complete(self, run: TaskRun) -> None:
         task_id = run.task.id
         run.attempt = attempt = replace(run.current, ended=run.current.ended or self._now)
-        run.retries.retry = Retry()
         self.plan.write(task_id, plan_state.completed(attempt))
         if task_id in self.scheduler.running:
             run.ended[attempt.folder] = attempt
             self._queue.leave(task_id)
             self.scheduler.finished(task_id, completed=True)
-            self._out.log(
-                EntryKind.TASK_COMPLETED, run, attempt.validation, notes=attempt.work.notes
-            )
+            found = {"notes": attempt.work.notes, "weakened": attempt.work.weakened}
+            self._out.log(EntryKind.TASK_COMPLETED, run, attempt.validation, **found)
 
     def _end(self, run: TaskRun, outcome: Outcome) -> None:
         """End an attempt that will not land. Its diff is saved before anything is decided."""
@@ -433,15 +462,20 @@ class RunMachine:
         if attempt.is_under_way:
             run.leftover = Leftover(attempt, restorable=True)
         if outcome.result is Result.UNKNOWN_MODEL:
-            self._unknown_models[attempt.agent, attempt.model] = outcome.reason
+            self._agents.unknown_models[attempt.agent, attempt.model] = outcome.reason
             self._out.warn(f"no more tasks start with this model: {outcome.reason}")
-        elif attempt.halted:
+        elif attempt.halted and outcome.result is not Result.OUTAGE:
             self._halt(outcome.reason)
         decision = run.retries.after(attempt, outcome, self.policy.retries)
         if decision is Next.GIVE_UP:
             self.plan.write(attempt.task, plan_state.failed(attempt, len(run.ended)))
             self._free_slot(run, TaskState.FAILED)
             self._out.log(EntryKind.TASK_FAILED, run, attempt.error)
+        elif decision is Next.ASK:
+            self.plan.write(attempt.task, plan_state.asked(attempt))
+            self._free_slot(run, TaskState.ASKING)
+            asks = {"question": attempt.question, "fault": attempt.fault}
+            self._out.log(EntryKind.TASK_FAILED, run, attempt.error, **asks)
         elif decision is Next.RETRY and outcome.result is Result.FAILED:
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
             run.move(TaskState.STARTING)
@@ -450,7 +484,7 @@ class RunMachine:
         elif decision is Next.LEAVE:
             kept = outcome.result in (Result.HELD, Result.RED)
             self._put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
-            said = "left for the next run" if attempt.halted else attempt.error
+            said = "left for the next run" if attempt.halted and self._halted else attempt.error
             self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
         else:
             again = "; redoing it on the new tree" * (decision is Next.REDO)
@@ -471,7 +505,7 @@ class RunMachine:
         if not just_read:
             self.plan.read_again()
             return
-        if self._limited and not (self.stopping or self._halted):
+        if self._agents.limited and not (self.stopping or self._halted):
             return
         # An editor that is saving leaves the plan empty for a moment.
         if self.plan.fault and not self.stopping:
@@ -482,7 +516,7 @@ class RunMachine:
         if self._gate.fault and tried and not self.stopping and not self._gate.ensure_run("end"):
             return
         problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
-        problems += self._unknown_models.values()
+        problems += self._agents.unknown_models.values()
         if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
             unsaid = f"the plan does not yet say that {listed(landed)} landed"
             problems.append(f"{unsaid}; the next run records it")

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from planwave.core.log_entries import LogEntry
 from planwave.core.plan_state import PlanView
-from planwave.core.retries import Retry
 from planwave.core.states import Outcome
 from planwave.core.values import Attempt
 from planwave.graph.task import Patch, Task, TaskId
@@ -36,8 +35,8 @@ class RunStep(Struct, frozen=True):
     step: Step
     attempt: Attempt
     task: Task
-    retry: Retry | None = None
-    """Given with the first step of an attempt in this run: what earlier attempts left."""
+    is_first: bool = False
+    """Whether it is the attempt's first step in this run."""
     tree: str = ""
     """For `LAND`, the tree on which `--verify` ran."""
 
@@ -62,8 +61,8 @@ class SyncPlan(Struct, frozen=True):
     ticket: int
     patches: dict[TaskId, Patch]
     starts: tuple[TaskId, ...]
-    idle: bool = False
-    """Whether nothing runs or starts, so that the run may end on what this sync finds."""
+    decisive: bool = False
+    """Whether a retry may start or the run may end on what it finds, so the tree is looked at."""
 
 
 class Save(Struct, frozen=True):

@@ -16,7 +16,6 @@ from planwave.core.messages import (
     VerifyTree,
     WakeAt,
 )
-from planwave.core.retries import Retry
 from planwave.core.task_run import TaskRun
 from planwave.core.values import Attempt
 from planwave.graph.task import Patch, Task, TaskId
@@ -42,18 +41,20 @@ class Outbox:
         run: TaskRun,
         *,
         attempt: Attempt | None = None,
-        retry: Retry | None = None,
+        is_first: bool = False,
         tree: str = "",
         saving: tuple[Attempt, ...] = (),
     ) -> None:
         """Ask for a step of the task's current attempt, once `saving` is in the journal."""
         ticket = next(self._tickets)
-        self._send(RunStep(ticket, step, attempt or run.current, run.task, retry, tree), saving)
+        self._send(RunStep(ticket, step, attempt or run.current, run.task, is_first, tree), saving)
 
-    def sync(self, patches: dict[TaskId, Patch], starting: list[TaskRun], *, idle: bool) -> None:
+    def sync(
+        self, patches: dict[TaskId, Patch], starting: list[TaskRun], *, decisive: bool
+    ) -> None:
         """Ask for a sync. New attempts are saved first, so that a kill leaves no stray mark."""
         starts = tuple(each.task.id for each in starting)
-        command = SyncPlan(next(self._tickets), dict(patches), starts, idle)
+        command = SyncPlan(next(self._tickets), dict(patches), starts, decisive)
         self._send(command, tuple(each.current for each in starting))
 
     def verify_tree(self, moment: str) -> None:

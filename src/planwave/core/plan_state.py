@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from planwave.core.values import Attempt
 from planwave.graph.selection import Selection
-from planwave.graph.task import RUN_NOTE, Patch, Status, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, Patch, Status, Task, TaskId
 from planwave.graph.text import counted, one_line
 
 _MAX_LISTED_FILES = 500
@@ -16,6 +16,8 @@ class Assignee(NamedTuple):
     agent: str = ""
     model: str = ""
     retry_model: str = ""
+    keeps_work: bool | None = False
+    """Whether a retry goes on from any failure. None leaves that to a worker's own agent."""
 
 
 class PlanView(Struct, frozen=True):
@@ -92,6 +94,11 @@ def completed(attempt: Attempt) -> Patch:
 
 def failed(attempt: Attempt, attempts: int) -> Patch:
     log = f"{RUN_NOTE}failed after {counted(attempts, 'attempt')}: {one_line(attempt.error, 1000)}"
+    return Patch(status=Status.PENDING, failed=True, log_entry=log)
+
+
+def asked(attempt: Attempt) -> Patch:
+    log = f"{QUESTION_NOTE}{one_line(attempt.question, 1000)}"
     return Patch(status=Status.PENDING, failed=True, log_entry=log)
 
 

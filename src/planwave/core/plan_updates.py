@@ -14,7 +14,7 @@ from planwave.core.values import AttemptState
 from planwave.graph.task import Patch, Status, Task, TaskId
 from planwave.graph.text import listed
 
-_AT_REST = (TaskState.WAITING, TaskState.KEPT, TaskState.FAILED, TaskState.DONE)
+_AT_REST = (TaskState.WAITING, TaskState.KEPT, TaskState.ASKING, TaskState.FAILED, TaskState.DONE)
 
 
 def take_in(
@@ -53,13 +53,12 @@ def follow(run: TaskRun, plan: PlanState, out: Outbox) -> None:
     elif task.done and run.state is not TaskState.DONE:
         run.move(TaskState.DONE)
         takeover.discard(run, out)
-    elif not task.done and run.is_reopened_as(task, marks_failure=plan.view.marks_failure):
+    elif not task.done and run.is_reopened_as(task, plan.view):
+        said = "goes on" if run.state is TaskState.ASKING else "was reopened"
         run.move(TaskState.WAITING)
         run.retries.renew()
         in_doubt = task.id in plan.view.selection.doubts
-        out.note(
-            f"{task.id} {'no longer counts' if in_doubt else 'was reopened'}", reopened=task.id
-        )
+        out.note(f"{task.id} {'no longer counts' if in_doubt else said}", reopened=task.id)
 
 
 def _tell_of_edits(before: PlanView, after: PlanView, out: Outbox) -> None:

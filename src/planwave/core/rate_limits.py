@@ -16,6 +16,8 @@ class RateLimits:
     def __init__(self, max_wait: float) -> None:
         self._max_wait = max_wait
         self._limits: dict[str, _Limit] = {}
+        self.replaced: dict[str, float] = {}
+        """Until when the fallback stands in for an agent, or for one model of it."""
 
     def hit(self, agent: str, resets_at: float | None, now: float) -> tuple[float, bool]:
         """Note a limit. Return when to try again, and whether that is within `--max-wait`."""

@@ -3,11 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from planwave.core.retries import Retry
 from planwave.core.values import Attempt, AttemptState, fingerprint
-from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
-from planwave.graph.touches import covers
 
 
 class Leftover(Struct, frozen=True):
@@ -46,18 +43,3 @@ def can_go_on(leftover: Leftover, task: Task, in_place: bool, on_workers: bool) 
         return False
     same = attempt.fingerprint == fingerprint(task) and attempt.in_place == in_place
     return same and (on_workers if attempt.state is AttemptState.RUNNING else leftover.restorable)
-
-
-def carried_over(leftover: Leftover, task: Task, footprint: Footprint, in_place: bool) -> Retry:
-    """Return the edits that a new attempt goes on from: those in the tree, or only cut short."""
-    last = leftover.attempt
-    cut_short = last.halted and last.fingerprint == fingerprint(task) and leftover.restorable
-    if last.in_place != in_place or not leftover.is_latest or not (in_place or cut_short):
-        return Retry()
-    changes = tuple(
-        each
-        for each in last.work.changes
-        if footprint.inferred or covers(footprint.paths, each.path)
-    )
-    told = cut_short and bool(changes)
-    return Retry(f"It was cut short: {last.error}" * told, work_kept=told, changes=changes)

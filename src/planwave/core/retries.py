@@ -6,19 +6,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.core.states import Outcome, Result
-from planwave.core.values import Attempt, AttemptState, Change
+from planwave.core.values import LANDED, Attempt, AttemptState, Fault, Retry, fingerprint
 from planwave.graph.scheduler import Claim
+from planwave.graph.task import Task
 
-
-class Retry(Struct, frozen=True):
-    """What an attempt is told of the one before it. The default is for a first attempt."""
-
-    reason: str = ""
-    log: str = ""
-    """The file with the failing output, relative to the project root."""
-    work_kept: bool = False
-    changes: tuple[Change, ...] = ()
-    """The earlier changes that it goes on from."""
+_HALTING = (Result.HALTED, Result.DETACHED, Result.UNKNOWN_MODEL, Result.OUTAGE)
+_STATES = {
+    Result.FAILED: AttemptState.FAILED,
+    Result.ASKED: AttemptState.FAILED,
+    Result.CONFLICT: AttemptState.CONFLICTED,
+}
+_FAULTS = {
+    Result.CONFLICT: Fault.CONFLICT,
+    Result.REWRITTEN: Fault.EDITED,
+    **dict.fromkeys(_HALTING, Fault.OUTAGE),
+}
 
 
 class Next(Enum):
@@ -26,6 +28,7 @@ class Next(Enum):
     """Try again, at no cost in retries."""
     RETRY = auto()
     GIVE_UP = auto()
+    ASK = auto()
     LEAVE = auto()
     """The task did not fail, and stays to be done."""
 
@@ -35,21 +38,16 @@ class Retries(Struct):
 
     failures: int = 0
     forgiven: frozenset[Result] = frozenset()
-    retry: Retry = Retry()
     apart_from: tuple[Claim, ...] = ()
     """Further claims, which keep a task that is redone after a conflict from a second one."""
 
     def after(self, attempt: Attempt, outcome: Outcome, limit: int) -> Next:
         """Count an ending. The first conflict, and the first rewriting of the task, are free."""
         result = outcome.result
+        if result is Result.ASKED:
+            return Next.ASK
         if result not in (Result.FAILED, Result.CONFLICT, Result.REWRITTEN):
             return Next.LEAVE
-        reason = f"Its work {outcome.reason}." if result is Result.CONFLICT else outcome.reason
-        if attempt.in_place:
-            reason += "\nOthers work in this folder too. Leave alone any change that is not yours."
-        kept = attempt.in_place or outcome.mendable
-        log = outcome.log and f"{attempt.folder}/{outcome.log}"
-        self.retry = Retry(reason, log, kept, tuple(attempt.work.changes) if kept else ())
         if result is Result.CONFLICT:
             # Tasks with inferred paths can edit anything, so the next try runs without them.
             paths = (("path", path.replace("{", "?")[:1000]) for path in attempt.work.files[:200])
@@ -68,9 +66,7 @@ class Retries(Struct):
 def closed(attempt: Attempt, outcome: Outcome, now: float) -> Attempt:
     """Return the record of an attempt that did not land. One that can go on stays open."""
     result = outcome.result
-    state = {Result.FAILED: AttemptState.FAILED, Result.CONFLICT: AttemptState.CONFLICTED}.get(
-        result
-    )
+    state = _STATES.get(result)
     can_go_on = attempt.state is AttemptState.WORKED or result is Result.DETACHED
     if state is None and (result in (Result.WITHDRAWN, Result.REWRITTEN) or not can_go_on):
         state = AttemptState.ABANDONED
@@ -80,5 +76,31 @@ def closed(attempt: Attempt, outcome: Outcome, now: float) -> Attempt:
         ended=now,
         error=outcome.reason,
         error_log=outcome.log,
-        halted=result in (Result.HALTED, Result.DETACHED, Result.UNKNOWN_MODEL),
+        error_output=outcome.output,
+        fault=_FAULTS.get(result) or outcome.fault,
+        mendable=outcome.mendable,
+        question=outcome.question,
+        halted=result in _HALTING,
+    )
+
+
+def handed_on(last: Attempt, task: Task, *, keeps_work: bool, same_run: bool) -> Retry:
+    """Return what a task's next attempt takes over from its last."""
+    related, work = last.is_about(task), last.work
+    if last.state in LANDED or not (related or same_run):
+        return Retry()
+    if not work.started and (last.retry.fault or not work.changes):
+        return last.retry if related else Retry()  # it never got going
+    kept = related and (keeps_work or last.halted or bool(last.question))
+    kept |= same_run and (last.in_place or last.mendable)
+    if not (kept or same_run):
+        return Retry()
+    return Retry(
+        last.fault or (Fault.AGENT if last.state is AttemptState.FAILED else Fault.INTERRUPTED),
+        last.question or last.error,
+        last.error_output,
+        work.log,
+        work_kept=kept,
+        edited=last.fingerprint != fingerprint(task),
+        session=work.session if kept else None,
     )

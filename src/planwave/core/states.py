@@ -4,6 +4,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from planwave.core.values import Fault
+
 
 class TaskState(Enum):
     WAITING = auto()
@@ -22,6 +24,8 @@ class TaskState(Enum):
     """Its attempt will not land, and the diff is being saved."""
     KEPT = auto()
     """Its work is sound, and is put aside until it can land."""
+    ASKING = auto()
+    """It waits for a person's answer."""
     FAILED = auto()
 
 
@@ -38,8 +42,9 @@ MOVES = {
     _S.LANDING: {_S.LANDED, _S.QUEUED, _S.ENDING},
     _S.LANDED: {_S.DONE},
     # STARTING: a retry that keeps its slot.
-    _S.ENDING: {_S.STARTING, _S.WAITING, _S.KEPT, _S.FAILED},
-    # WAITING: it can land again, or someone has reopened it.
+    _S.ENDING: {_S.STARTING, _S.WAITING, _S.KEPT, _S.ASKING, _S.FAILED},
+    # WAITING: it can land again, or it was answered or reopened.
+    _S.ASKING: {_S.WAITING, _S.DONE},
     _S.KEPT: {_S.WAITING, _S.DONE},
     _S.FAILED: {_S.WAITING, _S.DONE},
     _S.DONE: {_S.WAITING},
@@ -50,6 +55,8 @@ MOVES = {
 class Result(Enum):
     PASSED = auto()
     FAILED = auto()
+    ASKED = auto()
+    """Only a person can settle `question`."""
     CONFLICT = auto()
     """The change conflicts with newer changes to `paths`."""
     REWRITTEN = auto()
@@ -68,6 +75,8 @@ class Result(Enum):
     """The same, but the attempt goes on on a worker, where the next run picks it up."""
     UNKNOWN_MODEL = auto()
     """The task is not to blame, and no other task with its agent and model should start."""
+    OUTAGE = auto()
+    """It failed just as other tasks did, so it is not to blame."""
     STOPPED = auto()
 
 
@@ -85,6 +94,12 @@ class Outcome(Struct, frozen=True):
     """The user's tree on top of which `--verify` ran."""
     gate_passed: bool = False
     """Whether `--verify` passed during the step, be it only without the task's work."""
+    fault: Fault | None = None
+    output: str = ""
+    """The part of the failing output that a retry is shown."""
+    question: str = ""
+    fruitless: bool = False
+    """Whether the setup or the agent broke off with an error, and nothing had changed."""
 
 
 ANY_TREE = "any"

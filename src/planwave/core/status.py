@@ -1,6 +1,6 @@
 """Where each task stands. The summary, `status`, the report and the live view all ask here."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from planwave.core.log_entries import EntryKind
 from planwave.core.tally import Activity, Tally
 from planwave.graph.scheduler import Job
 from planwave.graph.selection import Selection
-from planwave.graph.task import RUN_NOTE, Status, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, Status, Task, TaskId
 from planwave.graph.waiting import Cause, Wait, stuck_behind, why_waiting
 
 
@@ -16,6 +16,8 @@ class Stage(StrEnum):
     COMPLETED = "completed"
     RUNNING = "running"
     FAILED = "failed"
+    QUESTION = "question"
+    """It waits for a person's answer. Scripts are told that it has failed."""
     INTERRUPTED = "interrupted"
     """Its attempt was cut short, and the next run takes it up."""
     BLOCKED = "blocked"
@@ -40,7 +42,7 @@ def standings(
     known = {
         task.id: found
         for task in tasks
-        if (found := _by_attempt(task, tally, selection.doubts, live=live))
+        if (found := _by_attempt(task, tally, selection, live=live))
     }
     done = {each for each, standing in known.items() if standing.stage is Stage.COMPLETED}
 
@@ -66,7 +68,7 @@ def standings(
         for t in idle
         if t.id in held and not (selection.is_left_out(t) or (live and t.claimant))
     }
-    failed = {each for each, standing in known.items() if standing.stage is Stage.FAILED}
+    failed = {key for key, each in known.items() if each.stage in (Stage.FAILED, Stage.QUESTION)}
     stuck |= stuck_behind(stuck | failed, waits)
     for task in idle:
         if wait := waits.get(task.id):
@@ -80,14 +82,14 @@ def standings(
     return [known[task.id] for task in tasks]
 
 
-def _by_attempt(
-    task: Task, tally: Tally, doubts: Container[TaskId], *, live: bool
-) -> Standing | None:
+def _by_attempt(task: Task, tally: Tally, selection: Selection, *, live: bool) -> Standing | None:
     """Return the standing of a task that is done or was tried. Any other follows from the graph."""
     if live and (activity := tally.active.get(task.id)):
         return Standing(task, Stage.RUNNING, activity=activity)
-    if task.id in doubts:
+    if task.id in selection.doubts:
         return None
+    if question := selection.questions.get(task.id):
+        return Standing(task, Stage.QUESTION, question.text)
     if task.id in tally.active and not (tally.end and task.done):
         return Standing(task, Stage.INTERRUPTED, "its run ended during the attempt")
     ending = tally.endings.get(task.id)
@@ -98,8 +100,9 @@ def _by_attempt(
     # Entries are logged before the plan is written, so during a run they have the last word.
     if task.done or (live and kind is EntryKind.TASK_COMPLETED):
         return Standing(task, Stage.COMPLETED)
-    if live and kind is EntryKind.TASK_FAILED:
-        return Standing(task, Stage.FAILED, said)
+    if live and ending and kind is EntryKind.TASK_FAILED:
+        asked = ending.details.get("question")
+        return Standing(task, Stage.QUESTION if asked else Stage.FAILED, asked or said)
     if not live and (task.claimant or task.shelved):
         return None
     if kind is EntryKind.TASK_LEFT:
@@ -107,6 +110,7 @@ def _by_attempt(
     # A task folder has no word for failure, so there only the run's note in the log tells.
     note = task.log.rpartition(RUN_NOTE)[2] if RUN_NOTE in task.log else ""
     failed = task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING)
+    failed = failed and not task.log.rpartition("\n")[2].startswith(QUESTION_NOTE)  # it is settled
     to_try_again = task.id in tally.selected and kind in (None, EntryKind.ATTEMPT_FAILED)
     if failed and not (live or to_try_again):
         return Standing(task, Stage.FAILED, note or "the plan says Blocked")

@@ -26,7 +26,7 @@ def take_over(run: TaskRun, leftover: Leftover, plan: PlanState, out: Outbox, no
         out.save(attempt)
     if attempt.marked:
         run.marked.append(attempt)
-        plan.write(task_id, plan_state.undone(attempt))
+        plan.write(task_id, (plan_state.asked if attempt.question else plan_state.undone)(attempt))
     if attempt.marked and task and task.done:
         never = "during an attempt that never landed, so it is reopened"
         out.warn(f"{task_id} was marked Completed {never}")

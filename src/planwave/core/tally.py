@@ -43,6 +43,8 @@ class Tally:
     """How the latest attempt ended, for each task that is not active."""
     limits: dict[str, float] = field(default_factory=dict)
     """Until when each agent is rate limited."""
+    outages: set[str] = field(default_factory=set)
+    """The agents in `limits` that cannot reach their service."""
     gate: str = ""
     """What the run itself is doing while no task is active."""
     end: LogEntry | None = None
@@ -68,6 +70,7 @@ class Tally:
             self.endings.pop(details["reopened"], None)
         elif kind is EntryKind.PAUSED:
             self.limits[details["agent"]] = details["until"]
+            (self.outages.add if details.get("outage") else self.outages.discard)(details["agent"])
         elif task is None:
             self.gate = event.message if kind is EntryKind.PHASE else self.gate
         elif kind is EntryKind.ATTEMPT_STARTED:

@@ -6,11 +6,24 @@ from msgspec.structs import replace
 from planwave.core import recovery
 from planwave.core.plan_state import Assignee, PlanView
 from planwave.core.recovery import Leftover
-from planwave.core.retries import Retries
+from planwave.core.retries import Retries, handed_on
 from planwave.core.states import MOVES, Outcome, Result, TaskState
-from planwave.core.values import Attempt, attempt_folder, digest, fingerprint, without_progress
+from planwave.core.values import (
+    LANDED,
+    Attempt,
+    AttemptResult,
+    Change,
+    Retry,
+    attempt_folder,
+    digest,
+    fingerprint,
+    identity,
+    without_progress,
+)
 from planwave.graph.scheduler import Schedule
+from planwave.graph.selection import Footprint
 from planwave.graph.task import Task, TaskId
+from planwave.graph.touches import covers
 
 
 class Policy(Struct, frozen=True):
@@ -28,6 +41,7 @@ class Policy(Struct, frozen=True):
     accepting: TaskId | None = None
     """For `accept`, the one task whose kept work is checked and landed. No agent starts."""
     on_workers: bool = False
+    fallback: Assignee | None = None
     run: int = 0
     branch: str = ""
     tag: str = ""
@@ -91,13 +105,11 @@ class TaskRun(Struct):
         left = None if self.ended else self.leftover
         return bool(left and recovery.can_go_on(left, task, policy.in_place, on_workers=False))
 
-    def begin(self, task: Task, view: PlanView, policy: Policy, tag: str, now: float) -> None:
+    def begin(
+        self, task: Task, footprint: Footprint, who: Assignee, policy: Policy, tag: str, now: float
+    ) -> None:
         """Make the record of a new attempt."""
-        footprint, who = view.selection.footprints[task.id], view.assignees.get(task.id, Assignee())
-        if self.leftover and not self.ended:
-            self.retries.retry = recovery.carried_over(
-                self.leftover, task, footprint, policy.in_place
-            )
+        retry, changes = self._taken_over(task, footprint, who, policy.in_place)
         number = 1 + max((each.number for each in self.ended.values()), default=0)
         self.attempt = Attempt(
             task=task.id,
@@ -116,9 +128,31 @@ class TaskRun(Struct):
             log_before=digest(task.log),
             marked=True,
             launched=False,
+            about=identity(task),
+            retry=retry,
+            on_fallback=who is policy.fallback,
+            # The earlier edits stay this task's, even if this attempt never gets to look at them.
+            work=AttemptResult(changes),
         )
-        if policy.in_place:  # The earlier edits stay this task's, even if it never gets to look.
-            self.attempt.work.changes += self.retries.retry.changes
+
+    def _taken_over(
+        self, task: Task, footprint: Footprint, who: Assignee, in_place: bool
+    ) -> tuple[Retry, list[Change]]:
+        """Return what a new attempt is told of the last one, and the edits that it goes on from."""
+        left = Leftover(self.current, restorable=True) if self.ended else self.leftover
+        if not (left and left.is_latest and left.attempt.in_place == in_place):
+            return Retry(), []
+        last = left.attempt
+        keeps = last.work.keepable if who.keeps_work is None else who.keeps_work
+        retry = handed_on(last, task, keeps_work=keeps, same_run=bool(self.ended))
+        if in_place and last.state not in LANDED:
+            # Between runs, what lies outside its paths may have become the user's own.
+            any_path = self.ended or footprint.inferred
+            own = (c for c in last.work.changes if any_path or covers(footprint.paths, c.path))
+            return retry, list(own)
+        if retry.work_kept and left.restorable:
+            return retry, list(last.work.changes)
+        return replace(retry, work_kept=False, session=None), []
 
     def unmark(self) -> tuple[Attempt, ...]:
         """Note that the plan no longer shows the ended attempts, and return those to be saved."""
@@ -127,9 +161,11 @@ class TaskRun(Struct):
             self.leftover = replace(left, attempt=replace(left.attempt, marked=False))
         return unmarked
 
-    def is_reopened_as(self, task: Task, *, marks_failure: bool) -> bool:
+    def is_reopened_as(self, task: Task, view: PlanView) -> bool:
         """Whether an unfinished task of the plan is to be done again. An edit earns another try."""
+        if self.state is TaskState.ASKING:
+            return task.id not in view.selection.questions
         if self.state is not TaskState.FAILED:
             return self.state is TaskState.DONE
-        unblocked = marks_failure and not task.failed
+        unblocked = view.marks_failure and not task.failed
         return unblocked or without_progress(task) != without_progress(self.task)

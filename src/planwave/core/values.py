@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from planwave.graph.task import Status, Task, TaskId
 
@@ -49,6 +50,55 @@ class Usage(Struct, frozen=True):
             total(self.cost_usd, other.cost_usd),
         )
 
+    def since(self, earlier: "Usage") -> "Usage":
+        """Return what has been added to a running total."""
+        pairs = zip(astuple(self), astuple(earlier), strict=True)
+        return Usage(*(None if now is None else max(0, now - (then or 0)) for now, then in pairs))
+
+
+class Session(Struct, frozen=True):
+    """An agent's conversation, which it can resume in the folder where it began."""
+
+    id: str
+    agent: str
+    folder: str
+    counted: Usage = field(default_factory=Usage)
+    """The last total of a program whose counters cover the whole session."""
+
+
+class Fault(StrEnum):
+    """Why an attempt did not complete its task."""
+
+    AGENT = "agent_error"
+    TIMEOUT = "timeout"
+    REPORT = "no_report"
+    NO_CHANGE = "no_change"
+    SCOPE = "outside_touches"
+    SETUP = "setup"
+    CHECK = "check"
+    REVIEW = "review"
+    GATE = "gate"
+    CONFLICT = "conflict"
+    EDITED = "task_edited"
+    QUESTION = "question"
+    NOTHING_TO_DO = "nothing_to_do"
+    OUTAGE = "outage"
+    INTERRUPTED = "interrupted"
+
+
+class Retry(Struct, frozen=True, omit_defaults=True):
+    """What an attempt takes over from the one before it. The default is for a first attempt."""
+
+    fault: Fault | None = None
+    reason: str = ""
+    output: str = ""
+    log: str = ""
+    """What the earlier agents reported."""
+    work_kept: bool = False
+    edited: bool = False
+    """Whether the task has been edited since."""
+    session: Session | None = None
+
 
 class AttemptResult(Struct):
     """What an attempt has produced so far."""
@@ -65,6 +115,15 @@ class AttemptResult(Struct):
     """How the change weakens the tests or checks that judge it."""
     outside: list[str] = field(default_factory=list)
     """The task's paths that changed in the user's own tree, while its workspace did not."""
+    started: bool = False
+    """Whether its agent or command has started. Until then, `changes` are an earlier attempt's."""
+    agent: str = ""
+    """The agent that worked on it last, which may be the fallback."""
+    session: Session | None = None
+    keepable: bool = False
+    """Whether a retry goes on from it, whatever the failure."""
+    needless: bool = False
+    """Whether its agent found the task done already."""
 
     def add(self, rewrites: Sequence[Change]) -> None:
         """Take in what a formatter has made of the work."""
@@ -140,6 +199,23 @@ class Attempt(Struct):
     error: str = ""
     error_log: str = ""
     """The file in `folder` that holds the failing output."""
+    error_output: str = ""
+    """The part of all failing output that a retry is shown."""
+    fault: Fault | None = None
+    mendable: bool = False
+    question: str = ""
+    """What it needs a person to settle before its task goes on."""
+    asked_about: str = ""
+    """A hash of the task as the plan had it when the question came."""
+    about: tuple[str, ...] = ()
+    """As `identity` returns it."""
+    retry: Retry = Retry()
+    on_fallback: bool = False
+    """Whether it went straight to `--fallback-agent`."""
+
+    def is_about(self, task: Task) -> bool:
+        """Whether it was at this task, edited or not, and not at an older one with the same ID."""
+        return self.fingerprint == fingerprint(task) or bool({*self.about} & {*identity(task)})
 
     @property
     def is_under_way(self) -> bool:
@@ -166,6 +242,11 @@ def fingerprint(task: Task) -> str:
     """Return a hash of the work that a task asks for, whoever does it and whenever."""
     asked = (task.subject, task.description, task.touches, task.location, task.validation)
     return digest([*asked, task.check_command, task.run_command])
+
+
+def identity(task: Task) -> tuple[str, ...]:
+    """Return hashes of which an edited task keeps at least one, unless it is a new task."""
+    return tuple(digest(each) for each in (task.subject, task.description) if each)
 
 
 def digest(value: object) -> str:

@@ -24,6 +24,14 @@ class Choices(NamedTuple):
     with_optional: bool = False
 
 
+class Question(NamedTuple):
+    """What a person must settle before a task goes on."""
+
+    text: str
+    nothing_to_do: bool = False
+    """Whether it is only that the agent found the task done already."""
+
+
 @dataclass(slots=True)
 class Selection:
     graph: Graph
@@ -40,6 +48,7 @@ class Selection:
     """Why some tasks neither count as done nor are run, whatever the plan calls them."""
     doubted_blockers: dict[TaskId, list[TaskId]] = field(default_factory=dict)
     """For each task, those in doubt that it builds on by way of finished tasks."""
+    questions: dict[TaskId, Question] = field(default_factory=dict)
 
     def doubt(self, doubts: dict[TaskId, str]) -> None:
         """Count these tasks as unfinished, and hold them and all that builds on them."""
@@ -90,6 +99,8 @@ class Selection:
         """Why a run leaves this unfinished task alone, or ""."""
         if reason := self.faults.get(task.id) or self.doubts.get(task.id):
             return reason
+        if task.id in self.questions:
+            return "it waits for your answer"
         if task.shelved and task.id not in self.named:
             return f"the plan calls it {task.shelved}"
         if self.is_left_out(task):

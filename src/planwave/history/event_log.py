@@ -40,7 +40,7 @@ def logging_events(
             listener(event)
             try:
                 if not file.closed:
-                    file.write(_encoded(event))
+                    file.write(encoded(event))
             except OSError as error:
                 file.close()
                 message = f"{disk.shown(path)} gets no more events: {error.strerror}"
@@ -49,7 +49,7 @@ def logging_events(
         yield layout.with_logs([root / inside]), log
 
 
-def _encoded(event: LogEntry) -> bytes:
+def encoded(event: LogEntry, **more: object) -> bytes:
     record = {
         "version": VERSION,
         "time": round(event.time, 3),
@@ -58,5 +58,6 @@ def _encoded(event: LogEntry) -> bytes:
         "attempt": event.attempt,
         "message": event.message,
         "details": event.details,
+        **more,
     }
     return f"{json.dumps(record)}\n".encode()

@@ -13,7 +13,8 @@ def rate_limit(tally: Tally, agent: str) -> Wait | None:
     if (until := tally.limits.get(agent, 0)) <= time.time():
         return None
     clock = time.strftime("%H:%M:%S", time.localtime(until))
-    return Wait(Cause.RATE_LIMIT, f"rate limit until {clock} ({agent})")
+    what = "outage" if agent in tally.outages else "rate limit"
+    return Wait(Cause.RATE_LIMIT, f"{what} until {clock} ({agent})")
 
 
 def limited_tasks(graph: Graph, tally: Tally, agents: AgentSelection) -> dict[TaskId, Wait]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from planwave.core.status import Stage, Standing
+from planwave.core.values import Fault
 from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
@@ -12,7 +13,17 @@ from planwave.history.doubts import Doubt, Kind
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 
-FAILED, MANUAL = "failed", "manual"
+FAILED, MANUAL, CLAIM = "failed", "manual", "claim"
+QUESTION, NOTHING_TO_DO = Fault.QUESTION.value, Fault.NOTHING_TO_DO.value
+ANY_ANSWER = "YOUR ANSWER"
+_VERBS = {
+    FAILED: "run",
+    QUESTION: "answer",
+    NOTHING_TO_DO: "accept",
+    Kind.MISSING_WORK: "accept",
+    Kind.FAILED_CHECKS: "pending",
+    CLAIM: "pending",
+}
 
 
 class Need(NamedTuple):
@@ -22,32 +33,28 @@ class Need(NamedTuple):
     command: str
 
 
+def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
+    plan, verb = disk.shown(layout.plan), _VERBS.get(kind, "completed")
+    if verb in ("completed", "pending"):
+        words = ["task", "update", str(task_id), "--status", verb, "--plan", plan]
+    else:
+        words = [verb, plan, str(task_id), *[ANY_ANSWER] * (kind == QUESTION)]
+    return Need(task_id, kind, message, shlex.join(["planwave", *words]))
+
+
 def needs_you(
     layout: Layout, selection: Selection, standings: Iterable[Standing], doubts: Iterable[Doubt]
 ) -> list[Need]:
-    plan = disk.shown(layout.plan)
-
-    def command(verb: str, task_id: TaskId) -> str:
-        if verb in ("completed", "pending"):
-            words = ["task", "update", str(task_id), "--status", verb, "--plan", plan]
-        else:
-            words = [verb, plan, str(task_id)]
-        return shlex.join(["planwave", *words])
-
-    verbs = {Kind.MISSING_WORK: "accept", Kind.FAILED_CHECKS: "pending"}
-    needs = [
-        Need(
-            each.task,
-            each.kind,
-            each.message,
-            command(verbs.get(each.kind, "completed"), each.task),
-        )
-        for each in doubts
-    ]
+    asking, needs = [], [need(layout, each.task, each.kind, each.message) for each in doubts]
     for task, stage, reason, *_ in standings:
-        if stage is Stage.FAILED:
-            needs.append(Need(task.id, FAILED, reason, command("run", task.id)))
+        if stage is Stage.QUESTION and (question := selection.questions.get(task.id)):
+            kind = NOTHING_TO_DO if question.nothing_to_do else QUESTION
+            asking.append(need(layout, task.id, kind, reason))
+        elif stage is Stage.FAILED:
+            needs.append(need(layout, task.id, FAILED, reason))
+        elif stage is Stage.BLOCKED and task.claimant:
+            needs.append(need(layout, task.id, CLAIM, f"{reason}, so no run starts it"))
         elif stage is Stage.BLOCKED and (needed := selection.person_for(task)) is not None:
             what = one_line(task.subject) if needed == task.id else "its manual steps"
-            needs.append(Need(needed, MANUAL, what, command("completed", needed)))
-    return list(dict.fromkeys(needs))
+            needs.append(need(layout, needed, MANUAL, what))
+    return list(dict.fromkeys(asking + needs))

@@ -18,6 +18,7 @@ from planwave.graph.text import listed
 from planwave.history.doubts import Doubt, doubts_of
 from planwave.history.journal import Journal, Run
 from planwave.history.limits import limited_tasks
+from planwave.history.questions import open_questions
 from planwave.history.receipts import Receipts
 from planwave.plans.base import Plan
 from planwave.plans.open import open_store
@@ -112,6 +113,7 @@ def read_history(plan_path: str, plan_format: str | None = None) -> History:
     checked.choices = history.tally.choices
     checked.named = {each for each in history.tally.named if each in checked.plan.graph}
     if attempts:
+        checked.questions = open_questions(layout, checked.plan)
         with doubts_of(layout) as doubts:
             history.doubts = doubts.find(checked.plan)
         checked.doubt({each.task: each.message for each in history.doubts if each.holds})

@@ -1,15 +1,18 @@
 """Keeps an agent from completing other tasks, or changing the checks and paths that judge it."""
 
+import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
-from planwave.graph.task import Edit, Status, TaskId
+from planwave.graph.task import Edit, Patch, Status, TaskId
 from planwave.graph.text import listed
-from planwave.plans.base import Plan
+from planwave.plans.base import Plan, Store
 
 _PROTECTED = ("validation", "check_command", "run_command", "touches", "scope_ok", "location")
+_CLAIMS = "claimed-tasks.jsonl"
 _INSTEAD = "say in your own task's log what should change, and the user will decide"
 
 
@@ -47,6 +50,15 @@ class AttemptGuard:
                     f"which it did not create; {_INSTEAD}"
                 )
 
+    def note_claims(self, plan: Plan, edit: Edit) -> None:
+        """Record the claims that this edit makes, before it does, so that each can be ended."""
+        for task_id, patch in edit.changed.items():
+            task = plan.graph[task_id]
+            owner = task.owner if patch.owner is None else patch.owner
+            if owner and (patch.status or task.status) is Status.IN_PROGRESS and not task.claimant:
+                with suppress(OSError), open(self._task_file.with_name(_CLAIMS), "a") as file:
+                    file.write(json.dumps([task_id, owner, task.owner, task.status]) + "\n")
+
     def note_created(self, task_id: TaskId) -> None:
         # Without the note, the new task is only protected like any other.
         with suppress(OSError), open(self._record, "a", encoding="utf-8") as file:
@@ -60,6 +72,23 @@ class AttemptGuard:
             return str(task_id) == own
         # An agent may pass only some of the variables on to an MCP server.
         return _text(self._task_file).startswith(f"### {task_id}: ")
+
+
+def end_claims(task_file: Path, store: Callable[[], Store]) -> None:
+    """Put the tasks that an attempt claimed back as they were, unless someone else has them."""
+    record, claims = task_file.with_name(_CLAIMS), {}
+    for line in _text(record).splitlines():
+        with suppress(ValueError, TypeError):
+            task_id, owner, before, status = json.loads(line)
+            claims[task_id] = owner, Patch(owner=str(before), status=Status(status))
+
+    def release(plan: Plan) -> Edit:
+        held = (task for task in map(plan.graph.tasks.get, claims) if task and task.claimant)
+        return Edit(changed={t.id: claims[t.id][1] for t in held if t.owner == claims[t.id][0]})
+
+    if claims:
+        store().change(release)
+        record.unlink()
 
 
 def _text(path: Path) -> str:

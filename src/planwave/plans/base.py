@@ -65,6 +65,10 @@ class Plan(ABC):
         """Return what the plan says about the phase that a task belongs to, as Markdown."""
         return ""
 
+    def before_in_phase(self, task_id: TaskId) -> TaskId | None:
+        """Return the task just above this one, if both are steps of one phase of another tool."""
+        return None
+
     @abstractmethod
     def find(self, reference: TaskId) -> TaskId | None:
         """Return the ID of the task that someone means by `3`, `"#3"` or `"t3"`."""

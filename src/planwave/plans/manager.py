@@ -183,6 +183,7 @@ class TaskManager:
             edit = decide(_without_errors(plan))
             if guard:
                 guard.check(plan, edit)
+                guard.note_claims(plan, edit)
             if edit.created and self._is_linted_by_autolab(plan):
                 from planwave.plans.autolab import refuse_incomplete  # slow to load
 

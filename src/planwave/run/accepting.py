@@ -51,7 +51,7 @@ def kept_work(
     if blockers := selection.waits_for(task):
         raise RefusedError(f"{task.id} waits for {listed(blockers)}; finish or accept that first")
     last = next((each for each in reversed(attempts) if each.work.changes), None)
-    if last is None:
+    if last is None or attempts[-1].work.needless:
         raise NothingToLandError
     if last.state in LANDED or (task.done and doubts.missing_change(task.id)):
         changes, log = doubts.missing_change(task.id), "Landed again."

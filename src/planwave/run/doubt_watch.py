@@ -48,7 +48,7 @@ class DoubtWatch:
             self._look(plan)
 
     def after_sync(
-        self, plan: Plan, written: Mapping[TaskId, Task | None], *, is_new: bool, idle: bool
+        self, plan: Plan, written: Mapping[TaskId, Task | None], *, is_new: bool, decisive: bool
     ) -> None:
         """Take in the run's own writes, and if the plan `is_new`, everyone else's."""
         for task_id, task in written.items():
@@ -59,7 +59,7 @@ class DoubtWatch:
                 self._named.discard(task_id)  # naming a task pays for it once
         if is_new and plan.graph and not errors(plan.problems):
             self._note_ticks(plan)
-        if is_new or idle or self._applied:
+        if is_new or decisive or self._applied:
             self._look(plan)
 
     def _note_ticks(self, plan: Plan) -> None:

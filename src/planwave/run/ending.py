@@ -80,6 +80,8 @@ def conclude(
         problems.append(f"the summary was not written: {error}")
     ending = Ending(summary, written, machine.stopping, ready.in_place, problems, needs)
     details = {"exit_code": ending.exit_code, "problems": problems, "unrecorded": unrecorded}
+    details["needs_you"] = [each._asdict() for each in needs]
+    details |= {key: summary[key] for key in ("tasks_total", "tasks_completed")}
     log.tell(LogEntry(EntryKind.RUN_ENDED, word, details=details))
     return ending
 

@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from planwave.agents.selection import AgentSelection
 from planwave.attempt.executor import save_diff
 from planwave.attempt.isolated import COMMITS_FILE
 from planwave.attempt.services import Services
-from planwave.attempt.workdir import declared
+from planwave.attempt.session import count
+from planwave.attempt.workdir import WORKSPACE_TASK_FILE, declared
 from planwave.core.recovery import Leftover
 from planwave.core.values import DIFF_FILE, OPEN, Attempt, AttemptState, combined
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
 from planwave.history.journal import Journal
+from planwave.system.places import TASK_FILE
 from planwave.system.processes import PID_FILE, end_leftovers
 from planwave.system.state_folder import Layout
 from planwave.workspace.merge import ConflictError, rebase
@@ -21,7 +24,9 @@ from planwave.workspace.target import Target
 from planwave.workspace.workspace import Workspace
 
 
-def find_leftovers(services: Services, journal: Journal, target: Target) -> list[Leftover]:
+def find_leftovers(
+    services: Services, journal: Journal, target: Target, agents: AgentSelection
+) -> list[Leftover]:
     """End a killed run's processes, and return the attempts that this run must deal with."""
     layout = services.layout
     ended = end_gate_processes(layout, (e.id for e in journal.runs()[-4:-1] if e.ended is None))
@@ -35,10 +40,10 @@ def find_leftovers(services: Services, journal: Journal, target: Target) -> list
     latest = journal.latest_attempts()
     found = []
     for attempt in attempts:
-        may_continue = attempt.id in latest and (attempt.in_place or attempt.halted)
         if attempt.state is AttemptState.RUNNING and not attempt.job:
             _keep_diff(services, attempt)
-        if attempt.state in OPEN or attempt.marked or may_continue:
+            _close_session(services, attempt, agents)
+        if attempt.state in OPEN or attempt.marked or attempt.id in latest:
             in_tree = attempt.state is AttemptState.LANDED and _is_in_tree(target, attempt)
             found.append(
                 Leftover(attempt, _can_restore(target, attempt), in_tree, attempt.id in latest)
@@ -47,9 +52,9 @@ def find_leftovers(services: Services, journal: Journal, target: Target) -> list
 
 
 def end_gate_processes(layout: Layout, runs: Iterable[int], grace: float = 3) -> int:
-    """End whatever `--verify` started at the start or the end of these runs, and count it."""
+    """End what these runs started outside any attempt, as for `--verify`, and count it."""
     ended = 0
-    for file in (each for run in runs for each in layout.run_folder(run).glob("verify-at-*/tag")):
+    for file in (each for run in runs for each in layout.run_folder(run).glob("*/tag")):
         with suppress(OSError):
             if tag := file.read_text():
                 ended += end_leftovers(tag, file.parent / PID_FILE, grace)
@@ -72,6 +77,18 @@ def _is_in_tree(target: Target, attempt: Attempt) -> bool:
         except ConflictError as error:
             attempt.work.notes.append(f"edited since it landed: {listed(error.paths)}")
             return attempt.branch == target.branch
+
+
+def _close_session(services: Services, attempt: Attempt, agents: AgentSelection) -> None:
+    """Count what a killed run's agent used, note its session, and end its claims."""
+    logs, work = services.layout.root / attempt.folder, attempt.work
+    folder = services.layout.root if attempt.in_place else Path(attempt.slot, "tree")
+    if work.started:
+        services.end_claims(logs / TASK_FILE if attempt.in_place else folder / WORKSPACE_TASK_FILE)
+    with suppress(PlanwaveError, OSError):  # this run may have other agents
+        if work.agent:
+            agent = agents.named(work.agent)
+            count(work, agent.read(logs / "agent.out", logs / "agent.err"), folder)
 
 
 def _keep_diff(services: Services, attempt: Attempt) -> None:

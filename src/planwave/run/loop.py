@@ -39,6 +39,7 @@ from planwave.plans.checks import Checks, Validation
 from planwave.plans.preflight import Preflight
 from planwave.run.accepting import Acceptance
 from planwave.run.leftovers import end_gate_processes
+from planwave.run.phases import session_before
 from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
 from planwave.run.specs import attempt_spec
@@ -71,13 +72,15 @@ class Loop:
         self._wake_at = 0.0
         self._take(ready.checked)
 
-    def run(self) -> list[str]:
+    def run(self, on_tick: Callable[[], None]) -> list[str]:
         """Run to the end, leave no process behind, and return what went wrong with the run."""
         try:
             while True:
                 event = self._next_event()
                 if isinstance(event, StopAsked) and event.at_once:
                     self._kill_steps()
+                elif isinstance(event, Tick):
+                    on_tick()
                 for command in self._machine.handle(event, time.time()):
                     if isinstance(command, Finish):
                         return command.problems
@@ -120,7 +123,7 @@ class Loop:
         elif isinstance(command, CheckTree):
             self._in_thread(partial(self._executor.trials.check_tree, command))
         elif isinstance(command, RunStep):
-            if command.retry is not None:
+            if command.is_first:
                 self._specs[command.task.id] = self._spec(command)
             self._steps[command.ticket] = command
             self._in_thread(partial(self._step, command, self._specs.get(command.task.id)))
@@ -144,21 +147,22 @@ class Loop:
     def _spec(self, command: RunStep) -> AttemptSpec:
         attempt, started = command.attempt, self._plan.started[command.task.id]
         started.clear_report()
+        ready, checked, task = self._ready, self._checked, command.task
+        session = (
+            None
+            if ready.settings.fresh_sessions
+            else session_before(checked.plan, task, self._machine.tasks)
+        )
         spec = attempt_spec(
-            self._ready,
-            self._checked,
-            command.task,
-            section=started.section,
-            model=attempt.model,
-            number=attempt.number,
-            run=attempt.run,
-            retry=command.retry,
+            ready, checked, task, section=started.section, attempt=attempt, session=session
         )
         waived = Checks((), prose=False, level=Validation.REPORTED)
         return replace(spec, checks=waived) if self._waives_checks else spec
 
     def _step(self, command: RunStep, spec: AttemptSpec | None) -> Event:
         event = self._executor.perform(command, spec)
+        if event.attempt and event.outcome.question:
+            event.attempt.asked_about = self._plan.wording(command.task.id, self._checked.plan)
         del self._steps[command.ticket]
         return event
 

@@ -1,6 +1,7 @@
 """Reads and writes the plan for a run, while people and agents may edit it at any moment."""
 
 from contextlib import nullcontext, suppress
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -9,10 +10,12 @@ from planwave.core.messages import PlanSynced, SyncPlan
 from planwave.core.plan_state import IN_PROGRESS
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
-from planwave.graph.task import Edit, Patch, Status, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Status, Task, TaskId
 from planwave.history.doubts import Doubt, Doubts
+from planwave.history.questions import wording_of
+from planwave.plans.attempt_guard import end_claims
 from planwave.plans.autolab import lintable
-from planwave.plans.base import Plan
+from planwave.plans.base import Plan, Store
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
 from planwave.run.doubt_watch import DoubtWatch
@@ -84,8 +87,9 @@ class PlanSync:
             if task.id in self.started and not task.done:
                 self.started[task.id].saw(task)
         is_new = plan is not self._seen
-        self._watch.after_sync(plan, written, is_new=is_new, idle=command.idle)
-        checked = self._check(plan) if is_new or self._watch.has_news else None
+        self._watch.after_sync(plan, written, is_new=is_new, decisive=command.decisive)
+        asks = any((p.log_entry or "").startswith(QUESTION_NOTE) for p in command.patches.values())
+        checked = self._check(plan) if is_new or asks or self._watch.has_news else None
         view = self._ready.view(checked, self._watch.apply(checked)) if checked else None
         event = PlanSynced(command.ticket, view, written, started)
         return event, checked if view and not view.fault else None
@@ -103,13 +107,27 @@ class PlanSync:
             target.locked() if ready.in_place else nullcontext(),
         ):
             if not target.elsewhere():
-                task = (
-                    open_store(ready.store.path, ready.settings.plan_format).read().graph[task_id]
-                )
+                task = self._other_store().read().graph[task_id]
                 # While a hook has the plan stashed, the file is an old one, and holds no new log.
                 if not target.is_committing or (task.done and task.log != said.before.log):
                     said.saw(task)
         return report_since(said.before, said.latest, completed=said.said_completed)
+
+    def wording(self, task_id: TaskId, last_seen: Plan) -> str:
+        """Return the hash of a task as the plan has it now, its own agent's edits included."""
+        for read in (self._other_store().read, lambda: last_seen):
+            with suppress(PlanwaveError, KeyError):
+                return wording_of(read(), task_id)
+        return ""
+
+    def end_claims(self, task_file: Path) -> None:
+        """Give up what was claimed from inside an attempt. Any thread may ask."""
+        with suppress(PlanwaveError, OSError):  # then the claim needs the user
+            end_claims(task_file, self._other_store)
+
+    def _other_store(self) -> Store:
+        """Return a store whose writes the run takes for anyone else's."""
+        return open_store(self._ready.store.path, self._ready.settings.plan_format)
 
     def _note_reports(self, plan: Plan) -> None:
         """Remember each `Completed` on a running task, since the run is about to take it back."""

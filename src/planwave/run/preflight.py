@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -12,11 +13,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planwave.agents.selection import AgentSelection
-from planwave.core.plan_state import Assignee, PlanView
+from planwave.core.plan_state import PlanView
 from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, ProblemError, errors
 from planwave.graph.selection import Choices, Selection
 from planwave.graph.task import TaskId
+from planwave.history.questions import open_questions
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
 from planwave.plans.base import Plan, Store
 from planwave.plans.checks import checks_of
@@ -52,6 +54,7 @@ class Readiness(Struct):
     """None if the plan could not be read."""
     problems: list[Problem] = field(default_factory=list)
     runs_agents: bool = True
+    began: float = field(default_factory=time.time)
 
     @property
     def ok(self) -> bool:
@@ -70,7 +73,9 @@ class Readiness(Struct):
         """Check the plan alone, with this run's settings."""
         infer = self.settings.infer_touches
         choices = Choices(self.settings.skip_manual, self.settings.with_optional)
-        return preflight(self.store, plan, self.scope, ids, infer=infer, choices=choices)
+        checked = preflight(self.store, plan, self.scope, ids, infer=infer, choices=choices)
+        checked.questions = open_questions(self.layout, plan, checked.named, self.began)
+        return checked
 
     def check_plan(self, plan: Plan, ids: Sequence[TaskId], *, to_run: bool) -> Preflight:
         checked = self.preflight(plan, ids)
@@ -91,10 +96,7 @@ class Readiness(Struct):
         general = [problem for problem in errors(checked.problems) if problem.task is None]
         return PlanView(
             Selection(**copied),
-            {
-                t.id: Assignee(agents.agent_name(t), agents.model(t), agents.model(t, retry=True))
-                for t in plan.graph
-            },
+            {task.id: agents.assignee(task) for task in plan.graph},
             fault="\n".join(map(str, general[:5])),
             complete=bool(plan.graph) and not errors(plan.problems),
             implies_order=plan.implies_order,

@@ -3,18 +3,17 @@
 from msgspec.structs import replace
 
 from planwave.agents.prompt import task_prompt
-from planwave.agents.retry_prompt import previous_failure
+from planwave.agents.retry_prompt import history
 from planwave.attempt.spec import AttemptSpec
 from planwave.attempt.workdir import WORKSPACE_TASK_FILE
-from planwave.core.retries import Retry
-from planwave.core.values import attempt_folder
+from planwave.core.values import Attempt, AttemptState, Session, attempt_folder
 from planwave.graph.task import Task
+from planwave.history.answers import Answers
 from planwave.plans.checks import checks_of
 from planwave.plans.companions import companion_documents
 from planwave.plans.preflight import Preflight
 from planwave.run.briefs import brief_for
 from planwave.run.preflight import Readiness
-from planwave.system.excerpts import excerpt_of
 from planwave.system.places import TASK_FILE
 
 
@@ -24,33 +23,38 @@ def attempt_spec(
     task: Task,
     *,
     section: str,
-    model: str = "",
-    number: int = 1,
-    run: int = 0,
-    retry: Retry | None = None,
+    attempt: Attempt | None = None,
+    session: Session | None = None,
 ) -> AttemptSpec:
-    """Return the spec. The defaults are those of a first attempt in a dry run."""
-    plan, layout, retry = checked.plan, ready.layout, retry or Retry()
+    """Return the spec. Without an `attempt`, it is that of a first attempt in a dry run."""
+    plan, layout = checked.plan, ready.layout
+    attempt = attempt or Attempt(task.id, 1, 0, attempt_folder(0, task.id, 1), "", "", 0)
+    retry, agents = attempt.retry, ready.agents
+    who = (attempt.on_fallback and agents.fallback()) or agents.assignee(task)
     spec = AttemptSpec(
         task=task,
-        number=number,
+        number=attempt.number,
         section=section,
         block=plan.blank_block(task.id),
         prompt="",
-        model=model,
+        model=attempt.model,
         footprint=checked.footprints[task.id],
         checks=checks_of(task),
         timeout=task.timeout or ready.settings.timeout,
-        earlier=retry.changes,
+        earlier=() if attempt.state is AttemptState.WORKED else tuple(attempt.work.changes),
         plan_format=plan.format,
         documents=companion_documents(plan, layout.plan, layout.root),
+        session=retry.session if retry.fault else session,
+        earlier_log=retry.log * (retry.work_kept and not task.run_command),
+        keeps_work=who.keeps_work,
+        on_fallback=attempt.on_fallback,
     )
     if task.run_command:
         return spec
-    output = excerpt_of(layout.root / retry.log) if retry.log else ""
-    own_file = f"{attempt_folder(run, task.id, number)}/{TASK_FILE}"
-    task_file = own_file if ready.in_place else WORKSPACE_TASK_FILE
-    history = previous_failure(retry.reason, output, retry.work_kept)
-    brief = brief_for(ready, plan, spec, task_file, history)
-    prompt, follow_up = task_prompt(brief), task_prompt(brief, resumed=True)
-    return replace(spec, prompt=prompt, follow_up=follow_up, overview=brief.overview)
+    task_file = f"{attempt.folder}/{TASK_FILE}" if ready.in_place else WORKSPACE_TASK_FILE
+    answers = [(each.question, each.text) for each in Answers(layout).about(task)]
+    told = history(retry, answers, has_edits=bool(spec.earlier), in_place=ready.in_place)
+    brief = brief_for(ready, plan, spec, task_file, told)
+    # Even a first attempt resumes its own session after a pause.
+    follow_up = task_prompt(brief, resumed=True)
+    return replace(spec, prompt=task_prompt(brief), follow_up=follow_up, overview=brief.overview)

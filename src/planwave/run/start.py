@@ -20,6 +20,7 @@ from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import RateLimited, StopAsked
 from planwave.core.rate_limits import RateLimits
+from planwave.core.status import standings
 from planwave.core.tally import Tally
 from planwave.core.task_run import Policy
 from planwave.core.values import Attempt, AttemptState
@@ -27,6 +28,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
+from planwave.history.needs import Need, needs_you
 from planwave.run.accepting import Acceptance, kept_work, offer
 from planwave.run.ending import Ending, conclude, warn_of_clash
 from planwave.run.leftovers import find_leftovers
@@ -51,6 +53,7 @@ def run_plan(
     assert ready.repository is not None and ready.checked is not None
     layout = ready.layout = replace(ready.layout, printing=True)
     settings, stop, inbox, tally = ready.settings, Stop(), Inbox(), Tally()
+    notifier = None
 
     def on_entry(entry: LogEntry) -> None:
         with suppress(PlanwaveError):  # a full disk is reported by the writes that matter
@@ -59,6 +62,12 @@ def run_plan(
             inbox.put(RateLimited(entry.details["agent"], entry.details["until"]))
         tally.add(entry)
         listener(entry)
+        if notifier:
+            notifier.on_entry(entry)
+
+    def needs_now() -> list[Need]:
+        selection = machine.plan.view.selection
+        return needs_you(layout, selection, standings(selection, tally, live=True), plan.doubts)
 
     with ExitStack() as stack:
         stack.enter_context(_stopping_on_signals(stop, inbox))
@@ -78,6 +87,10 @@ def run_plan(
             run = journal.begin_run()
         policy = _policy(ready, run, target, accepting)
         executor = _executor(stack, ready, services, target, journal, doubts, run)
+        if settings.notify and not accepting:
+            from planwave.run.notifying import Notifier
+
+            notifier = stack.enter_context(closing(Notifier(services, run)))
         machine = RunMachine(policy, ready.view(ready.checked))
         loop = Loop(machine, inbox, ready, services, journal, plan, executor, accepting)
         _announce(ready, run, services.log, accepting)
@@ -86,8 +99,11 @@ def run_plan(
             if kept:
                 offer(ready, kept, policy, journal, target)
             with suppress(KeyboardInterrupt), stop.interruptible():
-                machine.leftovers = find_leftovers(services, journal, target)
-            problems = loop.run()
+                machine.leftovers = find_leftovers(services, journal, target, ready.agents)
+            for each in machine.leftovers or ():
+                if (task := machine.plan.task(each.attempt.task)) and not task.done:
+                    executor.workdirs.reserve(each.attempt.work.session)
+            problems = loop.run(partial(notifier.look, needs_now) if notifier else lambda: None)
         except (PlanwaveError, OSError) as error:
             problems = [str(error)]
         return conclude(ready, machine, tally, journal, target, services.log, problems, plan.doubts)
@@ -145,6 +161,7 @@ def _services(
         log,
         target.snapshot,
         plan.report,
+        plan.end_claims,
     )
 
 
@@ -161,6 +178,7 @@ def _policy(ready: Readiness, run: int, target: Target, accepting: Acceptance | 
         commit_at_root=bool(settings.commit_command),
         accepting=accepting.task if accepting else None,
         on_workers=bool(settings.temporal),
+        fallback=ready.agents.fallback(),
         run=run,
         branch=target.branch,
         tag=new_tag(),
@@ -211,6 +229,8 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
     log.tell(LogEntry(EntryKind.RUN_STARTED, message, details=details))
     if optional := [task.id for task in selected if ready.checked.is_left_out(task)]:
         log.note(f"left out as optional: {listed(optional)}; --with-optional runs those too")
+    if asking := [task.id for task in left if task.id in ready.checked.questions and not accepting]:
+        log.note(f"passed over until you answer: {listed(asking)}")
     if ready.autolab:
         log.note(str(ready.autolab))
     if ready.in_place:

@@ -29,7 +29,12 @@ _KEYS = (
     *("schema_version", "iteration_id", "plan_file", "tasks_total", "tasks_completed"),
     *("tasks_failed", "tasks_blocked", "waves_executed", "task_details"),
 )
-_WORDS = {Stage.COMPLETED: "Completed", Stage.FAILED: "Failed", Stage.BLOCKED: "Blocked"}
+_WORDS = {
+    Stage.COMPLETED: "Completed",
+    Stage.FAILED: "Failed",
+    Stage.QUESTION: "Failed",
+    Stage.BLOCKED: "Blocked",
+}
 """The summary's word for each stage. Any other is `Pending`."""
 _RISKS = regex(
     r"(?is)(?:residual risks?|(?:^|\n)[\s#*_>-]*+(?:remaining )?risks?(?=[*_\s]*+[:\n]))"
@@ -111,10 +116,16 @@ def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short:
             known or (Validation.REPORTED if task.validation else Validation.NONE)
         )
     elif stage in _WORDS:
-        row["error"] = last.error if last and stage is Stage.FAILED else standing.reason
+        row["error"] = last.error if last and stage is not Stage.BLOCKED else standing.reason
     elif error := (run and run.held) or cut_short:
         row["error"] = error
     row["subject"] = task.subject
+    if question := selection.questions.get(task.id):
+        row["nothing_to_do" if question.nothing_to_do else "question"] = question.text
+    if retries := [_retry(e) for e in attempts if e.retry.fault and e.work.agent]:
+        row["retries"] = retries
+    if sessions := sum(bool(each.work.agent) for each in attempts):
+        row["sessions"] = sessions
     if stage is Stage.BLOCKED and (needed := selection.person_for(task)) is not None:
         row["needs_you"] = needed
         row["manual_steps"] = list(selection.graph[needed].manual_steps) * (needed != task.id)
@@ -128,6 +139,16 @@ def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short:
         if outside := sorted({path for each in attempts for path in each.work.outside}):
             row["notes"] = [*row.get("notes", ()), outside_note(outside)]
     return row
+
+
+def _retry(attempt: Attempt) -> Row:
+    retry, cost = attempt.retry, attempt.work.usage.cost_usd
+    return {
+        "attempt": attempt.number,
+        "why": retry.fault,
+        "work_kept": retry.work_kept,
+        "cost_usd": cost,
+    }
 
 
 def _details(last: Attempt, usage: Usage, *, landed: bool) -> Row:

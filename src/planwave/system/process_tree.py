@@ -50,6 +50,14 @@ class Descendants:
                 with suppress(*_GONE):
                     self._note(process)
 
+    def processor_seconds(self) -> float:
+        """Return the time used by those that still run, and by the children they waited for."""
+        total = 0.0
+        for process in self.known:
+            with suppress(*_GONE):
+                total += sum(process.cpu_times()[:4])
+        return total
+
     def _note(self, process: psutil.Process) -> None:
         self.known.add(process)
         with open(self._pid_file, "a") as file:

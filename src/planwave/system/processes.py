@@ -13,6 +13,7 @@ import psutil
 from msgspec import Struct
 
 from planwave.system import process_tree
+from planwave.system.idleness import Idleness
 from planwave.system.timeouts import short_waits
 
 PID_FILE = "processes"
@@ -71,6 +72,7 @@ class Exit(Struct, frozen=True):
     code: int
     cut_short: str = ""
     """Why planwave ended it."""
+    idle: bool = False
 
     @property
     def fault(self) -> str:
@@ -112,6 +114,7 @@ class Processes:
         output: Path,
         errors: Path | None = None,
         stdin: Path | None = None,
+        idleness: Idleness | None = None,
     ) -> Exit:
         """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
         outputs = [path for path in (output, errors) if path]
@@ -132,14 +135,14 @@ class Processes:
             family = process_tree.Descendants(child.pid, self._pid_file, older)
             try:
                 threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
-                cut_short = _watch(wake, timeout, outputs, family)
+                cut_short, idle = _watch(wake, timeout, outputs, family, idleness)
                 interrupted = child.returncode is None and not cut_short
             finally:
                 sessions = {child.pid}
                 process_tree.end(self._tag, sessions, family.known, _GRACE_SECONDS, sparing=older)
             if interrupted:
                 raise StoppedError
-            return Exit(child.wait(), cut_short)
+            return Exit(child.wait(), cut_short, idle)
 
 
 def end_leftovers(tag: str, pid_file: Path, grace: float = _GRACE_SECONDS) -> int:
@@ -155,16 +158,23 @@ def _reap(child: subprocess.Popen[bytes], ended: threading.Event) -> None:
 
 
 def _watch(
-    wake: threading.Event, timeout: float, outputs: list[Path], family: process_tree.Descendants
-) -> str:
+    wake: threading.Event,
+    timeout: float,
+    outputs: list[Path],
+    family: process_tree.Descendants,
+    idleness: Idleness | None,
+) -> tuple[str, bool]:
+    """Wait for a command. Return why it must be ended, if so, and whether that is idleness."""
     for wait in short_waits(timeout):
         if wake.wait(wait):
-            return ""
+            return "", False
         with suppress(OSError):
             family.look()
-            if sum(path.stat().st_size for path in outputs) > MAX_OUTPUT:
-                return f"printed more than the limit of {MAX_OUTPUT >> 30} GB"
-    return f"timed out after {timeout:g} s"
+            if (printed := sum(path.stat().st_size for path in outputs)) > MAX_OUTPUT:
+                return f"printed more than the limit of {MAX_OUTPUT >> 30} GB", False
+            if idleness and idleness.is_over(wait, printed, family.processor_seconds()):
+                return f"was idle for {idleness.limit:g} s", True
+    return f"timed out after {timeout:g} s", False
 
 
 def tail(path: Path, limit: int = 6000) -> str:

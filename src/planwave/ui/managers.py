@@ -16,11 +16,11 @@ def user_manager(path: str | None = None, plan_format: str = "") -> TaskManager:
     return tasks
 
 
-def refuse_inside_attempt(plan: Path) -> None:
-    """Refuse to let an agent vouch for work in the plan that it is working on."""
+def refuse_inside_attempt(plan: Path, reason: str) -> None:
+    """Refuse to let an agent speak for the user in the plan that it is working on."""
     running = os.environ.get("PLANWAVE_PLAN")
     if running and "PLANWAVE_TASK_FILE" in os.environ and Path(running).name == plan.name:
-        raise RefusedError("an agent cannot accept work; say in your log what should be accepted")
+        raise RefusedError(reason)
 
 
 def _note_word(root: Path, plan: Path, task: Task) -> None:

@@ -1,4 +1,4 @@
-"""Checking, starting, following and stopping a run, as tools for an agent."""
+"""Checking, starting, following, answering and stopping a run, as tools for an agent."""
 
 import json
 import subprocess
@@ -14,6 +14,7 @@ from planwave.graph.task import TaskId
 from planwave.plans.base import FORMATS
 from planwave.plans.manager import TaskManager
 from planwave.run.preflight import assess
+from planwave.ui.answering import give_answer
 from planwave.ui.background import PLANWAVE
 from planwave.ui.views.preflight_view import preflight_json
 
@@ -72,6 +73,18 @@ def plan_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
             read_only=True,
         ),
         Tool(
+            "plan_answer",
+            "Give the user's answer to the question of a task's agent, which plan_status shows. "
+            "Ask the user, and never answer for them. A live run takes the task up again; "
+            "otherwise plan_run does.",
+            {
+                "task_id": Argument(TaskId, "The task that asked.", required=True),
+                "answer": Argument(str, "The user's answer, in their own words.", required=True),
+                **_PLAN,
+            },
+            runs.answer,
+        ),
+        Tool(
             "plan_stop",
             "Stop the plan's run. Finished tasks stay, and plan_run does the rest later.",
             _PLAN,
@@ -99,6 +112,10 @@ class _Runs:
 
     def status(self, plan: str = "", wait_seconds: int = 0) -> str:
         return self._planwave("wait", plan, [f"--timeout={min(wait_seconds, _LONGEST_WAIT)}"])
+
+    def answer(self, task_id: TaskId, answer: str, plan: str = "") -> str:
+        root, path = self._locate(plan)
+        return give_answer(str(path), str(task_id), answer, root=root)
 
     def stop(self, plan: str = "") -> str:
         return self._planwave("stop", plan)

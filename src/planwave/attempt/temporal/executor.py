@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
+from planwave.attempt.kept_work import fitted
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError
-from planwave.attempt.steps import EDITS_GONE
 from planwave.attempt.temporal.client import Temporal, TemporalError, UnreachableError
 from planwave.attempt.temporal.job_refs import JobRefs
 from planwave.attempt.temporal.monitor import JobMonitor
@@ -22,12 +22,12 @@ from planwave.attempt.temporal.transport import (
     as_sent,
 )
 from planwave.core.values import Attempt, AttemptState, Change
-from planwave.graph.errors import HaltError, PlanwaveError
+from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.text import listed
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.merge import ConflictError, onto
+from planwave.workspace.merge import onto
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK
 from planwave.workspace.target import Target
 
@@ -105,23 +105,21 @@ class TemporalExecutor:
         services = self._services
         if not attempt.job:
             now = services.snapshot()
-            try:
-                earlier = onto(self._objects, spec.earlier, now.tree)
-            except ConflictError:
-                earlier, spec = [], replace(spec, prompt=spec.prompt + EDITS_GONE)
+            spec = fitted(services, spec, now.tree) if spec.earlier else spec
             attempt.base, attempt.head = now.tree, now.head or ""
-            self._send(spec, attempt, now, earlier, checks_only=False)
+            self._send(spec, attempt, now, list(spec.earlier), checks_only=False)
         reply, trees = self._await(spec, attempt)
         changes = services.changes(attempt.base, trees.get("result", attempt.base))
         attempt.agent, attempt.model = reply.agent, reply.model
         _refuse_impossible(changes)
-        attempt.work = replace(
-            reply.work, changes=changes, files=[c.path for c in changes], reviewed=False
-        )
-        if not (reply.stopped and reply.report.status):  # stopped in its checks, the work stands
+        if reply.work.started or changes:  # or else the earlier work stays this attempt's
+            files = [change.path for change in changes]
+            attempt.work = replace(reply.work, changes=changes, files=files, reviewed=False)
+        unchecked = reply.stopped or reply.held
+        if not (unchecked and reply.report.status):  # cut short in its checks, the work stands
             _raise_ending(reply)
-        services.judge.judge(spec.footprint, reply.report, attempt.work.files)
-        if not reply.stopped:
+        services.judge.judge(spec, reply.report, attempt.work)
+        if not unchecked:
             self._checked_on[attempt.job] = attempt.base
         # The journal must have the work before the remote loses it.
         self._save(replace(attempt, state=AttemptState.WORKED))
@@ -166,6 +164,8 @@ class TemporalExecutor:
             timeout=settings.timeout,
             record=services.layout.record,
             keep_ignored=settings.keep_ignored,
+            idle_timeout=settings.idle_timeout,
+            fallback_agent=settings.fallback_agent,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:
@@ -186,9 +186,17 @@ def _raise_ending(reply: Reply) -> None:
         raise StoppedError
     if reply.halt:
         raise HaltError(reply.halt)
+    if reply.held:
+        raise HeldError(reply.held)
     if reply.failure:
         raise AttemptError(
-            reply.failure, reply.failure_log.rpartition("/")[2], mendable=reply.mendable
+            reply.failure,
+            reply.fault,
+            reply.failure_log.rpartition("/")[2],
+            mendable=reply.mendable,
+            output=reply.output,
+            question=reply.question,
+            fruitless=reply.fruitless,
         )
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from planwave.agents.base import Agent
 from planwave.agents.selection import AgentSelection
 from planwave.attempt.checking import run_checks
 from planwave.attempt.commands import Commands
+from planwave.attempt.doers import Doers, doers_of
+from planwave.attempt.faults import BEFORE_CHECKS, with_other_faults
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.judge import Judge
 from planwave.attempt.services import RunLog, Services
@@ -32,8 +35,7 @@ from planwave.attempt.temporal.transport import (
 )
 from planwave.core.log_entries import LogEntry
 from planwave.core.rate_limits import RateLimits
-from planwave.graph.errors import HaltError, PlanwaveError
-from planwave.graph.task import Task
+from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.plans.scope import Scope
 from planwave.settings import Settings
 from planwave.system.encoding import decode, encode
@@ -67,7 +69,7 @@ class WorkerProject:
         address = settings.remote
         address = os.path.abspath(address) if os.path.exists(address) else address
         self.remote = Remote(self.project.objects.git, address)
-        self.pool = Pool(self.project, folder / "workspaces")
+        self.pool = Pool(self.project, folder / "workspaces", settings.jobs)
         self.environment = Environment(root, in_place=False, tools=folder / "scratch/bin")
         self._prepared: set[str] = set()
         self._lock = threading.Lock()
@@ -75,11 +77,11 @@ class WorkerProject:
             end_leftovers(left.name, next(left.rglob(PID_FILE), left / PID_FILE))
             remove_tree(left)
 
-    def agent(self, task: Task) -> Agent | None:
-        agent = self.agents.agent(task)
+    def agent(self, name: str, model: str) -> Agent:
+        agent = self.agents.named(name)
         with self._lock:
-            if agent is not None and agent.name not in self._prepared:
-                if lack := agent.prepare(self.jobs.parent, {self.agents.model(task)}):
+            if agent.name not in self._prepared:
+                if lack := agent.prepare(self.jobs.parent, {model}):
                     raise PlanwaveError(
                         f"the agent {agent.name} cannot start: {lack.cause}; {lack.fix}"
                     )
@@ -117,6 +119,7 @@ class JobRun:
                 setup_when=job.setup_when,
                 timeout=job.timeout,
                 keep_ignored=job.keep_ignored,
+                idle_timeout=job.idle_timeout or worker.settings.idle_timeout,
             ),
             layout,
             stop,
@@ -179,32 +182,51 @@ class JobRun:
     def _work(self) -> Reply:
         spec, reply = self.job.order, Reply()
         carried = self.project.objects.diff(self._trees["base"], self._trees["carried"])
+        worker, job, work = self._worker, self.job, reply.work
+        if not spec.on_fallback:
+            spec = replace(
+                spec, model=spec.model or worker.agents.model(spec.task, retry=spec.number > 1)
+            )
         try:
-            agent = None if self.job.checks_only else self._worker.agent(spec.task)
+            doers = (
+                Doers()
+                if job.checks_only
+                else doers_of(spec, worker.agents, worker.agent, job.fallback_agent)
+            )
         except PlanwaveError as error:
             return Reply(halt=f"on a worker, {error}")
-        model = spec.model or self._worker.agents.model(spec.task, retry=spec.number > 1)
-        reply.agent, reply.model = (agent.name, model) if agent else ("", "")
-        with self._worker.pool.borrow() as workspace:
-            workspace.use_excludes(os.fsencode(self.job.excludes))
+        with worker.pool.borrow(spec.session.folder if spec.session else "") as workspace:
+            workspace.use_excludes(os.fsencode(job.excludes))
             workdir = Isolated(self._services, spec.footprint, workspace)
             who = (spec.task.id, spec.number)
             commands = Commands(self._services, workdir, self._folder, self._tag, spec.timeout, who)
+            checks = partial(run_checks, commands, spec.checks.commands)
             try:
-                if self.job.checks_only:
+                if job.checks_only:
                     commands.log_prefix = "merged-"
-                    reply.work.changes = carried
+                    work.changes, work.keepable = carried, bool(spec.keeps_work)
                 else:
-                    spec = replace(spec, earlier=tuple(carried), model=model)
-                    reply.report = produce(commands, spec, agent, reply.work, lambda: None)
-                run_checks(commands, spec.checks.commands, reply.work)
+                    spec = replace(spec, earlier=tuple(carried))
+                    reply.report = produce(commands, spec, doers, work, lambda: None)
+                checks(work)
             except AttemptError as error:
-                reply.failure, reply.failure_log = str(error), error.log
-                reply.mendable = error.mendable
+                trials = [checks] * (error.outcome.fault in BEFORE_CHECKS)
+                ended = with_other_faults(
+                    error, trials, self._services.judge, spec.footprint, work
+                ).outcome
+                reply.failure, reply.failure_log, reply.fault = ended.reason, ended.log, ended.fault
+                reply.mendable, reply.output = ended.mendable, ended.output
+                reply.question, reply.fruitless = ended.question, ended.fruitless
+                if work.session:
+                    worker.pool.reserve(work.session.folder)
+            except HeldError as error:
+                reply.held = f"on a worker, {error}"
             except HaltError as error:
                 reply.halt = f"on a worker, {error}"
             except StoppedError:
                 reply.stopped = True
+        last = next((e for e in doers if e and e.agent.name == work.agent), doers.first)
+        reply.agent, reply.model = (last.agent.name, last.model) if last else ("", "")
         return reply
 
     def _without_secrets(self, reply: Reply) -> Reply:

@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 from msgspec.structs import replace
 
 from planwave.attempt.spec import AttemptSpec, Report
-from planwave.core.values import AttemptResult, Entry
+from planwave.core.values import AttemptResult, Entry, Fault
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
 from planwave.system.encoding import decode, encode
@@ -64,6 +64,8 @@ class Job:
     timeout: float
     record: str = ""
     keep_ignored: tuple[str, ...] = ()
+    idle_timeout: float | None = None
+    fallback_agent: str = ""
 
 
 @dataclass(slots=True)
@@ -81,6 +83,12 @@ class Reply:
     stopped: bool = False
     tries: int = 1
     """How many times a worker has taken the job."""
+    fault: Fault | None = None
+    output: str = ""
+    question: str = ""
+    fruitless: bool = False
+    held: str = ""
+    """Why work that was judged sound could not be checked."""
 
 
 def as_sent(task: Task) -> Task:

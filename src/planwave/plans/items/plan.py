@@ -14,7 +14,7 @@ from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed, one_line, printable
 from planwave.plans.base import MAX_TASKS, with_log_entry
 from planwave.plans.items import lint
-from planwave.plans.items.base import Dialect, Doubt
+from planwave.plans.items.base import Dialect, Doubt, Item
 from planwave.plans.items.context import Context
 from planwave.plans.items.edges import edges_of
 from planwave.plans.items.notes import Note, Notes, notes_for, write_notes
@@ -89,6 +89,18 @@ class ItemPlan(FilePlan):
 
     def context(self, task_id: TaskId) -> str:
         return self._context.phase(self.items[str(task_id)])
+
+    def before_in_phase(self, task_id: TaskId) -> TaskId | None:
+        ids = list(self.items)
+        if not (at := ids.index(str(task_id))):
+            return None
+        first, second = (self._phase_of(self.items[ids[each]]) for each in (at - 1, at))
+        return ids[at - 1] if first and first == second else None
+
+    def _phase_of(self, item: Item) -> object:
+        """Return the parent task or the heading that a task is under. The title is no phase."""
+        above = self.source.above(item.lines.start)
+        return tuple(item.groups) or [each.line for each in above if each.level > 1]
 
     def blank_block(self, task_id: TaskId) -> str:
         return blocks.task_block(self.graph[task_id])

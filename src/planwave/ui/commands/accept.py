@@ -37,9 +37,17 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
       planwave accept plan.md T2
     """
     root, out = project_root(Path.cwd()), Output()
-    unused = {"review": "", "temporal": "", "retries": 0, "dry_run": False, "infer_touches": True}
+    unused = {
+        "review": "",
+        "temporal": "",
+        "retries": 0,
+        "fallback_agent": "",
+        "dry_run": False,
+        "infer_touches": True,
+    }
     ready = assess(root, plan, (), flags | unused, to_run=False)
-    refuse_inside_attempt(ready.layout.plan)
+    refusal = "an agent cannot accept work; say in your log what should be accepted"
+    refuse_inside_attempt(ready.layout.plan, refusal)
     if not (ready.ok and ready.checked):
         preflight_view.show_failure(ready, Output(err=True))
         return 2

@@ -60,6 +60,19 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.option("--model", metavar="M", help="The agent's model.")
 @click.option("--retry-model", metavar="M", help="A stronger model for retries.")
 @click.option(
+    "--fallback-agent", metavar="NAME", help="Takes over while the first agent is paused."
+)
+@click.option(
+    "--keep-work/--no-keep-work",
+    default=None,
+    help="Whether a retry goes on from any failed attempt's work. [default: for built-in agents]",
+)
+@click.option(
+    "--fresh-sessions/--no-fresh-sessions",
+    default=None,
+    help="In another tool's plan, start a new session for every task of a phase.",
+)
+@click.option(
     "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Tasks at a time. [default: 4]"
 )
 @click.option(
@@ -77,10 +90,16 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     "--timeout", metavar="SECONDS", type=_SECONDS, help="For each agent or command. [default: 3600]"
 )
 @click.option(
+    "--idle-timeout",
+    metavar="SECONDS",
+    type=_SECONDS,
+    help="Stop an agent that prints, changes and computes nothing for this long.",
+)
+@click.option(
     "--max-wait",
     metavar="SECONDS",
     type=_Amount(min=0),
-    help="The longest wait for a rate limit to end. [default: 21600]",
+    help="The longest wait for a rate limit or an outage to end. [default: 21600]",
 )
 @click.option(
     "--budget-usd",
@@ -111,6 +130,11 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     metavar="FILE",
     type=click.Path(dir_okay=False, readable=False),
     help="Append each event to FILE as a line of JSON.",
+)
+@click.option(
+    "--notify",
+    metavar="CMD",
+    help="Gets an event as JSON on stdin when a task needs you or fails, and when the run ends.",
 )
 @click.option(
     "--temporal", metavar="HOST:PORT", help="Run attempts on this Temporal server's workers."

@@ -20,6 +20,7 @@ from planwave.ui.output import Output
     "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
 )
 @click.option("--model", metavar="M", help="For attempts whose run and task name none.")
+@click.option("--fallback-agent", metavar="NAME", help="For runs that name none.")
 @click.option(
     "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Attempts at a time. [default: 4]"
 )
@@ -77,7 +78,10 @@ def command(folder: Path, **flags: Any) -> None:
         project = WorkerProject(folder, settings)
         project.remote.refs("HEAD", tries=1)
         if settings.agent or settings.agent_command:
-            project.agent(Task("", ""))
+            who = project.agents.assignee(Task("", ""))
+            project.agent(who.agent, who.model)
         else:
             out.line("no agent is set, so only run_command tasks can be done here")
+        if fallback := project.agents.fallback():
+            project.agent(fallback.agent, fallback.model)
         asyncio.run(serve(project, say))

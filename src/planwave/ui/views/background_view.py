@@ -5,11 +5,13 @@ from collections import Counter
 from planwave.core.log_entries import EntryKind
 from planwave.core.tally import Tally
 from planwave.graph.text import listed
+from planwave.history.needs import Need, need
 from planwave.run.ending import INTERRUPTED, Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.background import OUTPUT_FILE, Sighting
 from planwave.ui.output import Output
+from planwave.ui.views.needs_view import show_needs
 from planwave.ui.views.run_view import EventLines, show_ending
 
 STILL_RUNNING = 3
@@ -30,6 +32,7 @@ def show_sighting(seen: Sighting, layout: Layout, out: Output) -> int:
             interrupted=code == INTERRUPTED,
             in_place=tally.in_place,
             problems=end.details["problems"],
+            needs=[Need(**each) for each in end.details.get("needs_you", ())],
         )
         out.line(lead=f"Run {seen.run.id} has ended.")
         show_ending(ending, layout, out)
@@ -40,6 +43,8 @@ def show_sighting(seen: Sighting, layout: Layout, out: Output) -> int:
         lines(event)
     if (folder / OUTPUT_FILE).exists():
         out.line(f"Full output: {disk.shown(folder / OUTPUT_FILE)}")
+    asking = ((key, e.details) for key, e in tally.endings.items() if "question" in e.details)
+    show_needs([need(layout, key, e["fault"], e["question"]) for key, e in asking], out)
     if seen.alive:
         out.line(f" {_progress(tally)}.", lead=f"Run {seen.run.id} is still going:", colour="cyan")
         return STILL_RUNNING
@@ -53,7 +58,7 @@ def show_sighting(seen: Sighting, layout: Layout, out: Output) -> int:
 
 
 def _progress(tally: Tally) -> str:
-    counts = Counter(event.kind for event in tally.endings.values())
+    counts = Counter(e.kind for e in tally.endings.values() if "question" not in e.details)
     return (
         f"{counts[EntryKind.TASK_COMPLETED]} completed, {counts[EntryKind.TASK_FAILED]} failed, "
         f"working on {listed(tally.active) or 'nothing just now'}"

@@ -19,6 +19,7 @@ _FILLS = {
     Stage.COMPLETED: "#d3f2dc",
     Stage.RUNNING: "#cfe6ff",
     Stage.FAILED: "#ffd7d5",
+    Stage.QUESTION: "#fff1c2",
     Stage.INTERRUPTED: "#ffe2bd",
     Stage.BLOCKED: "#fff3c2",
     Stage.WAITING: "#eef0f2",

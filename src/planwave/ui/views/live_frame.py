@@ -17,6 +17,7 @@ from planwave.ui.views.wording import dollars, duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MAX_WAITING = 7
+_MAX_ASKING = 3
 _CAUSES = list(Cause)
 
 
@@ -27,6 +28,7 @@ class Board:
         self.total = len(standings)
         self.counts = stage_counts(standings)
         self.running = [each for each in standings if each.activity]
+        self.asking = [each for each in standings if each.stage is Stage.QUESTION]
         idle = [each for each in standings if each.stage in (Stage.WAITING, Stage.READY)]
         self.causes = Counter(map(_cause, idle))
         self.waiting = _varied(idle)
@@ -46,6 +48,9 @@ def frame(
     lines = [Text(), _header(board, tally, elapsed, width)]
     if tally.gate and not board.running:
         lines.append(Text.assemble((f"{_spinner(elapsed)} ", "cyan"), one_line(tally.gate)))
+    for standing in board.asking[: min(_MAX_ASKING, height // 6)]:
+        line = _row(board, standing, Text(LOOKS[standing.stage].mark, "yellow"), "", width)
+        lines.append(line.append(one_line(standing.reason), "yellow"))
     room = height - 2 - len(lines)
     idle = board.causes.total()
     # Running tasks come first, but a few of those that wait stay in sight.
@@ -78,7 +83,7 @@ def _fitting(rows: list[Standing], total: int, room: int) -> list[Standing]:
 def _header(board: Board, tally: Tally, elapsed: float, width: int) -> Text:
     counts, size = board.counts, max(5, min(30, width // 4))
     bar, seen = Text(), 0
-    for stage in (Stage.COMPLETED, Stage.FAILED, Stage.BLOCKED):
+    for stage in (Stage.COMPLETED, Stage.FAILED, Stage.QUESTION, Stage.BLOCKED):
         seen += counts[stage]
         bar.append("━" * (size * seen // max(1, board.total) - len(bar)), LOOKS[stage].colour)
     bar.append("─" * (size - len(bar)), "dim")
@@ -86,7 +91,7 @@ def _header(board: Board, tally: Tally, elapsed: float, width: int) -> Text:
     totals += [Text(each) for each in (_clock(elapsed), dollars(tally.cost_usd)) if each]
     totals += [
         Text(f"{counts[stage]} {stage}", LOOKS[stage].colour or "")
-        for stage in (Stage.RUNNING, Stage.FAILED, Stage.BLOCKED)
+        for stage in (Stage.RUNNING, Stage.FAILED, Stage.QUESTION, Stage.BLOCKED)
         if counts[stage]
     ]
     return Text("  ").join([bar, *totals])

@@ -22,6 +22,8 @@ _LAST_WORDS = (EntryKind.TASK_COMPLETED, EntryKind.TASK_FAILED)
 def outcome_of(attempt: Attempt, *, live: bool) -> str:
     if attempt.ended is None:
         return "running" if live else "interrupted"
+    if attempt.question:
+        return "question"
     return {
         AttemptState.LANDED: "completed",
         AttemptState.WORKED: "not landed",

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.values import Fault
 from planwave.graph.text import counted, listed, one_line
 from planwave.history.logs import last_lines
+from planwave.history.needs import FAILED, need
 from planwave.plans.checks import Validation
 from planwave.run.ending import Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Output
-from planwave.ui.views.needs_view import show_needs
-from planwave.ui.views.wording import command_line, duration
+from planwave.ui.views.needs_view import LEADS, show_needs
+from planwave.ui.views.wording import command_line, dollars, duration
 
 _MAX_PENDING_ROWS = 8
 _MAX_BELOW_FAILED = 4
@@ -33,6 +35,24 @@ _LABELS = {
 }
 _QUIET_PHASES = ("agent", "run_command", "landing")
 _MARGIN = " " * 17
+_ASKING = "Waiting for you"
+_AFTER = {
+    Fault.AGENT: "an agent's error",
+    Fault.TIMEOUT: "a timeout",
+    Fault.REPORT: "a missing report",
+    Fault.NO_CHANGE: "a missing change",
+    Fault.SCOPE: "an edit outside touches",
+    Fault.SETUP: "a failed setup",
+    Fault.CHECK: "a failed check",
+    Fault.REVIEW: "a failed review",
+    Fault.GATE: "a failed gate",
+    Fault.CONFLICT: "a conflict",
+    Fault.EDITED: "an edit of the task",
+    Fault.QUESTION: "a question",
+    Fault.NOTHING_TO_DO: "finding nothing to do",
+    Fault.OUTAGE: "an outage",
+    Fault.INTERRUPTED: "an interrupt",
+}
 
 
 class EventLines:
@@ -46,7 +66,7 @@ class EventLines:
             self._layout = Layout(self._root, (self._root / event.details["plan"]).resolve())
         if event.kind not in _LABELS or event.details.get("phase") in _QUIET_PHASES:
             return
-        label, colour = _LABELS[event.kind]
+        label, colour = ("asks", "yellow") if "question" in event.details else _LABELS[event.kind]
         clock = time.strftime("%H:%M:%S", time.localtime(event.time))
         who = "" if event.task is None else f"{event.task}: "
         text = self._text(event).replace("\n", f"\n{_MARGIN}")
@@ -59,13 +79,15 @@ class EventLines:
         if event.kind is EntryKind.ATTEMPT_STARTED:
             if details["resumed"]:
                 return f"{event.message} (going on from an earlier start)"
-            return event.message + (f" (attempt {event.attempt})" if event.attempt != 1 else "")
+            said = [f"attempt {event.attempt}"] * (event.attempt != 1)
+            said += ["going on from the work so far"] * bool(details.get("work_kept"))
+            return event.message + f" ({', '.join(said)})" * bool(said)
         if event.kind is EntryKind.TASK_COMPLETED:
             level = "not validated" if event.message == Validation.NONE else event.message
             cost = "" if details["cost_usd"] is None else f", ${details['cost_usd']:.2f}"
             files = listed(details["files"], 3) or "no change"
             return f"{level}, {duration(details['seconds'])}{cost} ({files})"
-        return event.message
+        return details.get("question") or event.message
 
     def _further(self, event: LogEntry) -> list[str]:
         details = event.details
@@ -78,7 +100,11 @@ class EventLines:
         elif "diff" in details:
             lines.append(f"its diff is kept: {disk.shown(self._root / details['diff'])}")
         if event.kind is EntryKind.TASK_FAILED and self._layout and event.task is not None:
-            lines.append(f"next: {command_line('logs', self._layout, event.task)}")
+            if "question" in details:
+                asked = need(self._layout, event.task, details["fault"], "")
+                lines.append(f"{LEADS[asked.kind]}: {asked.command}")
+            else:
+                lines.append(f"next: {command_line('logs', self._layout, event.task)}")
         return lines
 
 
@@ -87,10 +113,12 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     by_status: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         earlier = row["status"] == "Completed" and not row["attempts"]
-        by_status.setdefault("earlier" if earlier else row["status"], []).append(row)
+        status = _ASKING if "question" in row or "nothing_to_do" in row else row["status"]
+        by_status.setdefault("earlier" if earlier else status, []).append(row)
     for status, colour in (
         ("Completed", "green"),
         ("Failed", "red"),
+        (_ASKING, "yellow"),
         ("Blocked", "yellow"),
         ("Pending", None),
     ):
@@ -106,6 +134,8 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     out.line(f"Validation: {coverage or 'no task is complete'}")
     if used := [row["usage"] for row in rows if "usage" in row]:
         out.line(f"Cost: {_cost(used)}")
+    if retries := [each for row in rows for each in row.get("retries", ())]:
+        out.line(f"Retries: {_retries(retries, sum(row.get('sessions', 0) for row in rows))}")
     out.line(f"Plan: {disk.shown(layout.plan)}")
     if ending.summary_path:
         out.line(f"Summary: {disk.shown(ending.summary_path)}")
@@ -120,8 +150,13 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     if ending.exit_code == 0:
         out.line(lead=done, colour="green")
     else:
+        first = (
+            "Settle what needs you, and run"
+            if any(e.kind != FAILED for e in ending.needs)
+            else "Run"
+        )
         again = (
-            " Run the plan again to do the rest."
+            f" {first} the plan again to do the rest."
             if by_status.keys() - {"Completed", "earlier"}
             else ""
         )
@@ -146,7 +181,8 @@ def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
 def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
     level = f" ({row['validation']})" if row.get("validation", "none") != "none" else ""
     out.line(f"  {row['id']}: {one_line(row['subject'])}{level}")
-    if "error" in row:
+    asks = "question" in row or "nothing_to_do" in row  # which is shown in full further down
+    if "error" in row and not asks:
         out.line(f"      {one_line(row['error'])}")
     if "risks" in row:
         out.line(f"      residual risks: {row['risks']}")
@@ -154,11 +190,30 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
         out.line(f"      check by hand: {step}")
     for note in row.get("notes", ()):
         out.line(f"      note: {one_line(note)}")
-    if row["status"] == "Failed":
+    if row["status"] == "Failed" and "logs" in row and not asks:
         out.line(f"      logs: {disk.shown(layout.root / row['logs'])}")
         out.line(f"      read them: {command_line('logs', layout, row['id'])}")
         if "diff" in row:
             out.line(f"      see what it tried: {command_line('diff', layout, row['id'])}")
+
+
+def _retries(retries: list[dict[str, Any]], sessions: int) -> str:
+    """Say how many sessions and dollars went to retries, and why, the dearest reason first."""
+
+    def cost(rows: list[dict[str, Any]]) -> float | None:
+        known = [each["cost_usd"] for each in rows if each["cost_usd"] is not None]
+        return sum(known) if known else None
+
+    def priced(text: str, rows: list[dict[str, Any]]) -> str:
+        return text if cost(rows) is None else f"{text} ({dollars(cost(rows))})"
+
+    by_reason: dict[str, list[dict[str, Any]]] = {}
+    for each in retries:
+        by_reason.setdefault(_AFTER[each["why"]], []).append(each)
+    ranked = sorted(by_reason.items(), key=lambda e: (-(cost(e[1]) or 0), -len(e[1])))
+    reasons = ", ".join(priced(f"{len(rows)} after {why}", rows) for why, rows in ranked)
+    share = priced(f"{len(retries)} of {counted(sessions, 'session')}", retries)
+    return f"{share}: {reasons}"
 
 
 def _cost(used: list[dict[str, Any]]) -> str:

@@ -16,6 +16,7 @@ LOOKS = {
     Stage.COMPLETED: Look("✓", "green"),
     Stage.RUNNING: Look("●", "cyan"),
     Stage.FAILED: Look("✗", "red"),
+    Stage.QUESTION: Look("?", "yellow"),
     Stage.INTERRUPTED: Look("!", "yellow"),
     Stage.BLOCKED: Look("⊘", "yellow"),
     Stage.WAITING: Look("○", None),

@@ -26,6 +26,16 @@ def usage_of(attempts: Sequence[Attempt]) -> Usage:
 
 
 def status_json(history: History) -> dict[str, Any]:
+    """Return the status for scripts, to which a task with a question has failed."""
+    status = _status(history)
+    status["counts"][Stage.FAILED] += status["counts"].pop(Stage.QUESTION)
+    for task in status["tasks"]:
+        if task["state"] is Stage.QUESTION:
+            task |= {"state": Stage.FAILED, "question": task["detail"]}
+    return status
+
+
+def _status(history: History) -> dict[str, Any]:
     standings = history.standings()
     needs = needs_you(history.layout, history.checked, standings, history.doubts)
     return {
@@ -79,7 +89,7 @@ def _task_json(history: History, standing: Standing) -> dict[str, Any]:
 
 
 def show_status(history: History, out: Output) -> None:
-    status = status_json(history)
+    status = _status(history)
     colour = _RUN_COLOURS.get(history.state) if history.state else None
     out.line(describe_run(history), lead=f"{disk.shown(history.layout.plan)}: ", colour=colour)
     show_needs([Need(**each) for each in status["needs_you"]], out)
