@@ -35,6 +35,15 @@ from planwave.workspace.pool import cache_folder
 from planwave.workspace.repository import Repository
 
 T = TypeVar("T")
+LASTING_OPTIONS = (
+    "setup",
+    "verify",
+    "commit",
+    "in_place",
+    "timeout",
+    "skip_manual",
+    "with_optional",
+)
 
 
 class Readiness(Struct):
@@ -54,6 +63,8 @@ class Readiness(Struct):
     """None if the plan could not be read."""
     problems: list[Problem] = field(default_factory=list)
     runs_agents: bool = True
+    options: dict[str, Any] = field(default_factory=dict)
+    """The flags that say how work is checked and landed, which later commands go on with."""
     began: float = field(default_factory=time.time)
 
     @property
@@ -137,6 +148,7 @@ def assess(
         scope,
         keys,
     )
+    ready.options = {key: flags[key] for key in LASTING_OPTIONS if flags.get(key) is not None}
     ready.repository = tried(lambda: Repository.open(root))
     if (read := tried(store.read)) is not None:
         ready.layout = replace(ready.layout, record=read.record)

@@ -220,6 +220,7 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
         "jobs": ready.slots,
         "schedule": settings.schedule.value,
         "in_place": ready.in_place,
+        "options": ready.options,
         **ready.checked.choices._asdict(),
     }
     message += f", up to {ready.slots} at a time"

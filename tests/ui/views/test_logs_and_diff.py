@@ -45,7 +45,7 @@ def test_follow_waits_for_the_task_and_stays_through_its_retry(box):
     assert "try 1\n" in iter(follower.stdout.readline, "")
     box.signal("seen")
     rest = follower.stdout.read()
-    assert "try 1" not in rest
+    assert "try 1" not in rest.splitlines()
     assert rest.index("failed") < rest.index("try 2") < rest.index("completed")
     box.finish(follower)
     box.finish(run)

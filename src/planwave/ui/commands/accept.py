@@ -4,7 +4,8 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from planwave.history.reader import task_in
+from planwave.history.needs import FAILED
+from planwave.history.reader import latest_options, task_in
 from planwave.run.accepting import Acceptance, NothingToLandError
 from planwave.run.preflight import assess
 from planwave.run.start import run_plan
@@ -31,6 +32,7 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
 
     The work is that of a failed attempt, or a landed change that has gone from your tree. It
     lands once its checks and the gate pass. With nothing to land, your word completes the task.
+    Options that you leave out are those of the plan's latest run.
 
     \b
     Example:
@@ -45,7 +47,8 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
         "dry_run": False,
         "infer_touches": True,
     }
-    ready = assess(root, plan, (), flags | unused, to_run=False)
+    given = {key: value for key, value in flags.items() if value is not None}
+    ready = assess(root, plan, (), latest_options(root, plan) | given | unused, to_run=False)
     refusal = "an agent cannot accept work; say in your log what should be accepted"
     refuse_inside_attempt(ready.layout.plan, refusal)
     if not (ready.ok and ready.checked):
@@ -59,10 +62,10 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
         ending = run_plan(ready, EventLines(root, out), Acceptance(task_id, not no_check))
     except NothingToLandError:
         user_manager(plan, ready.settings.plan_format).update(task_id, "completed")
-        out.line(f"{task_id} has no work to land, and is complete on your word.")
+        out.line(f"{task_id} has nothing more to land, and is complete on your word.")
         return 0
     row = next(each for each in ending.summary["task_details"] if each["id"] == task_id)
-    show_needs(ending.needs, out)
+    show_needs([each for each in ending.needs if each.kind != FAILED], out)
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     if row["status"] == "Completed" and "diff" not in row and row["attempts"]:

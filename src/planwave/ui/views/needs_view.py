@@ -10,6 +10,7 @@ from planwave.ui.output import Output
 _MAX_SHOWN = 10
 LEADS = {
     QUESTION: "to answer",
+    FAILED: "to try again",
     NOTHING_TO_DO: "if it is done",
     CLAIM: "to end the claim",
     MANUAL: "when it is done",
@@ -21,8 +22,6 @@ LEADS = {
 
 
 def show_needs(needs: Sequence[Need], out: Output) -> None:
-    """Show all but the failures, which every view lists by themselves."""
-    needs = [each for each in needs if each.kind != FAILED]
     for need in needs[:_MAX_SHOWN]:
         out.line(f"{need.task}: {one_line(need.message)}", lead="Needs you: ", colour="yellow")
         out.line(f"  {LEADS[need.kind]}: {need.command}")

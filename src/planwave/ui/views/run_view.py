@@ -143,18 +143,15 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
         why = command_line("logs", layout, failed[0])
         out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
-    show_needs(ending.needs, out)
+    to_settle = [each for each in ending.needs if each.kind != FAILED]  # failures are shown above
+    show_needs(to_settle, out)
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
     if ending.exit_code == 0:
         out.line(lead=done, colour="green")
     else:
-        first = (
-            "Settle what needs you, and run"
-            if any(e.kind != FAILED for e in ending.needs)
-            else "Run"
-        )
+        first = "Settle what needs you, and run" if to_settle else "Run"
         again = (
             f" {first} the plan again to do the rest."
             if by_status.keys() - {"Completed", "earlier"}
