@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from planwave.agents.adapters import transcript
 from planwave.graph.regex import regex
-from planwave.graph.text import one_line, printable
-from planwave.system.processes import tail
+from planwave.graph.text import one_line
+from planwave.system.excerpts import lines_from_end, plain_line
 from planwave.system.state_folder import Layout
 from planwave.workspace.pool import cache_folder
 
@@ -24,6 +24,7 @@ _NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20
 _TAIL_BYTES = 32 << 10
 _TAIL_LINES = 20
+_LINE_WIDTH = 200
 _TOOL_RESULT = "  ->"
 
 
@@ -92,10 +93,11 @@ class LogReader:
 
 def last_lines(log: Path, count: int) -> list[str]:
     """Return the last lines of a log, with an agent's events made readable."""
-    lines = tail(log, _TAIL_BYTES).split("\n")[-50:]
+    lines = lines_from_end(log, max(count, 50))
     if log.suffix == ".out":
         lines = [entry for line in lines for entry in transcript(line)]
-    return printable("\n".join(lines)).splitlines()[-count:]
+    last = "\n".join(lines).split("\n")[-count:] if lines else []
+    return [plain_line(line, _LINE_WIDTH) for line in last]
 
 
 def latest_action(layout: Layout, folder: str, step: str) -> str:
