@@ -13,6 +13,8 @@ def companion_documents(plan: Plan, path: Path, root: Path) -> tuple[str, ...]:
     """List the plan's existing documents, relative to the root. Only its folder may lie outside."""
     found: dict[str, None] = {}
     for pattern in (each for each in plan.companions if "\0" not in each):
+        if len(found) >= _MAX_DOCUMENTS:
+            break
         folder = path.parent if pattern.startswith("./") else root
         pattern = pattern.removeprefix("./")
         for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)):

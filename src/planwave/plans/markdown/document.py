@@ -9,10 +9,11 @@ from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, over_limit, unreadable
 from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
-from planwave.graph.text import excerpt, listed, one_line
+from planwave.graph.text import listed, one_line
 from planwave.plans import values
 from planwave.plans.base import MAX_EDGES, MAX_TASKS, Plan
 from planwave.plans.markdown import blocks, lint
+from planwave.plans.markdown.background import Background, part_of
 from planwave.plans.markdown.dependencies import read_dependencies
 from planwave.plans.markdown.edges import LIST_THEM
 from planwave.plans.markdown.headings import names_several
@@ -25,7 +26,6 @@ NEXT_NUMBER = regex(r"<!-- planwave: new tasks start at number (\d{1,9}) -->")
 _TASK_FIELDS = ("location", "description", "touches", "validation", "log")
 _NAMES_SOMETHING = regex(r"^[`\s]*+(?:\[\W*+(?!none)\w|[A-Za-z_ .-]{0,12}+\d)")
 _MAX_LINES = 2_000_000
-_MAX_OVERVIEW = 6000
 _TASK_LIKE = regex(r"^#{1,6}[ \t]++\W{0,8}+[A-Za-z_.-]{0,12}+ ?\d", re.MULTILINE)
 _JSON = regex(r"\s*+(?:\{|\[\s*+[{\]])")
 _OTHER_SUFFIX = regex(r"(?i)\.(?!(?:md|markdown|mdx|txt)$)\w++$")
@@ -65,13 +65,19 @@ class Document(Plan):
             self._imply_order()
         if not self.positions and not self.problems and _is_no_plan(text, file):
             self.problems.append(self.no_task_problem())
-        self.overview = self._overview()
         iteration = _ITERATION.search(text)
         self.iteration = values.read_name(iteration[1]) if iteration else ""
 
     @property
     def stated(self) -> Graph:
         return self._stated
+
+    @cached_property
+    def overview(self) -> str:  # type: ignore[override]
+        return NEXT_NUMBER.sub("", self._background.overview()).strip()
+
+    def context(self, task_id: TaskId) -> str:
+        return self._background.phase(self.positions[task_id])
 
     def adopt(self, position: int, section: Section) -> None:
         """Replace one task and its section after a write, without parsing the whole plan again."""
@@ -264,15 +270,16 @@ class Document(Plan):
                     problem = Problem(Kind.UNCLEAR_DEPENDENCY, place, cause, fix, warning=stated)
                     self.problems.append(problem)
 
-    def _overview(self) -> str:
-        """Return the text before the first task, or only its overview if that is too long."""
-        before = self.sections[: min(self.positions.values(), default=0)]
-        before = [each for each in before if each.level < 2 or "".join(each.lines[1:]).strip()]
-        if sum(len(line) for each in before for line in each.lines) > _MAX_OVERVIEW:
-            titled = re.compile(r"(?i)overview|summary|goal|purpose")
-            before = [each for each in before if titled.search(each.title)] or before
-        text = "\n".join(line.rstrip() for each in before for line in each.lines).strip()
-        return excerpt(text, _MAX_OVERVIEW)
+    @cached_property
+    def _background(self) -> Background:
+        from planwave.plans.markdown.unrelated_fields import footer
+
+        numbered, last = list(enumerate(self.sections)), self.sections[-1]
+        parts = [part_of(at, each.level, each.lines) for at, each in numbered if not each.task]
+        if last.task:
+            parts.append(part_of(len(numbered), 0, footer(last.lines, last.fields, last.quoted)))
+        tasks = {at: each.level for at, each in numbered if each.task}
+        return Background(parts, tasks, grouped=False)
 
 
 def _refuse_oversize(text: str, file: str) -> None:
