@@ -5,28 +5,48 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from planwave.agents.other_tasks import OtherTasks, reports, titles
 from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
-from planwave.graph.text import one_line
+from planwave.graph.text import listed, one_line
 from planwave.plans.autolab import Autolab
 from planwave.plans.checks import Checks
+from planwave.plans.values import as_code_span
 
-_MAX_DEPENDENCIES = 50
+_MAX_SECTION = 60_000
+_MAX_PATHS = 200
 
 _OPENING = """\
-You are implementing one task of a plan. Other agents are doing the other tasks, some of them right
-now. Nobody is watching, so do not ask questions: decide, and say what you decided."""
+You are implementing one task of a plan. planwave, the tool that started you, gives the other tasks
+to other agents, and judges your work when you end. Nobody is watching, so decide small things
+yourself, and say what you decided. If you cannot do the task honestly, stop and report it as
+blocked, as the instructions at the end describe."""
+
+_SAME_TASK = """\
+You are taking up the same task again. Its text may have been edited, so read it again. Your task
+file is blank again, so it needs a new report on the whole task."""
+
+_NEXT_TASK = """\
+Your last task has landed. Here is the next task of the same plan, which is judged by itself. Other
+work may have landed too, so read files again before you edit them. Your task file has been replaced
+by a blank one for this task."""
 
 _INSTRUCTIONS = """\
 1. Read the affected files before editing them.
-2. Implement only this task.
+2. Implement only this task, even where the plan tells its reader to carry out all of it.
 3. Run the validation when feasible, and wait for every command that you start to finish.
 4. As soon as the task is done, update the task block in `{task_file}` (the file that
-   `$PLANWAVE_TASK_FILE` names). Set its status to `Completed`, say in its log what you did, and
-   list the files that you edited or created, or write `none`. The task fails without all three.
-   If you cannot finish, set the status to `Blocked` and give the reason in the log.
-5. Do not stage or commit, even where the task says to, and do not edit the plan itself.
-6. End with a concise summary: the files changed, the validation run, and a last line that starts
+   `$PLANWAVE_TASK_FILE` names). The task fails unless you fill in all three of its last fields:
+   - `status`: `Completed`.
+   - `log`: a few sentences on what you did and decided. The agents of later tasks will read them.
+   - `files edited/created`: the paths that you changed, or `none`.
+5. If the task turns out to be done already, change nothing. Report `Completed` with files `none`,
+   and say in the log how you know.
+6. If you lack a decision, a credential or a fact that you cannot find out, or could pass a check
+   only by cheating, do not guess, fake a result or weaken the check. Set the status to `Blocked`,
+   put your question or reason in the log, and end. A person will answer, and your work is kept.
+7. Do not stage or commit, and do not edit the plan itself, even where the plan says to.
+8. End with a concise summary: the files changed, the validation run, and a last line that starts
    with `Residual risks:`."""
 
 _REVIEW_OPENING = """\
@@ -39,40 +59,78 @@ taste. Give your reasons, in enough detail for the next attempt to act on. Then 
 that holds only `VERDICT: pass` or only `VERDICT: fail`."""
 
 
+class Judgement(Struct, frozen=True):
+    """What will be run on the work."""
+
+    checks: Checks
+    setup: str = ""
+    setup_when: str = ""
+    gate: str = ""
+    reviewed: bool = False
+
+
 class Brief(Struct, frozen=True):
     """All that an agent needs to know about its task."""
 
     task: Task
     section: str
     plan_path: str
-    overview: str
+    plan_text: str
+    """What the plan says outside its tasks and its phases."""
     autolab: Autolab | None
     footprint: Footprint
-    checks: Checks
-    dependencies: list[Task]
+    judgement: Judgement
+    others: OtherTasks
     task_file: str
     history: dict[str, str] = {}
     """What earlier attempts left, and the user's answers: each section's title and text."""
     phase: str = ""
     documents: tuple[str, ...] = ()
+    always_allow: tuple[str, ...] = ()
+    shares_tree: bool = False
+    """Whether other agents may be at work in the same folder."""
+
+    @property
+    def overview(self) -> str:
+        """All that the plan says around the task, for its agent and its reviewer alike."""
+        plan_text = "" if re.fullmatch("# .*", self.plan_text) else self.plan_text
+        phase = "" if re.fullmatch(r"(?i)\W*tasks\W*", self.phase) else self.phase
+        # Fences keep the plan's headings and orders apart from the prompt's own.
+        parts = {
+            f"`{self.plan_path}` says this outside its tasks:": plan_text and fenced(plan_text),
+            "The task stands in this part of the plan:": phase and fenced(phase),
+            "These documents go with the plan. Read those that bear on the task:": "\n".join(
+                f"- {path}" for path in self.documents
+            ),
+        }
+        return "\n\n".join(f"{lead}\n\n{text}" for lead, text in parts.items() if text)
 
 
 def task_prompt(brief: Brief, *, resumed: bool = False) -> str:
     """Return the prompt. A `resumed` session has had one before, for this task or the last."""
-    opening = f"{_OPENING}\n\nPlan: {brief.plan_path}"
-    if brief.autolab:
-        opening += f"\nAutolab iteration_id: {brief.autolab.iteration_id}"
-        opening += f"\nAutolab stage: {brief.autolab.stage}"
+    others = brief.others
+    if resumed:
+        opening, around = _SAME_TASK if brief.history else _NEXT_TASK, {}
+        # The next task may build on work that the last one did not.
+        built_on = "" if brief.history else reports(others.direct, [])
+    else:
+        opening = f"{_OPENING}\n\nPlan: {brief.plan_path}"
+        if brief.autolab:
+            opening += f"\nAutolab iteration_id: {brief.autolab.iteration_id}"
+            opening += f"\nAutolab stage: {brief.autolab.stage}"
+        around = {
+            "The plan's overview": brief.overview,
+            "The plan's tasks": titles(others, brief.task.id),
+        }
+        built_on = reports(others.direct, others.indirect)
     return _document(
         opening,
         {
-            "The plan's overview": brief.overview,
-            "Documents to read first": "\n".join(f"- {path}" for path in brief.documents),
-            "The part of the plan that your task is in": brief.phase,
-            "Your task": brief.section,
-            "What you may change": _limits(brief),
+            **around,
+            "Finished tasks that yours builds on": built_on,
+            "Your task": _bounded(brief.section),
+            "What you may change": _bounded(_limits(brief)),
             "Validation": _validation(brief),
-            "Finished tasks that yours builds on": _dependencies(brief.dependencies),
             **brief.history,
             "Instructions": _INSTRUCTIONS.format(task_file=brief.task_file),
         },
@@ -90,8 +148,8 @@ def review_prompt(
         _REVIEW_OPENING,
         {
             "The plan's overview": overview,
-            "The task": section,
-            "Its validation": validation or unnamed,
+            "The task": _bounded(section),
+            "Its validation": _unless_stated(validation, section) or unnamed,
             "What the agent says it did": f"{claim}\n\n{fenced(log)}",
             "Changes to its own tests or checks": warning * bool(weakened),
             "The change": fenced(diff or "No file was changed."),
@@ -105,43 +163,74 @@ def _document(opening: str, sections: dict[str, str]) -> str:
     return "\n\n".join((opening, *parts)) + "\n"
 
 
+def _bounded(text: str) -> str:
+    if len(text) <= _MAX_SECTION:
+        return text
+    half = _MAX_SECTION // 2
+    note = f"[{len(text) - 2 * half:,} characters are left out here. Read them in the plan first.]"
+    return f"{text[:half]}\n\n{note}\n\n{text[-half:]}"
+
+
+def _unless_stated(validation: str, section: str) -> str:
+    """Return the validation, or only a pointer to it if the task's text has every line of it."""
+    stated = one_line(section[:_MAX_SECTION])
+    lines = validation.split("\n") if validation and len(section) <= _MAX_SECTION else []
+    if lines and all(one_line(line) in stated for line in lines[lines[0].endswith(":") :] or lines):
+        return "The work must meet the validation or criteria that the task states above."
+    return _bounded(validation)
+
+
 def _limits(brief: Brief) -> str:
-    paths = ", ".join(brief.footprint.paths)
+    paths, always = (_paths(each) for each in (brief.footprint.paths, brief.always_allow))
     lines = ["Work in the current directory only. Paths are relative to it."]
     if brief.footprint.inferred:
-        lines += [f"The task is expected to change {paths}."] * bool(paths)
-        lines.append("Change only the files that the task needs.")
-    elif paths:
-        lines.append(f"Change only {paths}.")
-        lines.append("A change to any other file fails the task, so remove your scratch files.")
+        lines += [f"The task is expected to change {paths}, but may change more."] * bool(paths)
+        lines.append("Change only the files that the task needs, and remove your scratch files.")
     else:
-        lines.append("This task changes no file. A change to any file fails it.")
+        lines.append(f"Change only {paths}." if paths else "This task is meant to change no file.")
+        lines += [f"Any task may also change {always}."] * bool(always)
+        lines += ["A lock file may change along with its manifest."] * bool(paths)
+        lines.append(
+            f"A change to any {'other ' * bool(paths or always)}file fails the task, so remove "
+            "your scratch files. Caches and files that git ignores do not count.\n"
+            "If the task cannot be done within these limits, report `Blocked` and name the files."
+        )
     if brief.autolab and brief.autolab.allowed:
         folders = ", ".join(folder or "." for folder in brief.autolab.allowed)
         lines.append(f"Every change must lie within these folders: {folders}")
+    if brief.shares_tree:
+        lines.append("Other agents may be at work in this directory. Leave their changes alone.")
     return "\n".join(lines)
+
+
+def _paths(paths: Sequence[str]) -> str:
+    return listed(map(as_code_span, paths), _MAX_PATHS)
 
 
 def _validation(brief: Brief) -> str:
-    parts = [brief.task.validation] * brief.checks.prose
-    if brief.checks.commands:
-        parts.append("When you have finished, planwave runs these commands, and each must exit 0:")
-        parts += map(fenced, brief.checks.commands)
-    unnamed = "The plan names none. Check your work in the way that this project usually does."
-    by_hand = ["A person does the task's manual steps later, so leave those."]
-    return "\n\n".join((parts or [unnamed]) + by_hand * bool(brief.task.manual_steps))
-
-
-def _dependencies(tasks: list[Task]) -> str:
-    lines = [
-        f"- {task.id}: {task.subject}\n"
-        f"  - log: {one_line(task.log, 2000) or 'none'}\n"
-        f"  - files: {one_line(task.files, 2000) or 'none'}"
-        for task in tasks[:_MAX_DEPENDENCIES]
-    ]
-    if len(tasks) > _MAX_DEPENDENCIES:
-        lines.append(f"- and {len(tasks) - _MAX_DEPENDENCIES} more, which are in the plan")
-    return "\n".join(lines)
+    judged, parts = brief.judgement, []
+    if judged.checks.prose:
+        parts.append(_unless_stated(brief.task.validation, brief.section))
+    elif not judged.checks.commands:
+        parts.append("The task names none. Check your work as this project usually does.")
+    if judged.checks.commands:
+        parts.append("When you have ended, planwave runs the task's checks. Each must exit 0:")
+        parts.append(_bounded("\n\n".join(map(fenced, judged.checks.commands))))
+    if judged.gate:
+        parts.append("Before your work lands, the project's gate must exit 0 with it merged in:")
+        parts.append(fenced(judged.gate))
+    if judged.reviewed:
+        parts.append("A second agent will review your change and your log against the task.")
+    if judged.setup:
+        unless = f", unless `{judged.setup_when}` did not exist yet" * bool(judged.setup_when)
+        parts.append(
+            f"This setup has already run here{unless}. "
+            "planwave runs it again before judging, if your change calls for that:"
+        )
+        parts.append(fenced(judged.setup))
+    if brief.task.manual_steps:
+        parts.append("A person does the task's manual steps later, so leave those.")
+    return "\n\n".join(parts)
 
 
 def fenced(text: str) -> str:

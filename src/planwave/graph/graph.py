@@ -48,16 +48,27 @@ class Graph:
                 seen.update(task.depends_on)
         return found
 
-    def finished_behind(self, task_id: TaskId) -> list[Task]:
-        """Return the tasks that this one builds on, looking through optional and manual ones."""
-        found, queue = [], [*self.tasks[task_id].depends_on] if task_id in self.tasks else []
-        seen = set(queue)
-        for task in (self.tasks[each] for each in queue if each in self.tasks):
-            passed = task.optional or task.manual
-            found += [task] * (task.done or not passed)
-            queue += [each for each in task.depends_on if passed and each not in seen]
-            seen.update(task.depends_on if passed else ())
-        return found
+    def behind(self, task_id: TaskId) -> Iterator[tuple[Task, bool]]:
+        """Yield all that a task waits for, nearest first, and whether it waits for each directly.
+
+        It waits directly for whatever an optional or manual blocker waits for.
+        """
+        seen = {task_id}
+        direct, indirect = deque([task_id] if task_id in self.tasks else []), deque[TaskId]()
+        for queue in (direct, indirect):
+            while queue:
+                for each in self.tasks[queue.popleft()].depends_on:
+                    if each not in seen and (task := self.tasks.get(each)):
+                        seen.add(each)
+                        (queue if task.optional or task.manual else indirect).append(each)
+                        yield task, queue is direct
+
+    def around(self, task_id: TaskId, count: int) -> tuple[int, list[Task]]:
+        """Return the `count` tasks nearest to this one in plan order, after how many come first."""
+        ids = list(self.tasks)
+        at = ids.index(task_id) if task_id in self.tasks else 0
+        start = max(0, min(at - count // 2, len(ids) - count))
+        return start, [self.tasks[each] for each in ids[start : start + count]]
 
     def view(self, task_id: TaskId) -> Task:
         task = self.tasks[task_id]

@@ -1,26 +1,57 @@
 """Gathers what an agent is told of its task and of the plan around it."""
 
-from planwave.agents.prompt import Brief
+from itertools import islice
+
+from planwave.agents.other_tasks import OtherTasks
+from planwave.agents.prompt import Brief, Judgement
+from planwave.attempt.review import needs_review
 from planwave.attempt.spec import AttemptSpec
+from planwave.graph.graph import Graph
+from planwave.graph.task import TaskId
 from planwave.plans.base import Plan
 from planwave.run.preflight import Readiness
+
+_MAX_BEHIND = 200
+_MAX_TITLES = 60
 
 
 def brief_for(
     ready: Readiness, plan: Plan, spec: AttemptSpec, task_file: str, history: dict[str, str]
 ) -> Brief:
-    layout, task = ready.layout, spec.task
+    layout, settings, task = ready.layout, ready.settings, spec.task
     return Brief(
         task=task,
         section=spec.section,
         plan_path=str(layout.plan) if layout.plan_file.startswith("../") else layout.plan_file,
-        overview=plan.overview,
+        plan_text=plan.overview,
         autolab=ready.autolab,
         footprint=spec.footprint,
-        checks=spec.checks,
-        dependencies=plan.graph.finished_behind(task.id),
+        judgement=Judgement(
+            checks=spec.checks,
+            setup=settings.setup,
+            setup_when=settings.setup_when,
+            gate=settings.verify,
+            reviewed=bool(settings.review or settings.review_command) and needs_review(spec),
+        ),
+        others=_other_tasks(plan.graph, task.id),
         task_file=task_file,
         history=history,
         phase=plan.context(task.id),
         documents=spec.documents,
+        always_allow=settings.always_allow,
+        shares_tree=ready.in_place and ready.slots > 1,
+    )
+
+
+def _other_tasks(graph: Graph, task_id: TaskId) -> OtherTasks:
+    """Look only at the tasks near this one, so that a long plan makes no prompt slow."""
+    behind = list(islice(graph.behind(task_id), _MAX_BEHIND))
+    reported = [(task, direct) for task, direct in behind if task.done and (task.log or task.files)]
+    above, nearby = graph.around(task_id, _MAX_TITLES)
+    return OtherTasks(
+        direct=[task for task, direct in reported if direct],
+        indirect=[task for task, direct in reported if not direct],
+        nearby=nearby,
+        above=above,
+        below=len(graph) - above - len(nearby),
     )
