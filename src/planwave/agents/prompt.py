@@ -55,8 +55,9 @@ project with that work in it. Read whatever you need, and change nothing."""
 
 _REVIEW_ANSWER = """\
 Decide whether the change does the task and meets its validation. Do not fail it over matters of
-taste. Give your reasons, in enough detail for the next attempt to act on. Then end with one line
-that holds only `VERDICT: pass` or only `VERDICT: fail`."""
+taste, or over what the plan leaves to other tasks. Give your reasons, in enough detail for the next
+attempt to act on. Then end with one line that holds only `VERDICT: pass` or only
+`VERDICT: fail`."""
 
 
 class Judgement(Struct, frozen=True):
@@ -152,7 +153,7 @@ def review_prompt(
             "Its validation": _unless_stated(validation, section) or unnamed,
             "What the agent says it did": f"{claim}\n\n{fenced(log)}",
             "Changes to its own tests or checks": warning * bool(weakened),
-            "The change": fenced(diff or "No file was changed."),
+            "The change": fenced(diff.rstrip("\n") or "No file was changed."),
             "Your answer": _REVIEW_ANSWER,
         },
     )
@@ -184,7 +185,7 @@ def _limits(brief: Brief) -> str:
     paths, always = (_paths(each) for each in (brief.footprint.paths, brief.always_allow))
     lines = ["Work in the current directory only. Paths are relative to it."]
     if brief.footprint.inferred:
-        lines += [f"The task is expected to change {paths}, but may change more."] * bool(paths)
+        lines += [f"The task is expected to change {paths}. That is no limit."] * bool(paths)
         lines.append("Change only the files that the task needs, and remove your scratch files.")
     else:
         lines.append(f"Change only {paths}." if paths else "This task is meant to change no file.")
@@ -212,7 +213,7 @@ def _validation(brief: Brief) -> str:
     if judged.checks.prose:
         parts.append(_unless_stated(brief.task.validation, brief.section))
     elif not judged.checks.commands:
-        parts.append("The task names none. Check your work as this project usually does.")
+        parts.append("The task names no validation. Check your work as this project usually does.")
     if judged.checks.commands:
         parts.append("When you have ended, planwave runs the task's checks. Each must exit 0:")
         parts.append(_bounded("\n\n".join(map(fenced, judged.checks.commands))))
