@@ -123,7 +123,7 @@ def test_a_resumed_session_is_not_told_again_what_it_knows(box):
     spec = attempt_spec(ready, ready.checked, plan.graph["T2"], section=plan.section("T2"))
     brief = brief_for(ready, plan, spec, "task.md", {})
     following = task_prompt(brief, resumed=True)
-    retry = task_prompt(replace(brief, history={"Before": "It burnt."}), resumed=True)
+    retry = task_prompt(replace(brief, history={"Before": "It burnt."}), resumed=True, retry=True)
     for words in ("A plan for a test.", "oven hot", "Do T3"):
         assert words in task_prompt(brief)
         assert words not in following + retry

@@ -189,3 +189,44 @@ def test_what_cannot_be_reached_is_said_at_once(box, cluster):
     assert "has no name" in box.planwave(*worker, "--task-queue", "", expect=2).stderr
     url = ("--temporal", f"http://{cluster.address}")
     assert "give HOST:PORT" in box.planwave(*worker, *url, expect=2).stderr
+
+
+def test_kept_work_questions_and_idle_agents_are_as_they_are_locally(box, cluster):
+    check = "grep -q mended t1.txt || { echo $((6 * 7)) wanted; false; }"
+    box.plan(
+        task("T1", check_command=check),
+        task("T2"),
+        task("T3"),
+        task("T4", validation="`true && true`"),
+    )
+    box.script(
+        "T1", "[ -e t1.txt ] && { echo mended >> t1.txt; report; } || { work; touch stray; }"
+    )
+    box.script("T2", "[ -e t2.txt ] && report || { work; report 'Tabs?' t2.txt Blocked; }")
+    box.script("T3", "work; report; exec sleep 600")
+    box.script("T4", "report 'It was there.' none")
+    cluster.worker("one")
+    options = ("--keep-work", "--idle-timeout", "3")
+    cluster.finish(cluster.start_run(*options), 1)
+    assert list(box.statuses().values()) == ["Completed", "Failed", "Completed", "Failed"]
+    assert box.read("t1.txt") == "T1\nmended\n" and not box.exists("stray")
+    assert "42 wanted" in box.prompt("T1", 2) and "may not change stray" in box.prompt("T1", 2)
+    assert box.rows()["T2"]["question"] == "Tabs?" and "nothing_to_do" in box.rows()["T4"]
+    box.planwave("answer", "plan.md", "T2", "Spaces.")
+    box.planwave("accept", "plan.md", "T4")
+    cluster.finish(cluster.start_run(*options))
+    assert box.read("t2.txt") == "T2\n" and "Spaces." in box.prompt("T2")
+
+
+def test_an_outage_on_workers_fails_no_task_and_a_fallback_takes_over(box, cluster):
+    box.plan(*(task(f"T{number}") for number in range(1, 5)))
+    for number in range(1, 5):
+        box.script(f"T{number}", '[ -n "$SPARE" ] || { echo offline >&2; exit 1; }; work; report')
+    settings = box.side / "one/planwave.toml"
+    settings.parent.mkdir()
+    settings.write_text("""[agents.spare]\ncommand = 'SPARE=1 bash "$SIDE/agent.sh"'""")
+    cluster.worker("one")
+    assert "looks like an outage" in cluster.finish(cluster.start_run(), 1).stdout
+    assert set(box.statuses().values()) == {"Pending"}
+    cluster.finish(cluster.start_run("--fallback-agent", "spare"))
+    assert {row["agent"] for row in box.rows().values()} == {"spare"}

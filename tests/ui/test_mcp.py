@@ -146,3 +146,17 @@ def test_a_run_outlives_the_server_and_is_followed_and_stopped_by_the_next(box):
         box.signal("go")
         mcp.text("plan_run", jobs=1)
         assert "3 of 3 tasks complete" in mcp.text("plan_status", wait_seconds=600)
+
+
+def test_a_question_reaches_the_model_and_its_answer_the_agent(box):
+    box.plan(task("T1"))
+    box.write("planwave.toml", f"agent_command = '{box.agent[1]}'\n")
+    box.script("T1", "[ -e t1.txt ] && report || { work; report 'Tabs?' t1.txt Blocked; }")
+    with connected(box, "--plan", "plan.md") as mcp:
+        assert "no open question" in mcp.refusal("plan_answer", task_id="T1", answer="Spaces.")
+        mcp.text("plan_run")
+        assert "Needs you: T1: Tabs?" in mcp.text("plan_status", wait_seconds=600)
+        mcp.text("plan_answer", task_id="T1", answer="Spaces.")
+        mcp.text("plan_run")
+        assert "1 of 1 task complete" in mcp.text("plan_status", wait_seconds=600)
+    assert "Spaces." in box.prompt("T1")

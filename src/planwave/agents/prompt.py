@@ -33,13 +33,14 @@ by a blank one for this task."""
 
 _INSTRUCTIONS = """\
 1. Read the affected files before editing them.
-2. Implement only this task, even where the plan tells its reader to carry out all of it.
+2. Implement only this task, even where the plan tells its reader to carry out all of it, or to use
+   a skill for that. The rest of the plan is background.
 3. Run the validation when feasible, and wait for every command that you start to finish.
 4. As soon as the task is done, update the task block in `{task_file}` (the file that
    `$PLANWAVE_TASK_FILE` names). The task fails unless you fill in all three of its last fields:
    - `status`: `Completed`.
    - `log`: a few sentences on what you did and decided. The agents of later tasks will read them.
-   - `files edited/created`: the paths that you changed, or `none`.
+   - `files edited/created`: the project's paths that you changed, with commas between, or `none`.
 5. If the task turns out to be done already, change nothing. Report `Completed` with files `none`,
    and say in the log how you know.
 6. If you lack a decision, a credential or a fact that you cannot find out, or could pass a check
@@ -107,13 +108,13 @@ class Brief(Struct, frozen=True):
         return "\n\n".join(f"{lead}\n\n{text}" for lead, text in parts.items() if text)
 
 
-def task_prompt(brief: Brief, *, resumed: bool = False) -> str:
-    """Return the prompt. A `resumed` session has had one before, for this task or the last."""
+def task_prompt(brief: Brief, *, resumed: bool = False, retry: bool = False) -> str:
+    """Return the prompt. A `resumed` session had one for this task if `retry`, or for the last."""
     others = brief.others
     if resumed:
-        opening, around = _SAME_TASK if brief.history else _NEXT_TASK, {}
+        opening, around = _SAME_TASK if retry else _NEXT_TASK, {}
         # The next task may build on work that the last one did not.
-        built_on = "" if brief.history else reports(others.direct, [])
+        built_on = "" if retry else reports(others.direct, [])
     else:
         opening = f"{_OPENING}\n\nPlan: {brief.plan_path}"
         if brief.autolab:
@@ -185,7 +186,7 @@ def _limits(brief: Brief) -> str:
     paths, always = (_paths(each) for each in (brief.footprint.paths, brief.always_allow))
     lines = ["Work in the current directory only. Paths are relative to it."]
     if brief.footprint.inferred:
-        lines += [f"The task is expected to change {paths}. That is no limit."] * bool(paths)
+        lines += [f"The task is expected to change {paths}, but it may need others."] * bool(paths)
         lines.append("Change only the files that the task needs, and remove your scratch files.")
     else:
         lines.append(f"Change only {paths}." if paths else "This task is meant to change no file.")

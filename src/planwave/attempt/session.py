@@ -56,12 +56,15 @@ class AgentRun:
     def finish(self, prompt: str, follow_up: str = "", session: Session | None = None) -> None:
         """Let it work to its end. A `session` that it can resume gets `follow_up` instead."""
         note, here = "", str(self._commands.workdir.path)
+        informed: set[str] = set()  # the sessions that have had this attempt's prompt
         while True:
             doer = self._available()
             fits = session and (session.agent, session.folder) == (doer.agent.name, here)
-            resumed = session if fits and follow_up else None
-            ended = self._process(doer, (follow_up if resumed else prompt) + note, resumed)
-            result, session = self.result, self._work.session
+            resumed = session if fits else None
+            text = "" if resumed and resumed.id in informed else follow_up if resumed else prompt
+            ended = self._process(doer, f"{text}{note}".lstrip(), resumed)
+            result, session = self.result, self._work.session if self._phase == "agent" else None
+            informed |= {session.id} if session and result.answered else set()
             if ended.code == doer.agent.no_login_code:
                 said = one_line(tail(self._errors, 300))
                 result = replace(result, refusal=Refusal.LOGIN, error=said)

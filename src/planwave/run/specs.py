@@ -55,6 +55,5 @@ def attempt_spec(
     answers = [(each.question, each.text) for each in Answers(layout).about(task)]
     told = history(retry, answers, has_edits=bool(spec.earlier), in_place=ready.in_place)
     brief = brief_for(ready, plan, spec, task_file, told)
-    # Even a first attempt resumes its own session after a pause.
-    follow_up = task_prompt(brief, resumed=True)
+    follow_up = task_prompt(brief, resumed=True, retry=bool(retry.fault)) if spec.session else ""
     return replace(spec, prompt=task_prompt(brief), follow_up=follow_up, overview=brief.overview)
