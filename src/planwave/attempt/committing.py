@@ -90,7 +90,7 @@ class Committer:
             if not (draft := self._draft(attempt)):
                 return
             own = {change.path: change for change in attempt.work.changes}
-            if mixed := [change.path for change in draft.changes if change != own[change.path]]:
+            if mixed := [c.path for c in draft.changes if c != own.get(c.path)]:
                 raise NotCommittedError(f"there are other edits too in {listed(mixed)}")
             edits = project.objects.diff(draft.head, before.tree) if draft.head else []
             edits = [c for c in edits if c.old and c.path not in own and c.old.mode != "160000"]
@@ -193,7 +193,7 @@ class Committer:
             attempt.work.notes.append(note)
         try:
             wanted = (change for change in rewrites if change.path not in left_out)
-            fitted = rebase(self._project.objects, wanted, own)
+            fitted = rebase(self._project.objects, wanted, own, exact=True)
         except ConflictError as error:
             raise NotCommittedError(f"a hook rewrote your edits in {listed(error.paths)}") from None
         if fitted and footprint is None:

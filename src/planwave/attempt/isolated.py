@@ -18,13 +18,14 @@ from planwave.graph.touches import covers
 from planwave.plans.base import OWN_FORMAT
 from planwave.plans.open import open_store
 from planwave.workspace.checkout import Snapshot
+from planwave.workspace.file_merge import merge
 from planwave.workspace.files import real_parent
 from planwave.workspace.git import GitError
 from planwave.workspace.ignored import is_under
 from planwave.workspace.includes import INCLUDE_FILE, copy_in, included_files
 from planwave.workspace.installed import is_lasting, passing_files
 from planwave.workspace.lockfiles import declares_dependencies
-from planwave.workspace.merge import ConflictError, merge, onto
+from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.objects import SYMLINK
 from planwave.workspace.workspace import Workspace
 
@@ -172,7 +173,8 @@ class Isolated(Workdir):
         """Take setup's edits out of a change, since the user's tree never had them."""
         if (by_setup := (self.by_setup or {}).get(change.path)) is None:
             return change
-        alone = merge(self._services.project.objects, change.old, by_setup.old, change.new)
+        objects = self._services.project.objects
+        alone = merge(objects, change.path, change.old, by_setup.old, change.new, exact=True)
         return Change(change.path, by_setup.old, alone or change.new)
 
     def _with_relative_link(self, change: Change) -> Change:

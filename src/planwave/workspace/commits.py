@@ -50,8 +50,9 @@ def draft(project: Project, changes: Sequence[Change]) -> Draft:
     new = [path for path in paths if not (in_head[path] or path.startswith(submodules))]
     ignored = nul_split(git.attempt("check-ignore", "-z", "--stdin", stdin=nul_joined(new)).stdout)
     unversioned = {*ignored, *(path for path in paths if path.startswith(submodules))}
+    versioned = (change for change in changes if change.path not in unversioned)
     try:
-        own = rebase(objects, (c for c in changes if c.path not in unversioned), in_head)
+        own = rebase(objects, versioned, in_head, exact=True)
     except ConflictError as error:
         mixed = f"other uncommitted edits cannot be told from it in {listed(error.paths)}"
         raise NotCommittedError(mixed) from None

@@ -46,8 +46,12 @@ def land(
     all are in place, here or in a later `settle`.
     """
     root = project.root
-    stamps = {change.path: _stamp(root / change.path) for change in changes}
-    merged = rebase(project.objects, changes, project.current(changes))
+    merged = list(changes)
+    stamps: dict[str, _Stamp] = {}
+    # Again after following a rename, as each file must be stamped before it is read.
+    while any(change.path not in stamps for change in merged):
+        stamps = {change.path: _stamp(root / change.path) for change in merged}
+        merged = rebase(project.objects, merged, project.current(merged))
     _refuse_obstacles(root, merged)
     intend(merged)
     staging = project.state / "landing" / name

@@ -5,26 +5,41 @@ import os
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from planwave.core.values import Change, Entry
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
+from planwave.workspace.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, TREE = "100644", "100755", "120000", "040000"
 DURABLE = "core.fsync=all"
 """The setting with which git 2.36 and later flushes what it writes."""
 
 
+class Entries(dict[str, Entry | None]):
+    """What some paths hold. `tree` gives all that is around them, where a missing one may be."""
+
+    def __init__(self, entries: Mapping[str, Entry | None], tree: Callable[[], str]) -> None:
+        super().__init__(entries)
+        self.tree = tree
+
+
 class Objects:
-    def __init__(self, git: Git, folder: Path, object_format: str, scratch: Path) -> None:
+    def __init__(self, git: Git, folder: Path, repository: Repository, scratch: Path) -> None:
         self.git = git
         self.folder = folder
-        self._format = object_format
+        self.config = repository.config
+        self._format = repository.object_format
         self._scratch = scratch
         self.always_allow: tuple[str, ...] = ()
         """The files in which lines that both sides add at one place are all kept by a merge."""
+        self.admits: Callable[[str], bool] = lambda _: True
+        """Whether a merge may follow a renamed file to this path."""
+        self.snapshots: deque[tuple[float, str]] = deque()
+        """The snapshots of the user's tree that are still stored: when each began, and its tree."""
 
     def read(self, entry: Entry) -> bytes:
         return self.git.run("cat-file", "blob", entry.oid)
@@ -72,13 +87,13 @@ class Objects:
             self.git.run("diff-tree", "-r", "-z", "--no-renames", old_tree, new_tree)
         )
 
-    def entries(self, tree: str, paths: Sequence[str]) -> dict[str, Entry | None]:
+    def entries(self, tree: str, paths: Sequence[str]) -> Entries:
         """What a tree holds at each of these paths."""
         git = self.git.using(GIT_LITERAL_PATHSPECS="1")
         found: dict[str, Entry] = {}
         for batch in batches(paths):
             found |= parse_listing(git.run("ls-tree", "-r", "-z", tree, "--", *batch))
-        return {path: found.get(path) for path in paths}
+        return Entries({path: found.get(path) for path in paths}, lambda: tree)
 
     def missing(self, oids: Iterable[str]) -> set[str]:
         """Return the objects that have been deleted, or pruned from the user's repository."""

@@ -17,7 +17,7 @@ from planwave.workspace.checkout import PRIVATE_INDEX, Checkout, Snapshot
 from planwave.workspace.files import is_spelled_so
 from planwave.workspace.git import Git, batches, nul_joined, nul_split
 from planwave.workspace.ignored import CACHES
-from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Objects
+from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK, Entries, Objects
 from planwave.workspace.repository import Repository, make_git_dir
 from planwave.workspace.storage import Pruner
 
@@ -64,7 +64,7 @@ class Project:
             GIT_INDEX_FILE=self._index,
             GIT_OBJECT_DIRECTORY=store,
         )
-        self.objects = Objects(git, store, repository.object_format, scratch)
+        self.objects = Objects(git, store, repository, scratch)
         self.pruner = Pruner(self.objects)
         self._checkout: Checkout | None = None
         self._refs: tuple[str | None, bytes] | None = None
@@ -85,7 +85,7 @@ class Project:
         """Snapshot the tree, uncommitted and untracked files included. Hold the lock."""
         began = time.time()
         snapshot = self._snapshot()
-        self.pruner.note(began, snapshot.tree)
+        self.objects.snapshots.append((began, snapshot.tree))
         return snapshot
 
     def keep(self, changes: Iterable[Change]) -> None:
@@ -115,9 +115,12 @@ class Project:
         with self.locked():
             self._checkout = None
 
-    def current(self, changes: Iterable[Change]) -> dict[str, Entry | None]:
-        """Return what the changed paths hold right now, whether or not git ignores them."""
-        entries: dict[str, Entry | None] = {}
+    def current(self, changes: Iterable[Change]) -> Entries:
+        """Return what the changed paths hold right now, whether or not git ignores them.
+
+        Hold the lock for a merge with the result, which may take a snapshot to find a rename.
+        """
+        entries = Entries({}, lambda: self.snapshot().tree)
         files: list[tuple[Change, str]] = []
         for change in changes:
             entries[change.path] = None

@@ -7,7 +7,6 @@ change's files are copied from there into the project's lasting folder, so that 
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,13 +46,9 @@ class Pruner:
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._snapshots: deque[tuple[float, str]] = deque()
-        """When each one began, and its tree."""
+        self._snapshots = objects.snapshots
         self._users: list[float] = []
         self._lock = threading.Lock()
-
-    def note(self, began: float, tree: str) -> None:
-        self._snapshots.append((began, tree))
 
     @contextmanager
     def sparing(self) -> Iterator[None]:

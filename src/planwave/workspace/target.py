@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import shutil
 import threading
 import time
@@ -11,13 +12,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from planwave.core.values import Attempt, Change
+from planwave.core.values import Attempt, AttemptResult, Change
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.text import listed
 from planwave.system.processes import Stop
 from planwave.system.state_folder import Layout, try_lock
 from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
+from planwave.workspace.file_merge import driver_of, merge_kinds
 from planwave.workspace.git import GitError
 from planwave.workspace.project import Project
 
@@ -137,6 +139,8 @@ class Target:
 
         def intend(merged: list[Change]) -> None:
             attempt.work.changes, attempt.landed = merged, time.time()
+            self._keep_filtered(attempt)
+            self._note_merges(attempt.work)
             save(attempt)
             if merged:
                 self._landing_file.write_text(f"{name} {attempt.landed}")
@@ -154,7 +158,6 @@ class Target:
             if reason := self.elsewhere():
                 raise HeldError(reason)
             try:
-                self._keep_filtered(attempt)
                 landing.land(project, name, attempt.work.changes, intend=intend, confirm=confirm)
             except OSError as error:
                 if not whole:
@@ -191,6 +194,19 @@ class Target:
         except GitError as error:
             fix = "if git names a file, make it readable or ignore it"
             raise HaltError(f"the project cannot be read: {error}; {fix}") from None
+
+    def _note_merges(self, work: AttemptResult) -> None:
+        """Say where a rename or a merge driver made the work land otherwise than it was done."""
+        objects, written = self.project.objects, {change.path for change in work.changes}
+        unwritten = {path for path in work.files if path not in written}
+        gone = {path for path in unwritten if not os.path.lexists(self._layout.root / path)}
+        if gone and (moved := sorted(written.difference(work.files))):
+            work.files = [path for path in work.files if path not in gone] + moved
+            work.notes.append(f"renamed meanwhile, so its edits landed in {listed(moved)}")
+        if unwritten - gone and any(key.startswith("merge.") for key in objects.config):
+            kinds = merge_kinds(objects, sorted(unwritten - gone))
+            if kept := [path for path, kind in kinds.items() if driver_of(objects, kind)]:
+                work.notes.append(f"your merge driver left these as they were: {listed(kept)}")
 
     def _keep_filtered(self, attempt: Attempt) -> None:
         """Copy the files that git sees through a clean filter: what that hides is in no merge."""
