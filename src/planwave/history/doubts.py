@@ -13,6 +13,7 @@ from planwave.history.findings import Finding, Findings
 from planwave.history.journal import Journal
 from planwave.history.landings import Landings
 from planwave.plans.base import OWN_FORMAT, Plan
+from planwave.plans.bound_to_fail import command_flaws
 from planwave.plans.checks import checks_of
 from planwave.system.state_folder import Layout
 from planwave.workspace.git import Git
@@ -123,7 +124,8 @@ class Doubts:
                 f"its checks fail: {finding.failure}" if finding.failure else "is not checked yet"
             )
             message = f"it was marked Completed during a run with no attempt, and {said}"
-            doubts.append(Doubt(task.id, Kind.FAILED_CHECKS, message, holds=True, to_check=True))
+            to_check = _can_be_checked(task)
+            doubts.append(Doubt(task.id, Kind.FAILED_CHECKS, message, True, to_check))
         if last and last.work.weakened and finding.word != "completed":
             message = f"its change {'; '.join(last.work.weakened[:5])}"
             doubts.append(Doubt(task.id, Kind.WEAKENED_CHECKS, message, holds=False))
@@ -136,7 +138,7 @@ class Doubts:
             return Doubt(task.id, Kind.MISSING_WORK, message, holds=True)
         message = f"part of its work is no longer in the tree: {listed(back, 5)}"
         message += f"; its checks fail: {failure}" * bool(failure)
-        checked = bool(checks_of(task).commands)
+        checked = _can_be_checked(task)
         return Doubt(task.id, Kind.MISSING_WORK, message, bool(failure) and checked, checked)
 
     def _lost_records(self, plan: Plan, reopened: list[Task]) -> list[Doubt]:
@@ -168,6 +170,10 @@ class Doubts:
         git = Git(self._layout.root).using(GIT_OPTIONAL_LOCKS="0", GIT_LITERAL_PATHSPECS="1")
         status = git.attempt("status", "--porcelain", "--ignored", "--", self._layout.plan_file)
         return status.returncode == 0 and not status.stdout
+
+
+def _can_be_checked(task: Task) -> bool:
+    return bool(checks_of(task).commands) and not command_flaws(task, syntax=False)
 
 
 def _is_record_of(attempt: Attempt, task: Task) -> bool:

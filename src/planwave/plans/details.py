@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from planwave.graph.errors import RefusedError
-from planwave.graph.task import Patch, Status
+from planwave.graph.task import Patch, Status, Task
 from planwave.graph.text import listed, one_line
 
 MAX_TEXT = 1_000_000
@@ -54,10 +54,30 @@ def patch_of(
                 f"{name} is longer than the limit of {MAX_TEXT:,} characters; "
                 f"put the text in a file, and name the file"
             )
+    if patch.validation or patch.check_command or patch.run_command:
+        _refuse_bad_commands(patch)
     if touches is None:
         return patch
+    from planwave.plans.path_lists import paths_meant
+
+    touches = tuple(path for entry in touches for path in paths_meant(entry, root))
     _refuse_out_of_scope(root, touches)
-    return patch._replace(scope_ok=True)
+    return patch._replace(touches=touches, scope_ok=True)
+
+
+def _refuse_bad_commands(patch: Patch) -> None:
+    from planwave.plans.bound_to_fail import command_flaws
+    from planwave.plans.checks import read_command
+
+    task = Task(
+        id="",
+        subject="",
+        validation=patch.validation or "",
+        check_command=read_command(patch.check_command or ""),
+        run_command=read_command(patch.run_command or ""),
+    )
+    for flaw in command_flaws(task):
+        raise RefusedError(f"the task {flaw.cause}; {flaw.fix}")
 
 
 def _refuse_out_of_scope(root: Path, touches: tuple[str, ...]) -> None:

@@ -9,6 +9,7 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed, one_line
 from planwave.plans import values
 from planwave.plans.base import OWN_FORMAT, Plan, Store
+from planwave.plans.bound_to_fail import command_flaws, touches_flaws
 from planwave.plans.checks import doubted_commands
 from planwave.plans.inference import infer_paths
 from planwave.plans.scope import Scope
@@ -55,6 +56,7 @@ def preflight(
     for task in plan.graph:
         _admit(result, task, scope, own_path, infer=infer)
     for task in map(plan.graph.__getitem__, result.selected):
+        result.add(*_bound_to_fail(result, task, scope, own_path))
         if not (task.done or task.manual):
             result.problems += _commands_not_run(plan, task)
         if not task.done and (task.claimant or (task.shelved and task.id not in result.named)):
@@ -69,6 +71,18 @@ def preflight(
                 Problem(Kind.HELD, plan.place(task.id, "status"), cause, fix, True)
             )
     return result
+
+
+def _bound_to_fail(result: Preflight, task: Task, scope: Scope, own_path: str) -> list[Problem]:
+    will_run = not (task.done or task.manual or result.held(task))
+    flaws = command_flaws(task, syntax=will_run)  # a completed task's checks may be run again
+    if will_run and not (footprint := result.footprints[task.id]).inferred:
+        flaws += touches_flaws(footprint.paths, scope.root, own_path)
+    name = one_line(str(task.id), 60) if flaws else ""
+    return [
+        Problem(Kind.FIELD, result.plan.place(task.id, key), f"{name} {cause}", fix, task=task.id)
+        for key, cause, fix in flaws
+    ]
 
 
 def _commands_not_run(plan: Plan, task: Task) -> list[Problem]:
@@ -116,7 +130,7 @@ def _admit(result: Preflight, task: Task, scope: Scope, own_path: str, *, infer:
                 fix = f"give a path relative to the project root ({scope.describe()})"
                 note(Kind.OUT_OF_SCOPE, "touches", f"touches {entry[:200]}, which {fault}", fix)
             else:
-                usable.append(entry)
+                usable.append(values.without_spaces_in_braces(entry))
         result.footprints[task.id] = Footprint(tuple(usable), inferred=False)
         return
     paths, left_out = infer_paths(f"{task.location}\n{task.loose_touches}", scope)

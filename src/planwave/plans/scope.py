@@ -27,7 +27,7 @@ class Scope(NamedTuple):
 
     def fault(self, entry: str) -> str | None:
         """Return why a `touches` entry is refused, as words to follow the entry, or None."""
-        if not entry.strip() or "\0" in entry:
+        if not entry.strip() or not _is_nameable(entry):
             return "is not a path"
         if entry.startswith(("/", "~/", "{/")) or ",/" in entry or entry[1:3] == ":/":
             return "is an absolute path"
@@ -61,6 +61,13 @@ class Scope(NamedTuple):
             if os.path.islink(path):
                 return os.path.relpath(os.path.realpath(self.root.joinpath(*segments)), self.root)
         return "/".join(segments) or "."
+
+
+def _is_nameable(entry: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(entry)
+    except UnicodeEncodeError:
+        return False
 
 
 def project_scope(root: Path) -> Scope:

@@ -170,6 +170,11 @@ def read_paths(text: str) -> tuple[tuple[str, ...] | None, bool]:
     return (tuple(paths) if paths or inside is not None else None), inside is not None
 
 
+def without_spaces_in_braces(path: str) -> str:
+    """Make `{a, b}.py` mean `b.py`, and not a name that starts with a space."""
+    return re.sub(r", ++(?=[^{}]{0,1000}+\})", ",", path) if "{" in path else path
+
+
 def _bracketed(text: str) -> str | None:
     """Return what is inside a leading `[...]`, unless that starts a name like `[id].tsx`."""
     if not text.startswith("["):

@@ -59,7 +59,7 @@ def _ids(given: Sequence[str]) -> list[str]:
     return [each.strip() for text in lists for each in text.split(",")]
 
 
-_TOUCHES = "A file, folder or glob that it may change. Repeatable; '' declares none."
+_TOUCHES = "Files, folders or globs that it may change. Repeatable; '' declares none."
 _DETAILS = (
     Option("--description", "T", "What to do."),
     Option("--touches", "PATH", _TOUCHES, _paths),

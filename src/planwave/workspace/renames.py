@@ -27,7 +27,7 @@ def renamed_in(objects: Objects, tree: str, paths: Sequence[str]) -> dict[str, s
     by_tree = defaultdict(list)
     for path in paths:
         by_tree[_last_seen(objects, path)].append(path)
-    found = {}
+    found: dict[str, str] = {}
     for old in filter(None, by_tree):
         renames = _between(objects, old, tree)
         found |= {path: renames[path] for path in by_tree[old] if path in renames}
