@@ -155,3 +155,18 @@ def test_a_tasks_rename_takes_the_users_edit_along_and_does_not_commit_it(box):
     box.run("--commit")
     assert (box.read("b"), box.exists("a"), box.calls()) == (edited(1, 20), False, ["T1"])
     assert box.git("show", "HEAD:b") == edited(1)
+
+
+@pytest.mark.parametrize("how", ["always_allow", "union"])
+def test_a_landed_line_that_is_reworded_after_a_kill_does_not_come_back(tmp_path, how):
+    for number in itertools.count(1):
+        box = Sandbox(tmp_path / str(number))
+        box.plan(task("T1", "log"))
+        with_log(box, how)
+        box.script("T1", "echo task >> log; report")
+        box.run(program=(*DYING, str(number)), expect=-signal.SIGKILL)
+        if "task" in box.read("log"):
+            break
+    box.write("log", "old\nreworded\n")
+    box.run()
+    assert (box.read("log"), box.calls()) == ("old\nreworded\n", ["T1"])

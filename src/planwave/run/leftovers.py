@@ -73,7 +73,7 @@ def _is_in_tree(target: Target, attempt: Attempt) -> bool:
     changes = attempt.work.changes
     with target.locked() as project:
         try:
-            return not rebase(project.objects, changes, project.current(changes))
+            return not rebase(project.objects, changes, project.current(changes), exact=True)
         except ConflictError as error:
             attempt.work.notes.append(f"edited since it landed: {listed(error.paths)}")
             return attempt.branch == target.branch

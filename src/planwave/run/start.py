@@ -78,6 +78,7 @@ def run_plan(
             stack.callback(_drop_snapshots, layout, journal)
             project = Project(ready.repository, layout.state, layout.scratch, layout.snapshots)
             project.objects.always_allow = settings.always_allow
+            project.objects.admits = ready.scope.admits
             others = partial(_other_runs, journal, layout, time.time())
             target = Target(project, layout, journal.confirm_landing, others)
             doubts = Doubts(layout, journal, project)

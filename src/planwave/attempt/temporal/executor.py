@@ -133,7 +133,9 @@ class TemporalExecutor:
         # The checks may have reformatted something. An older worker sends no change back.
         if changes := self._services.changes(now.tree, trees.get("result", now.tree)):
             _refuse_impossible(changes)
-            further = [change.path for change in changes if change.path not in work.files]
+            # A merge may have followed a rename to a path that the agent never wrote.
+            known = {*work.files, *(change.path for change in work.changes)}
+            further = [change.path for change in changes if change.path not in known]
             if refused := self._services.judge.refused(spec.footprint, further, work.files):
                 raise AttemptError(f"the worker returned {listed(refused)}, which cannot be landed")
             work.changes, work.files = changes, work.files + further

@@ -41,6 +41,10 @@ class ItemPlan(FilePlan):
             raise over_limit(source.file, MAX_TASKS, "tasks")
         self._all_notes = notes
         items = self._reading.items
+        for item in items:  # JSON and YAML can spell a lone surrogate, which no note can store
+            item.id, item.title = (
+                e.encode(errors="replace").decode() for e in (item.id, item.title)
+            )
         under = ["".join(e.text for e in source.above(item.lines.start)[-1:]) for item in items]
         self._notes = {note.id: note for note in notes_for(items, under, notes.tasks)}
         self.items = dict(zip(self._notes, items, strict=True))

@@ -285,7 +285,9 @@ class Document(Plan):
 def _refuse_oversize(text: str, file: str) -> None:
     """Refuse binary or oversized text before parsing it, since counting is much faster."""
     if "\0" in text:
-        raise unreadable(file, "holds NUL bytes, so it is not UTF-8 text", "save it as UTF-8")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        fix = "remove them, or save it as UTF-8"
+        raise unreadable(file, "holds NUL bytes, so it is not UTF-8 text", fix, line)
     if max(text.count("\n"), text.count("\r")) > _MAX_LINES:
         raise over_limit(file, _MAX_LINES, "lines")
     if len(_TASK_LIKE.findall(text)) > MAX_TASKS:
