@@ -44,9 +44,9 @@ def test_it_works_with_its_tools_and_reports_in_claude_codes_shape(box, model):
     assert "Do the task." in model.requests[0].text
     assert box.task(1, ".tasks").subject == "Later"
     events = list(map(json.loads, (box.side / "out").read_text().splitlines()))
-    kinds = ["assistant", "user", "assistant", "user", "user", "assistant", "result"]
+    kinds = ["system", "assistant", "user", "assistant", "user", "user", "assistant", "result"]
     assert [event["type"] for event in events] == kinds
-    assert events[0]["message"]["content"][1]["name"] == "write_file"
+    assert events[1]["message"]["content"][1]["name"] == "write_file"
     assert events[-1]["usage"]["input_tokens"] == 300
 
 
@@ -123,6 +123,36 @@ def test_stopping_it_ends_its_command_and_keeps_its_usage(box, model):
     result = result_of(box, process, expect=1)
     assert (result.error, result.usage.input_tokens) == ("it was stopped", 100)
     assert not alive(pid.read_text())
+
+
+def test_a_server_that_keeps_failing_is_an_outage_and_the_request_is_kept(box, model):
+    model.answer = lambda _: Refusal(502)
+    result = result_of(box, start(box), expect=1)
+    assert (result.unreachable, result.limited, result.answered) == (True, False, False)
+    model.script("Done.")
+    assert not result_of(box, start(box, session=result.session)).unreachable
+    assert model.requests[-1].text.count("Do the task.") == 2
+
+
+def test_conversations_are_private_and_old_ones_go(box, model):
+    folder = box.home / "cache/planwave/conversations"
+    model.answer = lambda _: "Done."
+    old, recent = (result_of(box, start(box)).session for _ in range(2))
+    os.utime(folder / f"{old}.json", (0, 0))
+    result_of(box, start(box, read_only=True))
+    (file,) = folder.iterdir()
+    assert (file.stem, file.stat().st_mode & 0o77, folder.stat().st_mode & 0o77) == (recent, 0, 0)
+
+    file.write_text('{"cut')
+    result = result_of(box, start(box, session=recent), expect=1)
+    assert "cannot be resumed" in result.error
+    assert not (result.answered or result.unreachable)
+
+
+def test_a_cache_that_cannot_be_written_does_not_stop_the_work(box, model):
+    box.env["XDG_CACHE_HOME"] = str(box.root / "README.md")
+    model.script("Done.")
+    assert result_of(box, start(box)).summary == "Done."
 
 
 def test_a_missing_key_or_sdk_can_be_told_beforehand(monkeypatch, tmp_path):

@@ -15,6 +15,20 @@ from planwave.agents.adapters import adapter, transcript
 from planwave.agents.base import Refusal
 from planwave.core.values import Usage
 
+SESSION = "4c6da0a5-d341-4118-8acf-b6a293afcfe3"
+OPENINGS = {
+    "claude": {"type": "system", "subtype": "init", "session_id": SESSION},
+    "codex": {"type": "thread.started", "thread_id": SESSION},
+    "gemini": {"type": "init", "session_id": SESSION, "timestamp": "2001-01-01T00:00:00.000Z"},
+    "opencode": {"type": "step_start", "sessionID": SESSION},
+    "api": {"type": "system", "subtype": "init", "session_id": SESSION},
+}
+RETRIES = {
+    "claude": {"type": "system", "subtype": "api_retry", "error_status": None},
+    "codex": {"type": "error", "message": "Reconnecting... 2/5 (Connection failed: no route)"},
+    "opencode": {"type": "retry", "sessionID": "s", "message": "Cannot connect to API"},
+    "api": {"type": "system", "subtype": "api_retry", "error_status": 502},
+}
 EVENTS = {
     "claude": [
         {
@@ -111,6 +125,13 @@ FAILURES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    return tmp_path
+
+
 def read(kind, *events, errors=""):
     with tempfile.TemporaryDirectory() as folder:
         out, err = Path(folder, "out"), Path(folder, "err")
@@ -167,7 +188,9 @@ def spoilt(value):
 @pytest.mark.parametrize("kind", EVENTS)
 @given(data=st.data(), failing=st.booleans())
 def test_malformed_events_give_a_sound_result(kind, data, failing):
-    events = [data.draw(spoilt(each)) for each in EVENTS[kind] + [FAILURES[kind]] * failing]
+    sound = [OPENINGS[kind], *EVENTS[kind], *[FAILURES[kind]] * failing]
+    sound += [RETRIES[kind]] if kind in RETRIES else []
+    events = [data.draw(spoilt(each)) for each in sound]
     result = read(kind, *events)
     for amount in (*astuple(result.usage), result.resets_at):
         assert amount is None or 0 <= amount < math.inf
@@ -216,3 +239,66 @@ def test_claude_takes_no_reset_time_from_a_limit_that_is_not_reached():
 
 def test_opencode_has_not_finished_if_its_last_step_called_a_tool():
     assert read("opencode", {"type": "step_finish", "part": {"reason": "tool-calls"}}).error
+
+
+@pytest.mark.parametrize("kind", OPENINGS)
+@pytest.mark.parametrize("given", [SESSION, "--yolo", "latest", "5", "../*", f"{SESSION}\n"])
+def test_a_session_is_known_from_the_first_event_if_its_id_is_harmless(kind, given):
+    opening = {key: given if value == SESSION else value for key, value in OPENINGS[kind].items()}
+    assert read(kind, opening).session == (SESSION if given == SESSION else "")
+
+
+@pytest.mark.parametrize("kind", RETRIES)
+def test_a_kill_is_an_outage_only_if_no_answer_followed_the_retry(kind):
+    answer = OPENINGS[kind] if kind == "opencode" else EVENTS.get(kind, EVENTS["claude"])[0]
+    answer = EVENTS[kind][1] if kind == "codex" else answer
+    assert read(kind, answer, RETRIES[kind]).unreachable
+    assert not read(kind, RETRIES[kind], answer).unreachable
+
+
+@pytest.mark.parametrize(("year", "pending"), [(2001, True), (2999, False)])
+def test_a_killed_gemini_is_judged_by_a_retry_after_its_last_event(year, pending):
+    event = {"type": "tool_use", "timestamp": f"{year}-01-01T00:00:00.000Z"}
+    retry = "Attempt 1 failed with status {}. Retrying with backoff... _ApiError: No.\n"
+    assert read("gemini", event, errors=retry.format(500)).unreachable == pending
+    assert read("gemini", event, errors=retry.format(429)).limited == pending
+
+
+def test_gemini_has_failed_if_it_succeeds_without_asking_the_model():
+    """It does so when it finds the history too long."""
+    result = read("gemini", OPENINGS["gemini"], EVENTS["gemini"][-1])
+    assert result.error and not result.answered
+
+
+@pytest.mark.parametrize(
+    ("message", "unreachable"),
+    [
+        ("unexpected status 502 Bad Gateway: no", True),
+        ("unexpected status 503 Service Unavailable: busy", False),
+        ("unexpected status 413 Payload Too Large: Connection failed", False),
+        ("stream disconnected before completion: error sending request", True),
+        ("stream disconnected before completion: Incomplete response returned", False),
+        ("the input said: Connection failed", False),
+    ],
+)
+def test_codex_tells_an_outage_by_its_own_opening_words(message, unreachable):
+    failure = {"type": "turn.failed", "error": {"message": message}}
+    assert read("codex", failure).unreachable == unreachable
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_what_a_model_says_is_no_outage(kind):
+    said = json.dumps(EVENTS[kind][:-1]).replace("Testing.", "Connection failed: fetch failed 502")
+    result = read(kind, OPENINGS[kind], *json.loads(said))
+    assert result.answered and result.error and not result.unreachable
+
+
+def test_codex_total_keeps_what_a_full_context_window_made_it_forget(home):
+    record = home / f"sessions/2001/01/01/rollout-1-{SESSION}.jsonl"
+    record.parent.mkdir(parents=True)
+    totals = ({"input_tokens": count, "output_tokens": count // 5} for count in (500, 0, 0, 100))
+    events = ({"payload": {"info": {"total_token_usage": each}}} for each in totals)
+    record.write_text("\n".join(map(json.dumps, events)))
+    for ending in (EVENTS["codex"][-1], FAILURES["codex"]):
+        result = read("codex", OPENINGS["codex"], ending)
+        assert (result.usage, result.cumulative) == (Usage(600, 120), True)

@@ -9,14 +9,17 @@ It speaks Anthropic Messages, OpenAI Responses, Gemini and chat completions, cho
 """
 
 import json
+import socket
+import struct
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support.model_dialects import Call, Dialect, dialect_for
 
-__all__ = ["Call", "ModelServer", "Refusal", "Request"]
+__all__ = ["Call", "Fault", "ModelServer", "Refusal", "Request"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,17 @@ class Refusal:
     status: int
     headers: dict = field(default_factory=dict)
     body: dict | None = None
+
+
+class Fault(Enum):
+    """What a bad network does to a request."""
+
+    RESET = auto()
+    CUT = auto()
+    """The connection ends in the middle of the reply."""
+    SHORT = auto()
+    """As CUT, but a proxy has closed the reply in good order."""
+    SILENCE = auto()
 
 
 @dataclass(frozen=True)
@@ -52,7 +66,7 @@ class Request:
 
 
 class ModelServer:
-    """A reply is a string, a Call, a list of those, or a Refusal.
+    """A reply is a string, a Call, a list of those, a Refusal or a Fault.
 
     Give replies in order with `script`, or set `answer` to a function from a Request to a reply.
     Every reply that is not refused counts 100 tokens in and 20 out.
@@ -60,6 +74,7 @@ class ModelServer:
 
     def __init__(self):
         self.requests = []
+        self.closed = threading.Event()
         self.script()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -80,6 +95,7 @@ class ModelServer:
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -97,11 +113,23 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.path, headers, json.loads(raw), dialect)
         self.server.model.requests.append(request)
         reply = self.server.model.answer(request)
+        if isinstance(reply, Fault):
+            return self._fail(reply, request)
         if isinstance(reply, Refusal):
             body = json.dumps(reply.body or dialect.error(reply.status))
             return self._send(reply.status, "application/json", body, reply.headers)
         parts = reply if isinstance(reply, list) else [reply]
         return self._send(200, *dialect.reply(request, parts))
+
+    def _fail(self, fault, request):
+        if fault in (Fault.CUT, Fault.SHORT):
+            kind, whole = request.dialect.reply(request, ["I was about to"])
+            promised = {"Content-Length": len(whole)} if fault is Fault.CUT else {}
+            return self._send(200, kind, whole[: len(whole) * 2 // 3], promised)
+        if fault is Fault.SILENCE:
+            self.server.model.closed.wait()
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        return self.connection.close()
 
     def _send(self, status, kind, text, headers=None):
         body = text.encode()

@@ -24,6 +24,12 @@ class RealAgent:
         (box.side / "tmp").mkdir(exist_ok=True)
         self.configure(url)
 
+    def give_up_at_once(self):
+        """Spare a test the program's own retries, where a user could."""
+
+    def keep_trying(self):
+        """Let the program retry as it does by default."""
+
     def save(self, path, text):
         file = self.box.home / path
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +47,9 @@ class Claude(RealAgent):
             "DISABLE_AUTOUPDATER": "1",
             "DISABLE_TELEMETRY": "1",
         }
+
+    def give_up_at_once(self):
+        self.box.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
 
     def shell(self, command):
         return Call("Bash", {"command": command})
@@ -72,6 +81,10 @@ class Codex(RealAgent):
             f'wire_api = "responses"\nenv_key = "{self.key}"\n',
         )
 
+    def give_up_at_once(self):
+        with open(self.box.home / ".codex/config.toml", "a") as settings:
+            settings.write("request_max_retries = 0\nstream_max_retries = 0\n")
+
     def shell(self, command):
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
@@ -101,6 +114,11 @@ class Gemini(RealAgent):
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False, "maxAttempts": 1},
         }
+        self.save(".gemini/settings.json", json.dumps(settings))
+
+    def keep_trying(self):
+        settings = json.loads((self.box.home / ".gemini/settings.json").read_text())
+        del settings["general"]["maxAttempts"]
         self.save(".gemini/settings.json", json.dumps(settings))
 
     def shell(self, command):

@@ -3,15 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from planwave.agents.arguments import with_model
+from msgspec.structs import replace
+
+from planwave.agents.arguments import with_model, with_session
 from planwave.agents.base import (
     Agent,
     Launch,
     Result,
     at,
+    is_outage,
     json_events,
     number,
     refusal_of,
+    session_id,
     tokens,
     words,
 )
@@ -28,26 +32,38 @@ class Api(Agent):
         rights = ["--read-only"] if launch.read_only else []
         # -P keeps a project's own files from being imported in place of planwave's libraries.
         module = ["-P", "-m", "planwave.agents.builtin"]
-        return [self.program, *module, *rights, *with_model(self.arguments, launch.model)]
+        arguments = with_model(self.arguments, launch.model)
+        arguments = with_session(arguments, "--resume", launch.session)
+        return [self.program, *module, *rights, *arguments]
 
     def read(self, output: Path, errors: Path) -> Result:
-        usage, last = Usage(), None
+        usage, session, answered = Usage(), "", False
+        last: dict[str, Any] = {}
+        failure: dict[str, Any] = {}  # of the last request, if that failed
         for event in json_events(output):
-            if event.get("type") == "assistant":
-                usage += _usage(at(event, "message", "usage"))  # known even after a kill
-            elif event.get("type") == "result":
-                last = event
-        if last is None:
-            return Result(error="it printed no result", usage=usage)
-        if not last.get("is_error"):
-            return Result(summary=words(last.get("result")), usage=usage)
-        status, error = last.get("api_error_status"), words(last.get("result"))
-        return Result(
-            error=error or "it failed",
-            usage=usage,
+            match event:
+                case {"type": "system", "subtype": "init"}:
+                    session = session_id(event.get("session_id"))
+                case {"type": "system", "subtype": "api_retry"}:
+                    failure = {"status": event.get("error_status")}
+                case {"type": "assistant"}:
+                    usage += _usage(at(event, "message", "usage"))  # known even after a kill
+                    answered, failure = True, {}
+                case {"type": "result"}:
+                    last = event
+                    if "api_error_status" in event:
+                        failure = {"status": event["api_error_status"]}
+        result = Result(usage=usage, session=session, answered=answered)
+        if last and not last.get("is_error"):
+            return replace(result, summary=words(last.get("result")))
+        status, error = failure.get("status"), words(last.get("result"))
+        return replace(
+            result,
+            error=error or "it printed no result",
             refusal=refusal_of(status, error),
             limited=status in LIMITED,
             resets_at=number(last.get("resets_at")),
+            unreachable=bool(failure) and is_outage(status),
         )
 
 

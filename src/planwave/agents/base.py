@@ -13,11 +13,14 @@ from msgspec import Struct, field
 
 from planwave.agents.location import Location
 from planwave.core.values import Usage
+from planwave.graph.regex import regex
 from planwave.graph.text import printable
 from planwave.system.timeouts import run_within
 
 ASSETS = Path(__file__).parent / "assets"
 LIMIT_STATUSES = (429, 503, 529)
+# Codex takes any other ID as a wish for a new session, and Gemini CLI takes "latest" and numbers.
+_SESSION = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_[0-9A-Za-z]{1,60}")
 _MAX_EVENT = 8 << 20
 _PATIENCE_SECONDS = 120  # on a busy machine, opencode takes most of a minute to start
 
@@ -39,6 +42,11 @@ def refusal_of(status: Any, message: str) -> Refusal | None:
     if status == 400 and "credit balance is too low" in message.lower():
         return Refusal.CREDIT
     return _REFUSALS.get(status) if isinstance(status, int) else None
+
+
+def is_outage(status: Any) -> bool:
+    """Whether a failed request got no HTTP status (None), or a 5xx that is no limit."""
+    return status is None or (status in range(500, 600) and status not in LIMIT_STATUSES)
 
 
 class Result(Struct, frozen=True):
@@ -168,6 +176,11 @@ def at(value: Any, *keys: str) -> Any:
 
 def words(value: Any) -> str:
     return printable(value) if isinstance(value, str) else ""
+
+
+def session_id(value: Any) -> str:
+    """The value, if it is an ID that may go into a command line and a file name."""
+    return value if isinstance(value, str) and _SESSION.fullmatch(value) else ""
 
 
 def distinct(values: Iterable[Any]) -> tuple[str, ...]:

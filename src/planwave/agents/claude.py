@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from planwave.agents.arguments import mentions, with_model
+from planwave.agents.arguments import mentions, with_model, with_session
 from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
@@ -17,10 +18,12 @@ from planwave.agents.base import (
     Unavailable,
     at,
     distinct,
+    is_outage,
     json_event,
     json_events,
     number,
     refusal_of,
+    session_id,
     tokens,
     words,
 )
@@ -30,6 +33,7 @@ from planwave.core.values import Usage
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _WRITING = "Bash,Edit,Write,NotebookEdit,mcp__*"
+_SESSION_OPTIONS = ("-r", "-c", "--continue", "--session-id", "--fork-session", "--from-pr")
 _RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 _FILE_TOOLS = ("Write", "Edit", "NotebookEdit")
 _LOGIN_VARIABLES = ("ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_")
@@ -60,6 +64,7 @@ class Claude(Agent):
             # The other tools are taken away, so no permission of the user's brings them back.
             tools = ["--tools", "Read,Grep,Glob", "--disallowedTools", _WRITING]
             return [self.program, "-p", *output, *arguments, *tools]
+        arguments = with_session(arguments, "--resume", launch.session, *_SESSION_OPTIONS)
         rights = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
         return [self.program, "-p", *rights, *self._project_rules(), *output, *arguments]
 
@@ -84,8 +89,13 @@ class Claude(Agent):
         texts: list[Any] = []
         denials: list[Any] = []
         cause, resets_at, message_id, seen = "", None, None, Usage()
+        session, answered, retry = "", False, dict[str, Any]()
         for event in json_events(output):
             match event:
+                case {"type": "system", "subtype": "init"}:
+                    session = session_id(event.get("session_id"))
+                case {"type": "system", "subtype": "api_retry"}:
+                    retry = event
                 case {"type": "result"}:
                     last = event
                     texts.append(event.get("result"))
@@ -94,13 +104,23 @@ class Claude(Agent):
                     rejected = limit.get("status") == "rejected"
                     resets_at = number(limit.get("resetsAt")) if rejected else None
                 case {"type": "assistant", "message": dict(message)}:
-                    cause = words(event.get("error"))
+                    cause, retry = words(event.get("error")), {}
+                    answered |= not cause and message.get("model") != "<synthetic>"
                     if message.get("id") != message_id:  # each block repeats its message's usage
                         message_id = message.get("id")
                         seen += Usage(tokens(*(at(message, "usage", key) for key in _INPUT)))
         if not last:
-            # A message's output is counted only as it ends, which no event shows.
-            return Result(error="it printed no result", usage=seen)
+            saved = _saved_usage(session)
+            return Result(
+                error="it printed no result",
+                # A message's output is counted only as it ends, which no event shows.
+                usage=saved or seen,
+                limited=retry.get("error_status") in LIMIT_STATUSES,
+                unreachable=bool(retry) and is_outage(retry.get("error_status")),
+                session=session,
+                cumulative=saved is not None,
+                answered=answered,
+            )
         inputs = (
             at(each, "tool_input") for each in denials if at(each, "tool_name") in _FILE_TOOLS
         )
@@ -108,18 +128,24 @@ class Claude(Agent):
             usage=_usage(last),
             denied=distinct(at(each, "tool_name") for each in denials),
             denied_writes=distinct(at(i, "file_path") or at(i, "notebook_path") for i in inputs),
+            session=session,
+            cumulative=bool(session),
+            answered=answered,
         )
         # `subtype` stays "success" on API errors.
         if not last.get("is_error"):
             return replace(result, summary="\n\n".join(distinct(texts)))
         status, text = last.get("api_error_status"), words(last.get("result"))
         limited = status in LIMIT_STATUSES or cause == "rate_limit"
+        lost = cause == "server_error" or last.get("api_error") == "unexpected_response"
+        reasons = "; ".join(distinct(_items(last.get("errors"))))
         return replace(
             result,
-            error=text or words(last.get("subtype")) or "it gave no reason",
+            error=text or reasons or words(last.get("subtype")) or "it gave no reason",
             refusal=refusal_of(status, text) or _REFUSALS.get(cause),
             limited=limited,
             resets_at=resets_at if limited else None,
+            unreachable=not limited and is_outage(status) and lost,
         )
 
     @staticmethod
@@ -161,6 +187,23 @@ def _usage(result: dict[str, Any]) -> Usage:
         return Usage(tokens(*read), tokens(*written), cost)
     read = (at(result, "usage", key) for key in _INPUT)
     return Usage(tokens(*read), tokens(at(result, "usage", "output_tokens")), cost)
+
+
+def _saved_usage(session: str) -> Usage | None:
+    """Return the session's total, if Claude Code saved one after its last message.
+
+    It does so on SIGTERM, and a resumed session counts on from there. After SIGKILL it does not.
+    """
+    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    saved = None
+    with suppress(OSError):
+        for record in home.glob(f"projects/*/{session}.jsonl") if session else ():
+            for event in json_events(record):
+                if event.get("type") == "cost-state":
+                    saved = _usage(event | {"total_cost_usd": event.get("totalCostUSD")})
+                elif event.get("type") == "assistant":
+                    saved = None
+    return saved
 
 
 def _block(block: Any, *, own: bool) -> list[str]:

@@ -20,8 +20,10 @@ from planwave.agents.base import (
     Result,
     Unavailable,
     at,
+    is_outage,
     json_events,
     refusal_of,
+    session_id,
     tokens,
     words,
 )
@@ -30,6 +32,7 @@ from planwave.core.values import Usage
 from planwave.graph.regex import regex
 from planwave.system.places import user_cache
 
+_UNFINISHED = "it did not finish its turn"
 _SANDBOX_OPTIONS = ("-s", "--sandbox")
 _SANDBOX_SWITCHES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
 _OTHER_SETTINGS = ("-c", "--config", "-p", "--profile", "--oss", "--ignore-user-config", "--remote")
@@ -48,6 +51,14 @@ _LIMIT = regex(
     r"|(?:stream disconnected before completion: )?Rate limit (?:reached|exceeded)",
     re.IGNORECASE,
 )
+_NETWORK = regex(
+    r"Connection failed|Error while reading the server response|request timed out"
+    r"|stream disconnected before completion: (?:error sending request|Transport error|IO error"
+    r"|stream closed|idle timeout|(?:failed to send )?websocket"
+    r"|An error occurred while processing)",
+    re.IGNORECASE,
+)
+_RETRY = regex(r"Reconnecting\.\.\. [^(]*\((.*)\)", re.DOTALL)
 _REFUSALS = {
     "Missing environment variable": Refusal.LOGIN,
     "Your access token could not be refreshed": Refusal.LOGIN,
@@ -90,7 +101,8 @@ class Codex(Agent):
         # A login shell's profile may reset PATH, and so lose `planwave` and the project's tools.
         unattended += ["-c", "allow_login_shell=false"]
         trust = self._trust(launch.folder)
-        return [self.program, "exec", *unattended, *rights, *trust, *arguments, "-"]
+        resume = ["resume", launch.session] if launch.session else []
+        return [self.program, "exec", *unattended, *rights, *trust, *arguments, *resume, "-"]
 
     def _trust(self, folder: Path) -> list[str]:
         """Pass a project's trust on to its workspace, or Codex ignores the `.codex` in it."""
@@ -108,13 +120,19 @@ class Codex(Agent):
         return {name: str(_caches() / folder) for name, folder in _CACHES.items()}
 
     def read(self, output: Path, errors: Path) -> Result:
-        summary, thread, error, usage = "", "", "it did not finish its turn", None
+        summary, thread, error, usage = "", "", _UNFINISHED, None
+        answered = False
         for event in json_events(output):
             match event:
-                case {"type": "thread.started", "thread_id": str(thread)}:
-                    pass
-                case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
-                    summary = words(text)
+                case {"type": "thread.started", "thread_id": given}:
+                    thread = session_id(given)
+                case {"type": "item.started" | "item.completed", "item": {"type": kind} as item}:
+                    if kind != "error":  # those are Codex's own warnings
+                        answered, error = True, _UNFINISHED
+                    if kind == "agent_message":
+                        summary = words(item.get("text"))
+                case {"type": "error", "message": message} if retry := _RETRY.match(words(message)):
+                    error = retry[1] or error  # it stands if the process is killed now
                 case {"type": "turn.completed"}:
                     error, usage = "", _usage(event.get("usage"))
                 case {"type": "turn.failed"}:
@@ -122,13 +140,19 @@ class Codex(Agent):
         status = int(found[1]) if (found := _STATUS.match(error)) else None
         limited = status in LIMIT_STATUSES or bool(_LIMIT.match(error))
         named = (kind for opening, kind in _REFUSALS.items() if error.startswith(opening))
+        forgotten, recorded = _recorded_usage(thread)
+        usage = forgotten + (usage or recorded)
         return Result(
             summary=summary,
             error=error,
-            usage=usage or _recorded_usage(thread),
+            usage=usage,
             refusal=refusal_of(status, error) or next(named, None),
             limited=limited,
             resets_at=_reset(error) if limited else None,
+            unreachable=is_outage(status) if status else bool(_NETWORK.match(error)),
+            session=thread,
+            cumulative=usage != Usage(),
+            answered=answered,
         )
 
     @staticmethod
@@ -174,15 +198,19 @@ def _usage(counts: Any) -> Usage:
     return Usage(tokens(at(counts, "input_tokens")), tokens(at(counts, "output_tokens")))
 
 
-def _recorded_usage(thread: str) -> Usage:
-    """Read usage from Codex's record of the thread, since a failed or killed turn prints none."""
-    totals = None
-    if re.fullmatch(r"[\w-]{1,64}", thread):
-        with suppress(OSError):
-            for record in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"):
-                for event in json_events(record):
-                    totals = at(event, "payload", "info", "total_token_usage") or totals
-    return _usage(totals)
+def _recorded_usage(thread: str) -> tuple[Usage, Usage]:
+    """Return what Codex's total for the thread has forgotten, and that total, from its record.
+
+    A failed or killed turn prints no total, and a full context window sets it back to 0.
+    """
+    forgotten = total = Usage()
+    with suppress(OSError):
+        for record in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl") if thread else ():
+            for event in json_events(record):
+                if counts := at(event, "payload", "info", "total_token_usage"):
+                    before, total = total, _usage(counts)
+                    forgotten += before if total.input_tokens == 0 else Usage()
+    return forgotten, total
 
 
 def _reset(error: str) -> float | None:

@@ -1,17 +1,17 @@
 """The adapter for Gemini CLI."""
 
 import os
-import re
 import tempfile
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from planwave.agents.arguments import mentions, with_model, without
+from planwave.agents.arguments import mentions, with_model, with_session, without
 from planwave.agents.base import (
     ASSETS,
     LIMIT_STATUSES,
@@ -22,8 +22,10 @@ from planwave.agents.base import (
     Unavailable,
     at,
     distinct,
+    is_outage,
     json_events,
     refusal_of,
+    session_id,
     tokens,
     words,
 )
@@ -35,6 +37,7 @@ from planwave.system.processes import tail
 
 _ASK = "Do as the text above says."
 _HINT = "read_file refuses git-ignored files, so read the task file with the shell."
+_SESSION_OPTIONS = ("-r", "--session-id", "--session-file")
 _KEY_FILES = (".env", ".gemini/.env")
 _FILE_TOOLS = ("write_file", "replace")
 _MAX_SUMMARY = 100_000
@@ -42,6 +45,10 @@ _DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 # No event has the HTTP status. It is a field of the error that Gemini CLI prints to stderr.
 _FAILURE = "Error when talking to Gemini API"
 _STATUS = regex(r"(?m)^  (?:status|code): (\d{3}),?$")
+_NETWORK = regex(
+    r"(?:exception TypeError: )?fetch failed|terminated\b|Incomplete JSON segment|Premature close"
+)
+_RETRY = regex(r"Attempt \d+ failed(?: with status (\d{3}))?\. Retrying with backoff\.+ \w+: (.*)")
 _DELAY = regex(r"(?m)^  retryDelayMs: (\d{1,12})\b")
 
 
@@ -75,6 +82,7 @@ class Gemini(Agent):
             arguments = without(arguments, ["--approval-mode"], ["-y", "--yolo"])
             rights = ["--approval-mode", "default", "--policy", str(ASSETS / "gemini-review.toml")]
         else:
+            arguments = with_session(arguments, "--resume", launch.session, *_SESSION_OPTIONS)
             # Narrower modes refuse some everyday shell syntax, even with the shell allowed.
             chosen = mentions(arguments, "--approval-mode", "-y", "--yolo")
             rights = [] if chosen else ["--approval-mode", "yolo"]
@@ -85,15 +93,16 @@ class Gemini(Agent):
     def read(self, output: Path, errors: Path) -> Result:
         last: dict[str, Any] = {}
         summary, session, denied = "", "", list[str]()
+        started, latest, answered = "", "", False
         paths: dict[str, Any] = {}  # of each call that writes a file
         for event in json_events(output):
             match event:
-                case {"type": "init", "session_id": str(session)}:
-                    pass
+                case {"type": "init", "session_id": given}:
+                    session, started = session_id(given), words(event.get("timestamp"))
                 case {"type": "message", "role": "assistant", "content": piece}:
-                    summary = (summary + words(piece))[-_MAX_SUMMARY:]
+                    summary, answered = (summary + words(piece))[-_MAX_SUMMARY:], True
                 case {"type": "tool_use"}:
-                    summary = ""
+                    summary, answered = "", True
                     if event.get("tool_name") in _FILE_TOOLS:
                         paths[words(event.get("tool_id"))] = at(event, "parameters", "file_path")
                 case {"type": "tool_result", "tool_id": str(call), "error": dict(error)}:
@@ -102,19 +111,29 @@ class Gemini(Agent):
                         denied.append(call)
                 case {"type": "result"}:
                     last = event
+                    continue
+            latest = words(event.get("timestamp"))
+        result = Result(session=session, answered=answered)
         if not last:
-            return Result(error="it printed no result", usage=_recorded_usage(session))
+            result = _classified(result, *_pending_retry(errors, latest))
+            usage = _recorded_usage(session, started)
+            return replace(result, error="it printed no result", usage=usage)
         usage = Usage(*(tokens(at(last, "stats", f"{way}_tokens")) for way in ("input", "output")))
-        result = Result(
+        result = replace(
+            result,
             usage=usage,
             denied=distinct(call.partition("__")[0] for call in denied),
             denied_writes=distinct(map(paths.get, denied)),
         )
         if last.get("status") == "success":
-            return replace(result, summary=summary)
+            return replace(
+                result, summary=summary, error="" if answered else "the model said nothing"
+            )
         message = words(at(last, "error", "message")) or "it gave no reason"
         _, found, report = tail(errors, 50_000).rpartition(_FAILURE)
         if not (found and message.startswith("[API Error")):
+            stopped = at(last, "error", "type") == "FatalCancellationError"
+            result = _classified(result, *_pending_retry(errors, latest)) if stopped else result
             return replace(result, error=message)
         status, delay = (
             int(field[1]) if (field := pattern.search(report)) else None
@@ -122,10 +141,9 @@ class Gemini(Agent):
         )
         wrong_key = status == 400 and "API_KEY_INVALID" in report  # Google's answer in place of 401
         return replace(
-            result,
+            _classified(result, status, message.removeprefix("[API Error: ")),
             error=message,
             refusal=Refusal.LOGIN if wrong_key else refusal_of(status, message),
-            limited=status in LIMIT_STATUSES,
             resets_at=time.time() + delay / 1000 if delay else None,
         )
 
@@ -145,14 +163,32 @@ class Gemini(Agent):
         return None
 
 
-def _recorded_usage(session: str) -> Usage:
+def _classified(result: Result, status: int | None, message: str) -> Result:
+    unreachable = is_outage(status) if status else bool(_NETWORK.match(message))
+    return replace(result, limited=status in LIMIT_STATUSES, unreachable=unreachable)
+
+
+def _pending_retry(errors: Path, since: str) -> tuple[int | None, str]:
+    """Return the status and message of the request that was retried after the last event."""
+    retries = [found for line in tail(errors).splitlines() if (found := _RETRY.match(line))]
+    if not retries:
+        return None, ""
+    # Only stderr tells of retries, and without a time. A file's clock may lag by a tick.
+    if datetime.fromtimestamp(errors.stat().st_mtime + 0.1, UTC).isoformat() < since:
+        return None, ""
+    status, message = retries[-1].groups()
+    return int(status) if status else None, message
+
+
+def _recorded_usage(session: str, since: str) -> Usage:
     """Read usage from Gemini CLI's record of the session, since a killed process prints none."""
     home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+    records = f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl"
     by_message = {}
-    if re.fullmatch(r"[0-9a-f-]{36}", session):
-        with suppress(OSError):
-            for record in home.glob(f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl"):
-                for event in json_events(record):
+    with suppress(OSError):
+        for record in home.glob(records) if session else ():
+            for event in json_events(record):
+                if words(event.get("timestamp")) >= since:  # the rest is an earlier process's
                     counts = (tokens(at(event, "tokens", way)) for way in ("input", "output"))
                     by_message[words(event.get("id"))] = Usage(*counts)
     return sum(by_message.values(), Usage())

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from planwave.agents.arguments import mentions, with_model, without
+from planwave.agents.arguments import mentions, with_model, with_session, without
 from planwave.agents.base import (
     ASSETS,
     LIMIT_STATUSES,
@@ -23,10 +23,12 @@ from planwave.agents.base import (
     Unavailable,
     at,
     distinct,
+    is_outage,
     json_event,
     json_events,
     number,
     refusal_of,
+    session_id,
     tokens,
     words,
 )
@@ -40,6 +42,7 @@ _PROJECT_SETTINGS = (
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 )
+_SESSION_OPTIONS = ("-s", "-c", "--continue", "--fork")
 _SCHEMA_LINE = '"$schema": "https://opencode.ai/config.json"'
 _REVIEWER = "planwave-review"
 _READING = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}
@@ -81,6 +84,7 @@ class Opencode(Agent):
         arguments = with_model(self.arguments, launch.model)
         if launch.read_only:
             arguments = [*without(arguments, ["--agent"], ["--auto"]), "--agent", _REVIEWER]
+        arguments = with_session(arguments, "--session", launch.session, *_SESSION_OPTIONS)
         # A title saves the model call that would make one up.
         title = [] if mentions(arguments, "--title") else ["--title", "planwave"]
         where = ["--dir", str(launch.folder)]
@@ -100,8 +104,12 @@ class Opencode(Agent):
     def read(self, output: Path, errors: Path) -> Result:
         summary, finished, usage, denied = "", False, Usage(), list[Any]()
         failure: dict[str, Any] = {}
+        session, answered = "", False
         for event in json_events(output):
+            session = session or session_id(event.get("sessionID"))  # a subagent's comes later
             match event:
+                case {"type": "step_start"}:
+                    answered, failure = True, {}
                 case {"type": "text", "part": {"text": text}}:
                     summary = words(text)
                 case {"type": "tool_use", "part": {"state": {"error": str(why)}} as call}:
@@ -110,14 +118,19 @@ class Opencode(Agent):
                 case {"type": "step_finish", "part": dict(step)}:
                     finished, failure = step.get("reason") != "tool-calls", {}
                     usage += _usage(step)
-                case {"type": "error" | "limit"}:
+                case {"type": "error" | "limit" | "retry"}:
                     failure = event
         writes = (call for call in denied if call.get("tool") in _FILE_TOOLS)
         result = Result(
             usage=usage,
             denied=distinct(call.get("tool") for call in denied),
             denied_writes=distinct(at(call, "state", "input", "filePath") for call in writes),
+            session=session,
+            answered=answered,
         )
+        if failure.get("type") == "retry":  # it was ended before it could try again
+            error = words(failure.get("message")) or "it gave no reason"
+            return replace(result, error=error, unreachable=True)
         if failure.get("type") == "limit":
             error = words(failure.get("message")) or "a limit was reached"
             resets_at = number(failure.get("resets_at"))
@@ -125,13 +138,14 @@ class Opencode(Agent):
         if failure:
             name, data = at(failure, "error", "name"), at(failure, "error", "data")
             error = words(at(data, "message")) or words(name) or "it gave no reason"
-            status = at(data, "statusCode")
+            status, retryable = at(data, "statusCode"), at(data, "isRetryable") is True
             return replace(
                 result,
                 error=error,
                 refusal=Refusal.LOGIN if name == "ProviderAuthError" else refusal_of(status, error),
                 limited=status in LIMIT_STATUSES,
                 resets_at=_reset(words(at(data, "responseHeaders", "retry-after"))),
+                unreachable=is_outage(status) and (retryable or status is not None),
             )
         error = "" if finished else "it stopped before its work was done"
         return replace(result, summary=summary, error=error)
@@ -149,6 +163,8 @@ class Opencode(Agent):
                 return called(tool, state.get("input")) + outcome
             case {"type": "error" | "limit"}:
                 return trouble(at(event, "error", "data", "message") or event.get("message"))
+            case {"type": "retry"}:
+                return trouble(f"{event.get('message')}; trying again")
         return []
 
 

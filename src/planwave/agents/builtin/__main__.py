@@ -9,12 +9,14 @@ import signal
 import sys
 from collections import Counter
 from pathlib import Path
+from uuid import UUID
 
 import click
 
 from planwave.agents.builtin.conversation import Block, Conversation
 from planwave.agents.builtin.model import Message, Model, ModelError
 from planwave.agents.builtin.project_tools import file_tools, shell_tool
+from planwave.agents.builtin.sessions import Session
 from planwave.agents.builtin.task_tools import task_tools
 from planwave.agents.builtin.tools import Toolbox
 from planwave.graph.errors import PlanwaveError
@@ -30,6 +32,9 @@ _SYSTEM = (
 class _Events:
     def __init__(self) -> None:
         self._usage: Counter[str] = Counter()
+
+    def started(self, session: Session) -> None:
+        self._print(type="system", subtype="init", session_id=str(session.id))
 
     def answered(self, message: Message) -> None:
         usage = message.get("usage", {})
@@ -55,15 +60,26 @@ class _Events:
 @click.command()
 @click.option("--model")
 @click.option("--read-only", is_flag=True)
-def main(model: str | None, read_only: bool) -> None:
+@click.option("--resume", type=click.UUID)
+def main(model: str | None, read_only: bool, resume: UUID | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so a running command is ended too
     root, events = Path.cwd(), _Events()
     try:
         tools = [shell_tool(root, os.environ), *file_tools(root), *task_tools(default_manager)]
         toolbox = Toolbox(tool for tool in tools if tool.read_only or not read_only)
         system = _SYSTEM.format(root=root)
+        session = Session(resume, stored=not read_only)
         # The run sits out rate limits, since it must hold back its other attempts as well.
-        conversation = Conversation(Model(model), system, toolbox, events, patience=0)
+        conversation = Conversation(
+            Model(model),
+            system,
+            toolbox,
+            events,
+            patience=0,
+            history=session.history,
+            keep=session.save,
+        )
+        events.started(session)
         prompt = sys.stdin.buffer.read().decode(errors="replace")
         events.ended(conversation.say(prompt), is_error=False)
         return

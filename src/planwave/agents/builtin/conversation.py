@@ -1,7 +1,7 @@
 """The loop: ask the model, run the tools that it calls, and ask again until it stops."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from planwave.agents.builtin.model import LIMITED, Message, Model, ModelError
@@ -11,7 +11,7 @@ from planwave.graph.errors import PlanwaveError
 Block = dict[str, Any]
 
 _RETRY_SECONDS = (0.5, 2.0)
-_INTERRUPTED = Reply("The user interrupted this call. It may not have run, or only in part.", True)
+_INTERRUPTED = Reply("This call was interrupted. It may not have run, or only in part.", True)
 _CUT_OFF = Reply("Your reply was cut off, so this call was not made. Send less at once.", True)
 
 
@@ -29,17 +29,28 @@ class Conversation:
     """A chat with a model that calls tools. Its history stays valid after any error or Ctrl-C.
 
     `patience` is the longest rate limit, in seconds, to sit out. A longer one raises `ModelError`.
+    `keep` is given the history whenever it changes. Every call in it has a result, even one that
+    is still running, so it can be the `history` of another conversation at any moment.
     """
 
     def __init__(
-        self, model: Model, system: str, toolbox: Toolbox, listener: Listener, *, patience: float
+        self,
+        model: Model,
+        system: str,
+        toolbox: Toolbox,
+        listener: Listener,
+        *,
+        patience: float,
+        history: Sequence[Message] = (),
+        keep: Callable[[list[Message]], None] = lambda _: None,
     ) -> None:
         self._model = model
         self._system = system
         self._toolbox = toolbox
         self._listener = listener
         self._patience = patience
-        self._messages: list[Message] = []
+        self._messages = list(history)
+        self._keep = keep
 
     def clear(self) -> None:
         self._messages.clear()
@@ -48,6 +59,7 @@ class Conversation:
         """Send a request, run the tools that the model calls, and return its final text."""
         request = {"role": "user", "content": [{"type": "text", "text": text}]}
         pending = [request]  # a request that was never answered is forgotten
+        self._keep([*self._messages, request])
         while True:
             answer = self._answer([*self._messages, *pending])
             # The API refuses empty text and empty messages, although models do produce them.
@@ -57,6 +69,7 @@ class Conversation:
             turn = [("assistant", content), ("user", results)]
             self._messages += pending + [{"role": r, "content": c} for r, c in turn if c]
             pending = []
+            self._keep(self._messages)
             self._listener.answered(answer)
             stop = answer["stop_reason"]
             whole = stop in ("end_turn", "tool_use", "stop_sequence")
@@ -69,6 +82,7 @@ class Conversation:
                 cut_off = not whole and call is content[-1]
                 reply = _CUT_OFF if cut_off else self._toolbox.call(call["name"], call["input"])
                 results[position] = _result(call, reply)
+                self._keep(self._messages)
                 self._listener.replied(results[position])
 
     def _answer(self, messages: list[Message]) -> Message:
