@@ -3,11 +3,10 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from planwave.attempt.weakened_tests import Text
+from planwave.attempt.weakened_tests import Text, holds_tests
 from planwave.core.values import Change
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
@@ -29,33 +28,44 @@ _LETS_PASS = regex(
     r"|=--(?:ignore|deselect|exclude|skip)"
 )
 _LEAVES_OUT = regex(
-    r"(?i)ignore|exclude|skip|deselect|disable|norecurse|passWithNo|\W-[km] |\Woff\b"
+    r"(?i)ignore|exclude|skip|deselect|disable|omit|norecurse|passWithNo|\W-[km] |\Woff\b"
 )
-_PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini")
+_VERSION = regex(r"(?:[=<>~]= ?|@|\bv)\d++(?:\.\d++)*+|\d++(?:\.\d++){2,}")
+_ONLY_NAMES_TOOLS = regex(r"^(?:e?grep|rg|echo|printf|test|\[+|which|command) | install ")
+_MOST_CALLS = 1000
 
-
-class _Tool(NamedTuple):
-    own_files: tuple[str, ...]
-    shared_files: tuple[str, ...]
-    goals: str
-    """A regex for the names of recipes and scripts that are taken to run it."""
-
-
-_TOOLS = {
-    "pytest": _Tool(("pytest.ini", ".pytest.ini", "pytest.toml"), _PYTHON_FILES, "test|tox"),
-    "tox": _Tool(("tox.ini", "tox.toml"), _PYTHON_FILES, "tox"),
-    "ruff": _Tool(("ruff.toml", ".ruff.toml"), _PYTHON_FILES, "lint"),
-    "mypy": _Tool(("mypy.ini", ".mypy.ini"), _PYTHON_FILES, "lint|type"),
-    "jest": _Tool(("jest.config.*",), ("package.json",), "test"),
-    "vitest": _Tool(("vitest.config.*",), ("vite.config.*",), "test"),
-    "eslint": _Tool(("eslint.config.*", ".eslintrc*", ".eslintignore"), ("package.json",), "lint"),
+_PYTHON_TOOLS = "pytest|tox|coverage|mypy|pyright|ruff|flake8|pylint|bandit"
+_NODE_TOOLS = "jest|vitest|mocha|ava|nyc|c8|tsconfig|eslint|xo|biome|oxlint|stylelint"
+_TOOLS = f"{_PYTHON_TOOLS}|{_NODE_TOOLS}|rspec|rubocop|nextest|clippy|golangci|shellcheck"
+"""The tools that judge code, by the name that their settings go by."""
+_ALSO_RUN_BY = {
+    "pytest": r"tox|nox|(?:make|just) .*test",
+    "coverage": r"--cov\S*",
+    "tsconfig": r"(?:vue-)?tsc|tsgo",
+    "golangci": r"golangci-lint",
+    **dict.fromkeys(("ruff", "mypy", "flake8"), r"pre-commit|(?:make|just) .*lint"),
+    # A monorepo or a framework hands these scripts on in ways that are not followed.
+    **dict.fromkeys(("jest", "vitest"), r"(?:p?npm|yarn|bun) .*test\S*"),
+    "eslint": r"(?:p?npm|yarn|bun) .*lint\S*",
+}
+_OWN_FILE = regex(
+    rf"\.?({_TOOLS})(?:rc|ignore|(?<=\.flake8)|(?<=\.rspec)|(?:rc|\.config)\.[cm]?[jt]s|"
+    r"(?:rc|\.?config|(?<=tsconfig)\.[\w.-]+)?\.(?:jsonc?|toml|ini|cfg|ya?ml))"
+)
+_SHARED_FILES = {
+    **dict.fromkeys(("pyproject.toml", "setup.cfg", "tox.ini"), _PYTHON_TOOLS),
+    **dict.fromkeys(
+        ("vite.config.js", "vite.config.ts", "vite.config.mjs", "vite.config.mts"), "vitest"
+    ),
+    "package.json": _NODE_TOOLS,
+    "conftest.py": "pytest",
 }
 
 
 class _Call(NamedTuple):
-    """One simple command of a check."""
+    """One simple command that a check runs, itself or through scripts and recipes."""
 
-    shown: str
+    line: str
     folder: str
     program: str
     arguments: list[str]
@@ -65,29 +75,60 @@ class _Call(NamedTuple):
 
 
 def weakened_commands(
-    changes: Sequence[Change], commands: Sequence[str], text: Text
+    changes: Sequence[Change], commands: Sequence[str], text: Text, before: Callable[[str], str]
 ) -> Iterator[tuple[str, str]]:
     """Yield a path and a phrase for each file that changes what one of the commands does."""
-    for call in (call for command in commands for call in _calls(command)):
+    for first in (call for command in commands for call in _calls(command, "")):
+        shown, calls = f"`{one_line(first.line, 60)}`", [first]
+        for call in calls:
+            if len(calls) < _MOST_CALLS:
+                calls += [each for each in _inner_calls(call, before) if each not in calls]
         for change in changes:
-            if what := _edited_steps(call, change, text) or _edited_settings(call, change, text):
-                yield change.path, f"{'edits' if change.new else 'deletes'} {what}"
+            verb = "edits" if change.new else "deletes"
+            for call in calls:
+                if what := _edited_steps(call, change, text, call is first):
+                    yield change.path, f"{verb} {what} that {shown} runs"
+            if tool := _edited_settings(calls, change, text):
+                yield (
+                    change.path,
+                    f"{verb} the {tool} settings in {change.path}, which {shown} may use",
+                )
 
 
-def _calls(command: str) -> Iterator[_Call]:
-    base = ""
+def _calls(command: str, base: str) -> Iterator[_Call]:
     for part in re.split(r"&&|[|;\n)]", command.replace("\\\n", " ")):
-        shown = _WRAPPERS.sub("", part, 1).strip()
-        first, *rest = [e.strip("'\"") for e in _FOLDER_OPTION.sub("", shown).split()] or [""]
+        line = _WRAPPERS.sub("", part, 1).strip()
+        first, *rest = re.sub("['\"]", "", _FOLDER_OPTION.sub("", line)).split() or [""]
         program, arguments = posixpath.basename(first), [e for e in rest if e[:1] != "-"]
         if program == "cd" and arguments:
-            base = _joined(base, arguments[0])
-        elif program:
-            folder = _joined(base, given[1]) if (given := _FOLDER_OPTION.search(shown)) else base
+            base = base if "$" in line else _joined(base, arguments[0])
+        elif program and not first.startswith("#"):
+            folder = _joined(base, given[1]) if (given := _FOLDER_OPTION.search(line)) else base
             script = "".join(arguments[:1]) if _INTERPRETER.fullmatch(program) else first
-            yield _Call(
-                f"`{one_line(shown, 60)}`", folder, program, arguments, _joined(base, script)
-            )
+            yield _Call(line, folder, program, arguments, _joined(base, script))
+
+
+def _inner_calls(call: _Call, before: Callable[[str], str]) -> Iterator[_Call]:
+    """Yield the commands of the recipe, package script or shell script that the call runs."""
+    for path in _files(call):
+        text = before(path)
+        if call.program in _RECIPE_FILES:
+            values = {"MAKE": "make", "CURDIR": "."} | dict(_variables(text))
+            for step in sorted(_steps_of(call, text)):
+                yield from _calls(_expanded(step, values).lstrip("-+"), call.folder)
+        elif call.program in _PACKAGE_MANAGERS:
+            for script in _package_scripts(text, call.arguments):
+                yield from _calls(script, call.folder)
+        elif path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
+            own = posixpath.relpath(f"/{posixpath.dirname(path)}", f"/{call.folder}")
+            yield from _calls(own.join(re.split(r"\$\(dirname [^)]*+\)", text)), call.folder)
+
+
+def _files(call: _Call) -> list[str]:
+    """Return the paths at which the call looks for its steps."""
+    names = ("package.json",) * (call.program in _PACKAGE_MANAGERS)
+    names = _RECIPE_FILES.get(call.program, names)
+    return [_joined(call.folder, name) for name in names] or [call.script]
 
 
 def _joined(folder: str, path: str) -> str:
@@ -95,29 +136,34 @@ def _joined(folder: str, path: str) -> str:
     return "" if joined == "." else joined
 
 
-def _edited_steps(call: _Call, change: Change, text: Text) -> str:
+def _edited_steps(call: _Call, change: Change, text: Text, is_check: bool) -> str:
     """Name the existing script or recipe that the call runs, if it does more than gain steps."""
-    folder, name = posixpath.split(change.path)
-    here = folder == call.folder
-    if not change.old:
+    path = change.path
+    if not change.old or path not in _files(call):
         return ""
-    both = (change.old, change.new)
-    if here and name in _RECIPE_FILES.get(call.program, ()):
-        goals = [each for each in call.arguments if "=" not in each]
-        old, new = (_recipe_steps(text(entry), goals) for entry in both)
-        what = f"the {change.path} target"
-    elif here and name == "package.json" and call.program in _PACKAGE_MANAGERS:
-        goals = [each for each in call.arguments if each not in ("run", "run-script")][:1]
-        old, new = (_package_steps(text(entry), goals) for entry in both)
-        what = f"the {change.path} script"
-    elif change.path == call.script and _CHECKING.search(change.path):
-        # A script with any other name is more likely the program that the task is to change.
-        old, new = (_steps(text(entry)) for entry in both)
-        what = f"the script {change.path}"
-    else:
+    if call.program in _RECIPE_FILES:
+        what = f"the {path} target"
+    elif call.program in _PACKAGE_MANAGERS:
+        what = f"the {path} script"
+    elif not is_check and holds_tests(path, text(change.old)):
         return ""
-    weaker = old - new or (old and any(map(_LETS_PASS.search, new - old)))
-    return f"{what} that {call.shown} runs" if weaker else ""
+    elif _CHECKING.search(path) or any(
+        re.fullmatch(_TOOLS, each.program)
+        for each in _inner_calls(call, lambda _: text(change.old))
+    ):
+        what = f"the script {path}"
+    else:  # it is more likely the program that the task is to change
+        return ""
+    old, new = (_steps_of(call, _VERSION.sub("", text(e))) for e in (change.old, change.new))
+    return what if old - new or (old and any(map(_LETS_PASS.search, new - old))) else ""
+
+
+def _steps_of(call: _Call, text: str) -> set[str]:
+    if call.program in _RECIPE_FILES:
+        return _recipe_steps(text, [each for each in call.arguments if "=" not in each])
+    if call.program in _PACKAGE_MANAGERS:
+        text = "\n".join(_package_scripts(text, call.arguments)).replace("&&", "\n")
+    return _steps(text)
 
 
 def _steps(script: str) -> set[str]:
@@ -140,53 +186,54 @@ def _recipe_steps(text: str, goals: list[str]) -> set[str]:
                 steps |= _steps(f"{inline}\n{recipe}") | set(named)
                 goals += [each for each in named if each not in goals]
     used = set(re.findall(r"(?:\$[({]|\{\{ ?)(\w+)", "\n".join(steps)))
-    for name, value in re.findall(r"(?m)^(?:export )?(\w++) *+[:?+]?=(.*)", text):
+    for name, value in _variables(text):
         if name in used:  # word by word, since a list of source files grows in ordinary work
-            steps |= {f"{name}={word}" for word in value.partition("#")[0].split()}
+            steps |= {f"{name}={word}" for word in value.split()}
     return steps
 
 
-def _package_steps(text: str, goals: list[str]) -> set[str]:
+def _variables(text: str) -> list[tuple[str, str]]:
+    return re.findall(r"(?m)^(?:export )?(\w++) *+[:?+]?= *+([^#\n]*)", text)
+
+
+def _expanded(step: str, values: dict[str, str]) -> str:
+    for _ in range(3):  # a value may name further variables
+        step = re.sub(r"\$[({](\w++)[)}]", lambda found: values.get(found[1], "").strip(), step)
+    return step
+
+
+def _package_scripts(text: str, arguments: list[str]) -> list[str]:
     scripts = _table(_parsed("package.json", text), "scripts")
-    goals = [f"{when}{goal}" for goal in goals for when in ("", "pre", "post")]
-    steps = set()
+    goal = "".join([each for each in arguments if each not in ("run", "run-script")][:1])
+    goals = [each for when in ("", "pre", "post") if (each := when + goal) in scripts]
     for goal in goals:
-        script = str(scripts.get(goal, ""))
-        steps |= _steps(script.replace("&&", "\n"))
-        goals += {e for e in script.split() if e in scripts and e not in goals}
-    return steps
+        goals += [e for e in str(scripts[goal]).split() if e in scripts and e not in goals]
+    return [str(scripts[goal]) for goal in goals]
 
 
-def _edited_settings(call: _Call, change: Change, text: Text) -> str:
+def _edited_settings(calls: Sequence[_Call], change: Change, text: Text) -> str:
+    """Name a tool that one of the calls runs, if the change alters its settings."""
     folder, name = posixpath.split(change.path)
-    inner, outer = sorted((f"{folder}/".lstrip("/"), f"{call.folder}/".lstrip("/")), reverse=True)
-    if not inner.startswith(outer):
-        return ""
-    for key, tool in _TOOLS.items():
-        own = any(fnmatchcase(name, each) for each in tool.own_files)
-        hooks = key == "pytest" and name == "conftest.py"
-        shared = any(fnmatchcase(name, each) for each in tool.shared_files)
-        if (own or hooks or shared) and _uses(call, key):
-            part = "" if own else key
-            old, new = (_settings(name, text(e), part) for e in (change.old, change.new))
-            # Settings that are new matter only if they leave something out.
-            if old != new and (old or _LEAVES_OUT.search(new)):
-                return f"the {key} settings in {change.path}, which {call.shown} may use"
+    own = found[1] if (found := _OWN_FILE.fullmatch(name)) else ""
+    for tool in filter(None, _SHARED_FILES.get(name, own).split("|")):
+        if any(_uses(call, tool, folder) for call in calls):
+            part = "" if tool == own else tool
+            old, new = (
+                _VERSION.sub("", _settings(name, text(e), part)) for e in (change.old, change.new)
+            )
+            # New settings matter only if they leave something out, which each tsconfig does.
+            if old != new and (old or (tool != "tsconfig" and _LEAVES_OUT.search(new))):
+                return tool
     return ""
 
 
-def _uses(call: _Call, key: str) -> bool:
-    """Whether the call runs this tool, or a recipe or script whose name suggests that it does."""
-    if call.program == key or (call.program, key) == ("tox", "pytest"):
-        return True
-    if call.program in (*_RECIPE_FILES, *_PACKAGE_MANAGERS):
-        goal = " ".join(call.arguments)
-    else:
-        goal = call.script if call.script.endswith(".sh") else ""
-    is_python = _TOOLS[key].shared_files == _PYTHON_FILES
-    if is_python and call.program in _PACKAGE_MANAGERS:
+def _uses(call: _Call, tool: str, folder: str) -> bool:
+    """Whether the call runs this tool in, above or below the folder."""
+    inner, outer = sorted((f"{folder}/".lstrip("/"), f"{call.folder}/".lstrip("/")), reverse=True)
+    if not inner.startswith(outer) or _ONLY_NAMES_TOOLS.search(call.line):
         return False
-    return bool(re.search(rf"{_TOOLS[key].goals}|\b(?:{key}|check|ci|verify)\b", goal))
+    names = rf"(?:^\S*/|(?<!\S))(?:{tool}|{_ALSO_RUN_BY.get(tool, tool)})(?![^\s@])"
+    return bool(re.search(names, call.line))
 
 
 def _settings(name: str, text: str, key: str) -> str:
@@ -201,7 +248,7 @@ def _settings(name: str, text: str, key: str) -> str:
         for step in ["tool"] * (name == "pyproject.toml") + [key] * bool(key):
             data = _table(data, "eslintConfig" if step == "eslint" else step)
         return json.dumps(data, sort_keys=True, default=str) if data else ""
-    elif key == "vitest":
+    elif name.startswith("vite."):
         text = "".join(e[0] for e in re.finditer(r"(?ms)^( *+)test: \{(?:[^\n]*\}|.*?^\1\})", text))
     elif key:
         text = "".join(re.findall(rf"(?m)^\[(?:tool:)?{key}\b.*(?:\n(?!\[).*)*", text))
