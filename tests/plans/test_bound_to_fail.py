@@ -116,14 +116,14 @@ def test_such_text_that_arrives_during_a_run_stops_only_its_task(box, edited, st
         ({"touches": "`a.txt, b.txt`"}, "write [a.txt, b.txt]"),
     ],
 )
-def test_other_tasks_that_must_fail_are_refused_unless_they_are_done(box, fields, said):
+def test_other_tasks_that_must_fail_get_a_warning_unless_they_are_done(box, fields, said):
     box.plan(task("T1", **fields))
-    assert said in box.run(expect=2).stderr
+    assert said in box.planwave("check", "plan.md").output
     box.plan(task("T1", status="Completed", **fields))
-    box.planwave("check", "plan.md")
+    assert said not in box.planwave("check", "plan.md").output
 
 
-def test_a_command_that_only_looks_unfinished_is_neither_refused_nor_run(box):
+def test_a_command_that_only_looks_unfinished_is_neither_doubted_nor_run(box):
     box.plan(task("T1", check_command='''touch "it's ("'''))
-    box.planwave("check", "plan.md")
+    assert "warning" not in box.planwave("check", "plan.md").output
     assert not box.exists("it's (")

@@ -147,8 +147,13 @@ class Executor:
         return trials + [gate] * (finished and self.trials.gate_is_green)
 
     def _review(self, spec: AttemptSpec, attempt: Attempt, work: AttemptResult) -> None:
-        is_due = (needs_review(spec) or work.needless) and not work.reviewed
-        if is_due and (reviewer := self._agents.reviewer()):
+        """Look for weakened checks, and have the reviewer judge the work if it is to."""
+        project, judges = (
+            self._services.project,
+            [*spec.checks.commands, self._services.settings.verify],
+        )
+        work.weakened = weakened_checks(work.changes, judges, project.objects.read, project.root)
+        if (needs_review(spec) or work.needless) and (reviewer := self._agents.reviewer()):
             stage(commands := self._commands(spec, attempt), work)
             review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
 
@@ -177,8 +182,6 @@ class Executor:
             if gone := [change.path for change in work.changes if now[change.path] != change.new]:
                 raise ConflictError(gone)
         self._run_checks(spec, attempt)
-        judges = [*spec.checks.commands, services.settings.verify]
-        work.weakened = weakened_checks(work.changes, judges, services.project.objects.read)
         if not work.reviewed:
             self._review(spec, attempt, work)
             if work.reviewed:

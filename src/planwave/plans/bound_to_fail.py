@@ -1,4 +1,4 @@
-"""Finds what makes a task fail whatever its agent does, so that no session is paid for it."""
+"""Finds what makes a task fail whatever its agent does, before a session is paid for it."""
 
 import os
 import re
@@ -21,6 +21,8 @@ class Flaw(NamedTuple):
     cause: str
     """Words to follow the task's name."""
     fix: str
+    warning: bool = False
+    """Whether a run can start all the same, and do the other tasks."""
 
 
 def _text_flaw(field: str, text: str) -> Flaw | None:
@@ -51,7 +53,7 @@ def command_flaws(task: Task, *, syntax: bool = True) -> list[Flaw]:
     for field, command in commands:
         if _looks_unfinished(command) and (said := _syntax_error(command)):
             cause = f"has a command that the shell cannot read, `{one_line(command, 60)}` ({said})"
-            flaws.append(Flaw(field, cause, f"correct it in `{field}`"))
+            flaws.append(Flaw(field, cause, f"correct it in `{field}`", warning=True))
     return flaws
 
 
@@ -59,7 +61,7 @@ def touches_flaws(touches: tuple[str, ...], root: Path, plan: str) -> Iterator[F
     """`plan` is the path of the plan, relative to the root."""
     if touches and all(os.path.normpath(entry) == plan for entry in touches):
         cause = "touches only the plan, and a task's edits of the plan never land"
-        yield Flaw("touches", cause, "name its files, or declare `touches: []`")
+        yield Flaw("touches", cause, "name its files, or declare `touches: []`", warning=True)
     for entry in touches:
         if "," in entry or ";" in entry:
             from planwave.plans.path_lists import paths_meant
@@ -67,7 +69,7 @@ def touches_flaws(touches: tuple[str, ...], root: Path, plan: str) -> Iterator[F
             if entry not in (paths := paths_meant(entry, root)) and paths:
                 cause = f'touches "{one_line(entry, 100)}", which is read as it stands'
                 fix = f"write [{listed(paths, 5)}], or `?` for a comma that is part of a name"
-                yield Flaw("touches", cause, fix)
+                yield Flaw("touches", cause, fix, warning=True)
 
 
 def _commands(task: Task) -> Iterator[tuple[str, str]]:

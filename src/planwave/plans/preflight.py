@@ -80,8 +80,10 @@ def _bound_to_fail(result: Preflight, task: Task, scope: Scope, own_path: str) -
         flaws += touches_flaws(footprint.paths, scope.root, own_path)
     name = one_line(str(task.id), 60) if flaws else ""
     return [
-        Problem(Kind.FIELD, result.plan.place(task.id, key), f"{name} {cause}", fix, task=task.id)
-        for key, cause, fix in flaws
+        Problem(
+            Kind.FIELD, result.plan.place(task.id, key), f"{name} {cause}", fix, warning, task.id
+        )
+        for key, cause, fix, warning in flaws
     ]
 
 
