@@ -224,14 +224,14 @@ class TestAccept:
         assert (box.read("t1.txt"), kinds(box)) == ("T1\n", {})
 
 
-def test_accept_checks_and_commits_as_the_latest_run_did(box):
+def test_accept_checks_as_the_latest_run_did(box):
     box.plan(task("T1"))
     box.commit()
     box.run("--verify", "[ ! -e t1.txt ] || [ -e $SIDE/mended ]", "--commit", expect=1)
     assert "--verify" in box.planwave("accept", "plan.md", "T1", expect=1).stdout
     box.signal("mended")
     box.planwave("accept", "plan.md", "T1")
-    assert box.git("log", "-1", "--format=%s") == "T1: Do T1\n"
+    assert box.exists("t1.txt") and box.git("log", "-1", "--format=%s") == "work\n"
 
 
 def test_a_retry_waits_when_its_dependency_has_gone_meanwhile(box):

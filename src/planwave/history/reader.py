@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 from planwave.agents.selection import AgentSelection
 from planwave.core.status import Standing, standings
@@ -154,11 +153,3 @@ def choose_attempt(task_id: TaskId, attempts: list[Attempt], number: int | None)
         numbers = listed(sorted({each.number for each in attempts}))
         raise PlanwaveError(f"{task_id} has no attempt {number}; choose from {numbers}")
     return matching[-1]
-
-
-def latest_options(root: Path, plan_path: str) -> dict[str, Any]:
-    """Return the flags with which the plan's latest run checked and landed work."""
-    with existing_journal(Layout(root, open_store(plan_path).path)) as journal:
-        runs = journal.runs() if journal else []
-        events = journal.events(runs[-1].id) if journal and runs else []
-    return dict(events[0].details.get("options", {})) if events else {}

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from planwave.attempt.executor import Executor
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptSpec
-from planwave.attempt.workdir import declared
 from planwave.core.log_entries import LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import (
@@ -39,6 +38,7 @@ from planwave.plans.checks import Checks, Validation
 from planwave.plans.preflight import Preflight
 from planwave.run.accepting import Acceptance
 from planwave.run.leftovers import end_gate_processes
+from planwave.run.opening import watch_touches
 from planwave.run.phases import session_before
 from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
@@ -92,8 +92,7 @@ class Loop:
     def _take(self, checked: Preflight) -> None:
         """Write specs from this plan from now on."""
         self._checked = checked
-        bound = (each.paths for each in checked.footprints.values() if not each.inferred)
-        self._services.project.touches = declared([path for paths in bound for path in paths])
+        watch_touches(self._services.project, checked)
 
     def _next_event(self) -> Event:
         if (wait := self._wake_at - time.monotonic()) <= 0:

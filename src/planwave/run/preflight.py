@@ -18,6 +18,7 @@ from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, ProblemError, errors
 from planwave.graph.selection import Choices, Selection
 from planwave.graph.task import TaskId
+from planwave.history.options import LASTING, latest_options
 from planwave.history.questions import open_questions
 from planwave.plans.autolab import Autolab, read_autolab, required_summary_keys
 from planwave.plans.base import Plan, Store
@@ -35,15 +36,6 @@ from planwave.workspace.pool import cache_folder
 from planwave.workspace.repository import Repository
 
 T = TypeVar("T")
-LASTING_OPTIONS = (
-    "setup",
-    "verify",
-    "commit",
-    "in_place",
-    "timeout",
-    "skip_manual",
-    "with_optional",
-)
 
 
 class Readiness(Struct):
@@ -148,7 +140,7 @@ def assess(
         scope,
         keys,
     )
-    ready.options = {key: flags[key] for key in LASTING_OPTIONS if flags.get(key) is not None}
+    ready.options = {key: flags[key] for key in LASTING if flags.get(key) is not None}
     ready.repository = tried(lambda: Repository.open(root))
     if (read := tried(store.read)) is not None:
         ready.layout = replace(ready.layout, record=read.record)
@@ -161,6 +153,15 @@ def assess(
 
         ready.problems += remote_problems(settings, ready.repository, connect=to_run)
     return ready
+
+
+def assess_after_run(
+    root: Path, plan: str, ids: Sequence[TaskId], flags: Mapping[str, Any], *, to_run: bool = False
+) -> Readiness:
+    """Do as `assess` does, with the latest run's options wherever `flags` gives none."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    earlier = latest_options(Layout(root, open_store(plan).path))
+    return assess(root, plan, ids, earlier | given, to_run=to_run)
 
 
 def _write_problems(ready: Readiness, *, to_run: bool) -> list[Problem]:

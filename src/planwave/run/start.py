@@ -1,25 +1,19 @@
 """A run from its lock to its summary: builds the parts, starts the loop, and handles signals."""
 
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from types import FrameType
 
 from msgspec.structs import replace
 
 from planwave.attempt.committing import Committer
 from planwave.attempt.executor import Executor
-from planwave.attempt.judge import Judge
 from planwave.attempt.services import RunLog, Services
 from planwave.attempt.trials import Trials
 from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import RateLimited, StopAsked
-from planwave.core.rate_limits import RateLimits
 from planwave.core.status import standings
 from planwave.core.tally import Tally
 from planwave.core.task_run import Policy
@@ -29,20 +23,18 @@ from planwave.graph.text import counted, listed
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
 from planwave.history.needs import Need, needs_you
+from planwave.history.options import save_options
 from planwave.run.accepting import Acceptance, kept_work, offer
 from planwave.run.ending import Ending, conclude, warn_of_clash
 from planwave.run.leftovers import find_leftovers
 from planwave.run.loop import Inbox, Loop
+from planwave.run.opening import opened
 from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
 from planwave.run.summary import summary_path
 from planwave.system import disk
-from planwave.system.processes import Stop, new_tag
-from planwave.system.state_folder import Layout
-from planwave.workspace.environment import Environment
-from planwave.workspace.files import remove_tree
+from planwave.system.processes import new_tag
 from planwave.workspace.pool import Pool, cache_folder
-from planwave.workspace.project import Project
 from planwave.workspace.target import Target
 
 
@@ -51,8 +43,7 @@ def run_plan(
 ) -> Ending:
     """Run a plan that passed preflight. PlanwaveError means that nothing was started."""
     assert ready.repository is not None and ready.checked is not None
-    layout = ready.layout = replace(ready.layout, printing=True)
-    settings, stop, inbox, tally = ready.settings, Stop(), Inbox(), Tally()
+    settings, inbox, tally = ready.settings, Inbox(), Tally()
     notifier = None
 
     def on_entry(entry: LogEntry) -> None:
@@ -70,22 +61,16 @@ def run_plan(
         return needs_you(layout, selection, standings(selection, tally, live=True), plan.doubts)
 
     with ExitStack() as stack:
-        stack.enter_context(_stopping_on_signals(stop, inbox))
+        journal, target, doubts, services = stack.enter_context(
+            opened(ready, on_entry, lambda at_once: inbox.put(StopAsked(at_once)))
+        )
+        layout, stop = services.layout, services.stop
         with disk.writing(layout.state):
-            layout.create_state()
-            stack.enter_context(layout.run_lock())
-            journal = stack.enter_context(closing(Journal(layout.journal, layout.plan_file)))
-            stack.callback(_drop_snapshots, layout, journal)
-            project = Project(ready.repository, layout.state, layout.scratch, layout.snapshots)
-            project.objects.always_allow = settings.always_allow
-            project.objects.admits = ready.scope.admits
-            others = partial(_other_runs, journal, layout, time.time())
-            target = Target(project, layout, journal.confirm_landing, others)
-            doubts = Doubts(layout, journal, project)
             plan = PlanSync(ready, target, doubts)
-            services = _services(ready, target, stop, RunLog(on_entry), plan)
+            services = replace(services, reported_in_plan=plan.report, end_claims=plan.end_claims)
             kept = accepting and kept_work(ready, accepting, journal, target, doubts)
             run = journal.begin_run()
+            save_options(layout, ready.options)
         policy = _policy(ready, run, target, accepting)
         executor = _executor(stack, ready, services, target, journal, doubts, run)
         if settings.notify and not accepting:
@@ -139,33 +124,6 @@ def _executor(
     return Executor(services, target, ready.agents, save, workdirs, trials, committer, workers)
 
 
-def _drop_snapshots(layout: Layout, journal: Journal) -> None:
-    """Delete the run's own objects, unless the next run needs them for an unfinished attempt."""
-    with suppress(PlanwaveError, OSError):
-        if not journal.attempts(states=[AttemptState.RUNNING]):
-            remove_tree(layout.snapshots)
-
-
-def _services(
-    ready: Readiness, target: Target, stop: Stop, log: RunLog, plan: PlanSync
-) -> Services:
-    layout, settings = ready.layout, ready.settings
-    return Services(
-        settings,
-        layout,
-        stop,
-        target.project,
-        Environment(layout.root, in_place=ready.in_place, tools=layout.scratch / "bin"),
-        Judge(layout, ready.scope, settings.always_allow),
-        RateLimits(settings.max_wait),
-        {"PLANWAVE_ROOT": str(layout.root), "PLANWAVE_PLAN": str(layout.plan)},
-        log,
-        target.snapshot,
-        plan.report,
-        plan.end_claims,
-    )
-
-
 def _policy(ready: Readiness, run: int, target: Target, accepting: Acceptance | None) -> Policy:
     settings = ready.settings
     return Policy(
@@ -190,17 +148,6 @@ def _open_jobs(journal: Journal) -> list[str]:
     return [each.job for each in journal.attempts(states=[AttemptState.RUNNING])]
 
 
-def _other_runs(journal: Journal, own: Layout, since: float) -> list[Layout]:
-    """Return the other plans that are running in this project, or have been since that time."""
-    others = {}
-    for run in journal.runs(of_all_plans=True):
-        if run.ended is None or run.ended > since:
-            layout = Layout(own.root, (own.root / run.plan).resolve())
-            if layout.plan != own.plan and (run.ended or layout.running_pid()):
-                others[layout.plan] = layout
-    return list(others.values())
-
-
 def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | None) -> None:
     """Log the start of the run, with all that the user should know before it gets going."""
     settings = ready.settings
@@ -221,7 +168,6 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
         "jobs": ready.slots,
         "schedule": settings.schedule.value,
         "in_place": ready.in_place,
-        "options": ready.options,
         **ready.checked.choices._asdict(),
     }
     message += f", up to {ready.slots} at a time"
@@ -249,26 +195,3 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
             log.warn(f"--budget-usd cannot count what reports no cost: {listed(silent)}")
     if why := summary_path(ready)[1]:
         log.note(why)
-
-
-@contextmanager
-def _stopping_on_signals(stop: Stop, inbox: Inbox) -> Iterator[None]:
-    def handle(number: int, _: FrameType | None) -> None:
-        # A closing terminal may send its hangup twice, and that is no impatience. The machine is
-        # told first, or it would start a stopped step's task again.
-        at_once = stop.requested and number != signal.SIGHUP
-        inbox.put(StopAsked(at_once))
-        stop.request()
-        if at_once and stop.may_interrupt:
-            raise KeyboardInterrupt
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
-        numbers.append(signal.SIGHUP)
-    in_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handle) for number in numbers if in_main}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -5,9 +5,9 @@ import click
 from msgspec.structs import replace
 
 from planwave.history.needs import FAILED
-from planwave.history.reader import latest_options, task_in
+from planwave.history.reader import task_in
 from planwave.run.accepting import Acceptance, NothingToLandError
-from planwave.run.preflight import assess
+from planwave.run.preflight import assess_after_run
 from planwave.run.start import run_plan
 from planwave.system.places import project_root
 from planwave.ui.managers import refuse_inside_attempt, user_manager
@@ -32,7 +32,7 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
 
     The work is that of a failed attempt, or a landed change that has gone from your tree. It
     lands once its checks and the gate pass. With nothing to land, your word completes the task.
-    Options that you leave out are those of the plan's latest run.
+    Without --setup or --verify, those of the plan's latest run apply.
 
     \b
     Example:
@@ -47,8 +47,7 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
         "dry_run": False,
         "infer_touches": True,
     }
-    given = {key: value for key, value in flags.items() if value is not None}
-    ready = assess(root, plan, (), latest_options(root, plan) | given | unused, to_run=False)
+    ready = assess_after_run(root, plan, (), flags | unused)
     refusal = "an agent cannot accept work; say in your log what should be accepted"
     refuse_inside_attempt(ready.layout.plan, refusal)
     if not (ready.ok and ready.checked):
