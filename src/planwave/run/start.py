@@ -70,7 +70,8 @@ def run_plan(
             services = replace(services, reported_in_plan=plan.report, end_claims=plan.end_claims)
             kept = accepting and kept_work(ready, accepting, journal, target, doubts)
             run = journal.begin_run()
-            save_options(layout, ready.options)
+            if not accepting:
+                save_options(layout, ready.options)
         policy = _policy(ready, run, target, accepting)
         executor = _executor(stack, ready, services, target, journal, doubts, run)
         if settings.notify and not accepting:
