@@ -111,7 +111,7 @@ def test_a_refusal_is_a_tool_error_that_says_how_to_correct_the_call(box):
             assert "no argument surprise" in mcp.refusal(name, surprise=None)
             assert tool.input_schema["additionalProperties"] is False
             assert tool.annotations.read_only_hint == name.endswith(
-                ("get", "list", "ready", "check", "status")
+                ("get", "list", "ready", "check", "status", "diff", "report")
             )
     assert box.tree(records=True) == before
 
@@ -160,3 +160,22 @@ def test_a_question_reaches_the_model_and_its_answer_the_agent(box):
         mcp.text("plan_run")
         assert "1 of 1 task complete" in mcp.text("plan_status", wait_seconds=600)
     assert "Spaces." in box.prompt("T1")
+
+
+def test_the_tools_for_after_a_run(box):
+    box.plan(task("T1"))
+    box.write("planwave.toml", f"agent_command = '{box.agent[1]}'\nreview_command = 'echo No.'\n")
+    box.commit()
+    box.run("--review-command", "")
+    with connected(box, "--plan", "plan.md") as mcp:
+        assert "+T1" in mcp.text("plan_diff") and "+T1" in mcp.text("plan_diff", task_id="T1")
+        assert "name the tasks" in mcp.refusal("plan_undo")
+        mcp.text("plan_undo", ids=["T1"], no_check=False)
+        assert not box.exists("t1.txt")
+        mcp.text("plan_accept", task_id="T1")
+        assert "1 finding" in mcp.text("plan_review") and "No." in mcp.text("plan_report")
+        box.write("planwave.toml", f"agent_command = '{box.agent[1]}'\n")
+        mcp.text("plan_redo", task_id="T1", message="--background")
+        assert "1 of 1 task complete" in mcp.text("plan_status", wait_seconds=600)
+        mcp.text("plan_commit")
+    assert "--background" in box.prompt("T1") and box.git("show", "HEAD:t1.txt") == "T1\nT1\n"

@@ -11,6 +11,10 @@ _LOOK = "`git status` and `git diff` show them"
 _CUT_SHORT = (Fault.INTERRUPTED, Fault.OUTAGE, Fault.EDITED)
 _ASKED = (Fault.QUESTION, Fault.NOTHING_TO_DO)
 
+_FEEDBACK = """\
+This task has been worked on before, and the project may hold that work. The user wants it changed,
+as follows, with the latest words last. These go before the task's own text."""
+
 INTERRUPTED = f"""
 ## You were interrupted
 
@@ -38,7 +42,10 @@ def history(
     sections["The user's answers"] = "\n\n".join(
         f"The question was:\n\n{fenced(question)}\n\nThe user answered:\n\n{fenced(answer)}"
         for question, answer in answers[-_MAX_ANSWERS:]
+        if question
     )
+    if feedback := [fenced(text) for question, text in answers[-_MAX_ANSWERS:] if not question]:
+        sections["The user's feedback"] = "\n\n".join([_FEEDBACK, *feedback])
     return {title: text for title, text in sections.items() if text}
 
 

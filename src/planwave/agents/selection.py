@@ -102,6 +102,11 @@ class AgentSelection:
                 )
         return problems
 
+    def require(self, task: Task) -> None:
+        """Raise PlanwaveError unless the task's agent can start."""
+        name = self.agent_name(task)
+        self._prepare(name, self._models(name, [task]))
+
     def _models(self, name: str, tasks: list[Task]) -> set[str]:
         models = {self.model(task, retry=retry) for task in tasks for retry in (False, True)}
         return models | ({self.review_model()} if name == self._settings.review else set())

@@ -33,11 +33,8 @@ def review(commands: Commands, spec: AttemptSpec, reviewer: Doer, work: AttemptR
     diff = patch_text(commands.services.project.objects, work.changes, _MAX_DIFF)
     task = (spec.overview, spec.section, spec.task.validation)
     asked = review_prompt(*task, work.log, diff, work.weakened)
-    answer = _answer(commands, reviewer, asked, work)
-    (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
-    # A command that only echoes the prompt has not answered.
-    said = "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer
-    if (verdict := read_verdict(said)) != "pass":
+    answer = ask_reviewer(commands, reviewer, asked, work)
+    if (verdict := read_verdict(answer)) != "pass":
         outcome = "failed it" if verdict == "fail" else "gave no verdict that can be read"
         reason = f"the reviewer {outcome}: {one_line(answer, 300) or 'it said nothing'}"
         output = excerpt_of(commands.folder / "review.md")
@@ -45,8 +42,8 @@ def review(commands: Commands, spec: AttemptSpec, reviewer: Doer, work: AttemptR
     work.reviewed = True
 
 
-def _answer(commands: Commands, reviewer: Doer, asked: str, work: AttemptResult) -> str:
-    """Return the reviewer's words. If it breaks off twice, the work is kept for the next run."""
+def ask_reviewer(commands: Commands, reviewer: Doer, asked: str, work: AttemptResult) -> str:
+    """Return the reviewer's words. If it breaks off twice, raise HeldError."""
     for tries_left in (1, 0):
         run = AgentRun(commands, "review", work, reviewer)
         try:
@@ -61,7 +58,10 @@ def _answer(commands: Commands, reviewer: Doer, asked: str, work: AttemptResult)
                 raise HeldError(f"{error}; mend that") from None
             commands.tell(EntryKind.NOTE, f"{error}; trying it once more")
             commands.services.stop.sleep(min(_PAUSE_SECONDS, commands.services.settings.max_wait))
-    return run.result.summary
+    answer = run.result.summary
+    (commands.folder / "review.md").write_text(answer, encoding="utf-8", errors="replace")
+    # A command that only echoes the prompt has not answered.
+    return "" if answer.rstrip().endswith(asked.rstrip()[-200:]) else answer
 
 
 def read_verdict(answer: str) -> str:

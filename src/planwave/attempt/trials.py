@@ -1,7 +1,8 @@
-"""Runs the gate, or a completed task's checks, on the user's tree as it stands."""
+"""Runs commands for no attempt: the gate, or completed tasks' checks, on the user's tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from planwave.attempt.checking import stage, try_gate
 from planwave.attempt.commands import Commands
@@ -10,12 +11,13 @@ from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdirs import Workdirs
 from planwave.core.messages import CheckTree, StepEnded, VerifyTree
 from planwave.core.states import STOPPED, Outcome, Result
-from planwave.core.values import AttemptResult, folder_name
+from planwave.core.values import AttemptResult, Change, folder_name
 from planwave.graph.errors import HeldError, PlanwaveError
 from planwave.graph.selection import Footprint
-from planwave.graph.task import TaskId
+from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.plans.checks import checks_of
+from planwave.system import disk
 from planwave.system.processes import StoppedError, new_tag
 
 
@@ -24,12 +26,12 @@ class Trials:
         self,
         services: Services,
         workdirs: Workdirs,
-        run: int,
-        note_checks: Callable[[TaskId, str], None],
+        folder: Path,
+        note_checks: Callable[[TaskId, str], None] = lambda *_: None,
     ) -> None:
-        """`note_checks` stores why a task's checks failed, or "" if they passed."""
+        """Logs go into `folder`. `note_checks` stores why a task's checks failed, if they did."""
         self._services, self._workdirs = services, workdirs
-        self._folder = services.layout.run_folder(run)
+        self._folder = folder
         self._note_checks = note_checks
         self.rewritten_by_gate: set[str] = set()
         """The files that `--verify` rewrites without any task's work."""
@@ -37,7 +39,9 @@ class Trials:
         """Whether `--verify` passed when it last ran on work that no task is to blame for."""
 
     def verify_tree(self, command: VerifyTree) -> StepEnded:
-        outcome = self._try(command.moment, lambda each: try_gate(each, self.rewritten_by_gate))
+        outcome = self.in_workdir(
+            command.moment, lambda each: try_gate(each, self.rewritten_by_gate)
+        )
         self.gate_is_green = outcome.result is Result.PASSED
         if paths := sorted(self.rewritten_by_gate):
             said = "which lands only where a task has changed the same file"
@@ -53,7 +57,7 @@ class Trials:
             for each in checks_of(task).commands:
                 commands.command("check", each)
 
-        outcome = self._try(f"task-{folder_name(task.id)}", check, task.timeout)
+        outcome = self.in_workdir(f"task-{folder_name(task.id)}", check, task.timeout)
         if outcome.result in (Result.PASSED, Result.FAILED):
             try:
                 self._note_checks(task.id, outcome.reason)
@@ -61,7 +65,40 @@ class Trials:
                 self._services.log.warn(str(error))
         return StepEnded(command.ticket, outcome)
 
-    def _try(
+    def failing(
+        self, name: str, changes: Sequence[Change], tasks: Sequence[Task], *, gate: bool
+    ) -> dict[TaskId | None, str]:
+        """Return why each task's checks, or the gate as None, fail with these changes made."""
+        failures: dict[TaskId | None, str] = {}
+        results: dict[tuple[str, ...], str] = {}
+
+        def failure(commands: Commands, phase: str, lines: Sequence[str]) -> str:
+            try:
+                for each in lines:
+                    commands.command(phase, each)
+            except AttemptError as error:
+                return f"{error} (see {disk.shown(commands.folder / error.outcome.log)})"
+            return ""
+
+        def check(commands: Commands) -> None:
+            stage(commands, AttemptResult(list(changes)))
+            for task in tasks:
+                commands.variables["PLANWAVE_TASK_ID"] = str(task.id)
+                lines = checks_of(task).commands
+                key = (*lines, str(task.id) * any("PLANWAVE_TASK" in each for each in lines))
+                failures[task.id] = results[key] = (
+                    results[key] if key in results else failure(commands, "check", lines)
+                )
+            commands.variables.pop("PLANWAVE_TASK_ID", None)
+            failures[None] = failure(commands, "verify", [self._services.settings.verify] * gate)
+
+        outcome = self.in_workdir(name, check)
+        self._services.stop.check()
+        if outcome.result is not Result.PASSED:
+            raise PlanwaveError(f"the checks cannot be run: {outcome.reason}")
+        return {key: reason for key, reason in failures.items() if reason}
+
+    def in_workdir(
         self, name: str, run: Callable[[Commands], None], timeout: float | None = None
     ) -> Outcome:
         """Run commands in a workdir. `mendable` means that they failed, and not the setup."""

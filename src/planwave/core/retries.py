@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.core.states import Outcome, Result
-from planwave.core.values import LANDED, Attempt, AttemptState, Fault, Retry, fingerprint
+from planwave.core.values import ONCE_LANDED, Attempt, AttemptState, Fault, Retry, fingerprint
 from planwave.graph.scheduler import Claim
 from planwave.graph.task import Task
 
@@ -87,7 +87,7 @@ def closed(attempt: Attempt, outcome: Outcome, now: float) -> Attempt:
 def handed_on(last: Attempt, task: Task, *, keeps_work: bool, same_run: bool) -> Retry:
     """Return what a task's next attempt takes over from its last."""
     related, work = last.is_about(task), last.work
-    if last.state in LANDED or not (related or same_run):
+    if last.state in ONCE_LANDED or not (related or same_run):
         return Retry()
     if not work.started and (last.retry.fault or not work.changes):
         return last.retry if related else Retry()  # it never got going

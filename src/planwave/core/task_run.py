@@ -9,7 +9,7 @@ from planwave.core.recovery import Leftover
 from planwave.core.retries import Retries, handed_on
 from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.values import (
-    LANDED,
+    ONCE_LANDED,
     Attempt,
     AttemptResult,
     Change,
@@ -24,6 +24,8 @@ from planwave.graph.scheduler import Schedule
 from planwave.graph.selection import Footprint
 from planwave.graph.task import Task, TaskId
 from planwave.graph.touches import covers
+
+WORK_IS_KEPT = "its work is kept, but has not landed"
 
 
 class Policy(Struct, frozen=True):
@@ -82,7 +84,7 @@ class TaskRun(Struct):
     def held(self) -> str:
         """Why its work, which is kept, could not land; or ""."""
         red = "; it fails without this task too, so mend that" * (self.ending.result is Result.RED)
-        told = f"its work is kept, but has not landed: {self.ending.reason}{red}, and run again"
+        told = f"{WORK_IS_KEPT}: {self.ending.reason}{red}, and run again"
         return told if self.state is TaskState.KEPT else ""
 
     def move(self, state: TaskState) -> None:
@@ -145,7 +147,7 @@ class TaskRun(Struct):
         last = left.attempt
         keeps = last.work.keepable if who.keeps_work is None else who.keeps_work
         retry = handed_on(last, task, keeps_work=keeps, same_run=bool(self.ended))
-        if in_place and last.state not in LANDED:
+        if in_place and last.state not in ONCE_LANDED:
             # Between runs, what lies outside its paths may have become the user's own.
             any_path = self.ended or footprint.inferred
             own = (c for c in last.work.changes if any_path or covers(footprint.paths, c.path))

@@ -142,9 +142,13 @@ class AttemptState(StrEnum):
     CONFLICTED = "conflicted"
     ABANDONED = "abandoned"
     """It ended through no fault of its own: an interrupt, a refused login, a removed task."""
+    UNDOING = "undoing"
+    """`undo` has taken it out of the tree, and the plan does not say so yet."""
+    UNDONE = "undone"
 
 
-LANDED = (AttemptState.LANDED, AttemptState.COMPLETED)
+LANDED = (AttemptState.LANDED, AttemptState.COMPLETED, AttemptState.UNDOING)
+ONCE_LANDED = (*LANDED, AttemptState.UNDONE)
 OPEN = (AttemptState.RUNNING, AttemptState.WORKED, AttemptState.LANDED)
 """The states in which the next run takes an attempt up again."""
 
@@ -212,6 +216,13 @@ class Attempt(Struct):
     retry: Retry = Retry()
     on_fallback: bool = False
     """Whether it went straight to `--fallback-agent`."""
+    undo: str = ""
+    """The name of the landing that takes it out again. Only `state` says that it has."""
+    undone: float | None = None
+
+    @property
+    def landed_at(self) -> float:
+        return self.landed or self.ended or self.started
 
     def is_about(self, task: Task) -> bool:
         """Whether it was at this task, edited or not, and not at an older one with the same ID."""

@@ -88,6 +88,18 @@ class Graph:
             and not self.unfinished(task.depends_on)
         ]
 
+    def completed_dependents(self, ids: Iterable[TaskId]) -> list[TaskId]:
+        """Return the other completed tasks that build on these, however indirectly."""
+        dependents: dict[TaskId, list[TaskId]] = {}
+        for task in self:
+            for blocker in task.depends_on:
+                dependents.setdefault(blocker, []).append(task.id)
+        stack, found = [*(own := {*ids})], set[TaskId]()
+        while stack:
+            found.update(more := dependents.pop(stack.pop(), ()))
+            stack += more
+        return [task.id for task in self if task.done and task.id in found and task.id not in own]
+
     def with_dependencies(self, ids: Iterable[TaskId]) -> list[TaskId]:
         """Return these tasks and all that they wait for, however indirectly, in plan order."""
         found: set[TaskId] = set()

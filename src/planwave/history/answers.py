@@ -1,14 +1,18 @@
-"""Stores the user's answers to agents' questions, word for word."""
+"""Stores the user's answers to agents' questions, and their feedback, word for word."""
 
 from contextlib import suppress
 
 from msgspec import Struct
 
-from planwave.core.values import Attempt, identity
+from planwave.core.values import identity
+from planwave.graph.errors import RefusedError
 from planwave.graph.task import Task, TaskId
+from planwave.graph.text import printable
 from planwave.system import disk
 from planwave.system.encoding import decode, encode
 from planwave.system.state_folder import Layout
+
+MAX_ANSWER = 20_000
 
 
 class Answer(Struct, frozen=True):
@@ -16,9 +20,20 @@ class Answer(Struct, frozen=True):
     about: tuple[str, ...]
     """As in `Attempt`."""
     folder: str
-    """That of the attempt which asked."""
+    """That of the attempt which asked, or whose work the feedback is about."""
     question: str
+    """Empty for feedback."""
     text: str
+
+
+def as_given(text: str, what: str) -> str:
+    """Return the user's words, or refuse them if they are empty or too long."""
+    if not (text := printable(text).strip()):
+        raise RefusedError(f"the {what} is empty; say what the agent should do")
+    if len(text) > MAX_ANSWER:
+        fix = "put the rest into a file of the project, and name that"
+        raise RefusedError(f"the {what} is over the limit of {MAX_ANSWER:,} characters; {fix}")
+    return text
 
 
 class Answers:
@@ -35,8 +50,8 @@ class Answers:
         own = (each for each in self.read() if each.task == task.id)
         return [each for each in own if {*each.about} & {*identity(task)}]
 
-    def add(self, task: Task, asked: Attempt, text: str) -> None:
-        answer = Answer(task.id, identity(task), asked.folder, asked.question, text)
+    def add(self, task: Task, folder: str, question: str, text: str) -> None:
+        answer = Answer(task.id, identity(task), folder, question, text)
         with disk.writing(self._file):
             self._file.parent.mkdir(exist_ok=True)
         with disk.locked(self._file.parent):

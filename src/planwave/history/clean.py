@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from planwave.core.values import LANDED, OPEN, Attempt, AttemptState
+from planwave.core.values import ONCE_LANDED, OPEN, Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import counted, listed
 from planwave.history.journal import Journal, Run
@@ -96,7 +96,12 @@ class Cleaner:
                 if workspaces.exists():
                     self._tell(Verdict(f"the workspaces of {name}", kept_because=_NEEDED))
             elif workspaces.exists():
-                own = [workspaces, layout.scratch, layout.snapshots]
+                own = [
+                    workspaces,
+                    layout.scratch,
+                    layout.snapshots,
+                    layout.state / "logs" / layout.key,
+                ]
                 self._remove(f"the workspaces of {name}: {workspaces}", own)
             forgotten = self._to_forget(attempts, kept)
             self._gone_attempts.update(each.id for each in forgotten)
@@ -116,10 +121,12 @@ class Cleaner:
     def _to_forget(self, attempts: list[Attempt], kept: Container[int]) -> list[Attempt]:
         """Return the attempts whose records go, oldest first.
 
-        Unless all goes, those that landed stay, since they tell whether their work is still there.
+        Unless all goes, those that landed stay, for `undo`, `accept` and the look for missing work.
         """
         stays = {
-            a.id for a in attempts if a.run in kept or (a.state in LANDED and not self._everything)
+            a.id
+            for a in attempts
+            if a.run in kept or (a.state in ONCE_LANDED and not self._everything)
         }
         # An older attempt must not pass for the task's last, once the real last is gone.
         last = {each.task: each.id for each in attempts}

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from planwave.system.encoding import decode, encode
 
 VERSION = 1
 """Kept in `PRAGMA user_version`. A change to the tables needs a migration from each release."""
+UNDO = "undo-"
+"""Starts the name of a landing that takes work out."""
 
 _TABLES = f"""
 BEGIN IMMEDIATE;
@@ -118,12 +120,25 @@ class Journal:
         self._write("DELETE FROM events WHERE run = ?", run)
         self._write("DELETE FROM runs WHERE id = ?", run)
 
-    def confirm_landing(self, attempt_id: str) -> None:
-        """Record that an attempt has landed. It may be another plan's, whose run was killed."""
-        statement = "UPDATE attempts SET state = ? WHERE id = ? AND state = ?"
-        self._write(
-            statement, AttemptState.LANDED.value, attempt_id, AttemptState.WORKED.value, flush=True
-        )
+    def confirm_landing(self, name: str) -> None:
+        """Record that an attempt, or an undo of several, has landed. It may be another plan's."""
+        key, before, after = "id", AttemptState.WORKED, AttemptState.LANDED
+        if name.startswith(UNDO):
+            key = "json_extract(record, '$.undo')"
+            before, after = AttemptState.COMPLETED, AttemptState.UNDOING
+        statement = f"UPDATE attempts SET state = ? WHERE {key} = ? AND state = ?"
+        self._write(statement, after.value, name, before.value, flush=True)
+
+    def save_all(self, attempts: Sequence[Attempt]) -> None:
+        """Update stored attempts, all or none, and flush them."""
+        rows = [(each.state.value, encode(each), each.id) for each in attempts]
+        try:
+            with self._lock, self._db:
+                self._db.execute("PRAGMA synchronous = FULL")
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.executemany("UPDATE attempts SET state = ?, record = ? WHERE id = ?", rows)
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
 
     def attempts(
         self,
@@ -147,7 +162,7 @@ class Journal:
 
     def landed_rows(self) -> set[int]:
         """Return the rows of every plan's attempts that have landed."""
-        statement = "SELECT id FROM attempts WHERE state IN (?, ?)"
+        statement = "SELECT id FROM attempts WHERE state IN (?, ?, ?)"
         return {row for (row,) in self._read(statement, *(each.value for each in LANDED))}
 
     def in_rows(self, rows: Collection[int]) -> list[tuple[Attempt, bool]]:

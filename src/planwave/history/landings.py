@@ -17,6 +17,7 @@ class Landings:
 
     def __init__(self, journal: Journal, project: Project) -> None:
         self._journal, self._project = journal, project
+        self.objects = project.objects
         self._start_over()
 
     def _start_over(self) -> None:

@@ -5,19 +5,22 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from planwave.core.status import Stage, Standing
+from planwave.core.task_run import WORK_IS_KEPT
 from planwave.core.values import Fault
 from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.history.doubts import Doubt, Kind
+from planwave.history.reviews import ReviewFinding, Reviews
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 
-FAILED, MANUAL, CLAIM = "failed", "manual", "claim"
+FAILED, MANUAL, CLAIM, KEPT, REVIEW = "failed", "manual", "claim", "kept_work", "review"
 QUESTION, NOTHING_TO_DO = Fault.QUESTION.value, Fault.NOTHING_TO_DO.value
 ANY_ANSWER = "YOUR ANSWER"
 _VERBS = {
     FAILED: "run",
+    KEPT: "accept",
     QUESTION: "answer",
     NOTHING_TO_DO: "accept",
     Kind.MISSING_WORK: "accept",
@@ -42,6 +45,16 @@ def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
     return Need(task_id, kind, message, shlex.join(["planwave", *words]))
 
 
+def review_need(layout: Layout, finding: ReviewFinding) -> Need:
+    plan, task = disk.shown(layout.plan), finding.task
+    words = (
+        ["review", plan, "--dismiss"]
+        if task is None
+        else ["redo", plan, str(task), "-m", finding.text]
+    )
+    return Need(task, REVIEW, finding.text, shlex.join(["planwave", *words]))
+
+
 def needs_you(
     layout: Layout, selection: Selection, standings: Iterable[Standing], doubts: Iterable[Doubt]
 ) -> list[Need]:
@@ -52,9 +65,12 @@ def needs_you(
             asking.append(need(layout, task.id, kind, reason))
         elif stage is Stage.FAILED:
             needs.append(need(layout, task.id, FAILED, reason))
+        elif stage is Stage.INTERRUPTED and reason.startswith(WORK_IS_KEPT):
+            needs.append(need(layout, task.id, KEPT, reason))
         elif stage is Stage.BLOCKED and task.claimant:
             needs.append(need(layout, task.id, CLAIM, f"{reason}, so no run starts it"))
         elif stage is Stage.BLOCKED and (needed := selection.person_for(task)) is not None:
             what = one_line(task.subject) if needed == task.id else "its manual steps"
             needs.append(need(layout, needed, MANUAL, what))
+    needs += [review_need(layout, e) for e in Reviews(layout).open_findings(selection.graph)]
     return list(dict.fromkeys(asking + needs))

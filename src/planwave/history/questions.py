@@ -10,13 +10,11 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.selection import Question
 from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.history.answers import Answers
+from planwave.history.answers import Answers, as_given
 from planwave.history.journal import Journal
 from planwave.plans.autolab import lintable, read_autolab
 from planwave.plans.base import Plan, Store
 from planwave.system.state_folder import Layout
-
-MAX_ANSWER = 20_000
 
 
 def wording_of(plan: Plan, task_id: TaskId) -> str:
@@ -46,11 +44,7 @@ def open_questions(
 
 def answer(layout: Layout, store: Store, task: Task, text: str) -> None:
     """Store an answer, and reopen its task, so that a run takes the task up again."""
-    if not (text := text.strip()):
-        raise RefusedError("the answer is empty; say what the agent should do")
-    if len(text) > MAX_ANSWER:
-        fix = "put the rest into a file of the project, and name that"
-        raise RefusedError(f"the answer is over the limit of {MAX_ANSWER:,} characters; {fix}")
+    text = as_given(text, "answer")
     asked = None
     if layout.journal.exists() and not task.done:
         with closing(Journal(layout.journal, layout.plan_file)) as journal:
@@ -68,7 +62,7 @@ def answer(layout: Layout, store: Store, task: Task, text: str) -> None:
         status = Status.PENDING if now and now.failed else None
         return Edit(changed={task.id: patch._replace(status=status)} if now else {})
 
-    Answers(layout).add(task, asked, text)
+    Answers(layout).add(task, asked.folder, asked.question, text)
     store.change(reopen)
 
 

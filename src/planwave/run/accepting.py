@@ -18,6 +18,7 @@ from planwave.core.values import (
 from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed
+from planwave.history.changes import composed, require_stored
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
 from planwave.plans.open import open_store
@@ -53,7 +54,11 @@ def kept_work(
     last = next((each for each in reversed(attempts) if each.work.changes), None)
     if last is None or attempts[-1].work.needless:
         raise NothingToLandError
-    if last.state in LANDED or (task.done and doubts.missing_change(task.id)):
+    if last.state is AttemptState.UNDONE:
+        undone = [each for each in attempts if each.state is last.state and each.undo == last.undo]
+        require_stored(project.objects, undone)
+        changes, log = composed(project.objects, undone)[0], "Brought back by hand."
+    elif last.state in LANDED or (task.done and doubts.missing_change(task.id)):
         changes, log = doubts.missing_change(task.id), "Landed again."
     else:
         changes, log = last.work.changes, f"Accepted by hand. {last.work.log}".strip()

@@ -1,6 +1,7 @@
 """The end of a run: writes the summary, whatever happened, and works out the exit code."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,12 @@ def conclude(
     tally.add(LogEntry(EntryKind.RUN_ENDED, word, details={"unrecorded": unrecorded}))
     cut_short = word if machine.stopping else next(iter(problems), "")
     selection = machine.plan.view.selection
-    found, selected = standings(selection, tally, live=False), set(selection.selected)
-    needs = needs_you(ready.layout, selection, found, (e for e in doubts if e.task in selected))
+    found = whole = standings(selection, tally, live=False)
+    if len(selection.selected) < len(selection.graph):  # what earlier runs left needs the user too
+        whole = standings(
+            replace(selection, selected=list(selection.graph.tasks)), tally, live=False
+        )
+    needs = needs_you(ready.layout, selection, whole, doubts)
     summary = summarise(ready, machine, found, needs, journal, cut_short)
     path, own_copy = summary_path(ready)[0], _own_copy(ready, run)
     written: Path | None = path

@@ -12,7 +12,7 @@ from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.graph.text import one_line
 from planwave.history.doubts import Kind
 from planwave.history.event_log import encoded
-from planwave.history.needs import FAILED, NOTHING_TO_DO, QUESTION, Need, need
+from planwave.history.needs import FAILED, NOTHING_TO_DO, QUESTION, REVIEW, Need, need
 from planwave.system.processes import PID_FILE, Processes, Stop, StoppedError, new_tag, shell, tail
 from planwave.workspace.git import plain_environment
 
@@ -71,8 +71,8 @@ class Notifier:
 
     def _tell_once(self, needs: Iterable[Need]) -> None:
         for each in needs:
-            has_own_event = each.kind in (FAILED, QUESTION, NOTHING_TO_DO)
-            if not has_own_event and (each.task, each.kind) not in self._told:
+            is_known = each.kind in (FAILED, QUESTION, NOTHING_TO_DO, REVIEW)
+            if not is_known and (each.task, each.kind) not in self._told:
                 self._told.add((each.task, each.kind))
                 self._need(each)
 

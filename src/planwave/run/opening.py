@@ -18,8 +18,11 @@ from planwave.core.log_entries import LogEntry
 from planwave.core.rate_limits import RateLimits
 from planwave.core.values import AttemptState
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
+from planwave.history.undos import finish_undo
+from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
 from planwave.run.preflight import Readiness
 from planwave.system import disk
@@ -36,6 +39,8 @@ class Opened(NamedTuple):
     target: Target
     doubts: Doubts
     services: Services
+    undone: dict[TaskId, bool]
+    """What `finish_undo` has just done for an undo that was killed."""
 
 
 @contextmanager
@@ -47,7 +52,7 @@ def opened(
     """Hold the plan's run lock. A signal requests a stop, and `on_stop` hears if it is a second."""
     assert ready.repository is not None and ready.checked is not None
     layout = ready.layout = replace(ready.layout, printing=True)
-    settings, stop = ready.settings, Stop()
+    settings, stop, undone = ready.settings, Stop(), {}
     with ExitStack() as stack:
         stack.enter_context(_stopping_on_signals(stop, on_stop))
         with disk.writing(layout.state):
@@ -73,7 +78,14 @@ def opened(
                 RunLog(listener),
                 target.snapshot,
             )
-        yield Opened(journal, target, Doubts(layout, journal, project), services)
+            if journal.attempts(states=[AttemptState.UNDOING]) or any(
+                layout.state.glob("landing/undo-*")
+            ):
+                with target.locked():
+                    undone = finish_undo(
+                        layout, journal, open_store(layout.plan, settings.plan_format)
+                    )
+        yield Opened(journal, target, Doubts(layout, journal, project), services, undone)
 
 
 def watch_touches(project: Project, checked: Preflight) -> None:

@@ -61,7 +61,7 @@ def run_plan(
         return needs_you(layout, selection, standings(selection, tally, live=True), plan.doubts)
 
     with ExitStack() as stack:
-        journal, target, doubts, services = stack.enter_context(
+        journal, target, doubts, services, _ = stack.enter_context(
             opened(ready, on_entry, lambda at_once: inbox.put(StopAsked(at_once)))
         )
         layout, stop = services.layout, services.stop
@@ -121,7 +121,7 @@ def _executor(
     if ready.settings.commit:
         committer = Committer(services, target, Pool(services.project, folder / "hooks"))
     workdirs = Workdirs(services, folder, in_place=ready.in_place)
-    trials = Trials(services, workdirs, run, doubts.note_checks)
+    trials = Trials(services, workdirs, ready.layout.run_folder(run), doubts.note_checks)
     return Executor(services, target, ready.agents, save, workdirs, trials, committer, workers)
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
-from planwave.graph.text import printable
 from planwave.history.needs import ANY_ANSWER
 from planwave.history.questions import answer
 from planwave.history.reader import task_in
@@ -24,7 +23,7 @@ def give_answer(
         raise RefusedError(f"put your own words in the place of '{ANY_ANSWER}'")
     layout = Layout(root or project_root(Path.cwd()), store.path)
     task = task_in(store.read(), reference, plan)
-    answer(layout, store, task, printable(text))
+    answer(layout, store, task, text)
     if layout.running_pid():
         return f"The answer is stored, and the run takes {task.id} up again."
     return f"The answer is stored. To go on: {command_line('run', layout)}, with the same options"

@@ -51,7 +51,7 @@ def layout_of(plan: str) -> Layout:
     return Layout(project_root(Path.cwd()), open_store(plan).path)
 
 
-def start(layout: Layout, arguments: Sequence[str]) -> Started:
+def start(layout: Layout, arguments: Sequence[str], verb: str = "run") -> Started:
     """Start `planwave run` in the background, and return once it is under way or has refused."""
     earlier = _latest(layout)
     with disk.writing(layout.state):
@@ -60,7 +60,7 @@ def start(layout: Layout, arguments: Sequence[str]) -> Started:
     log = Path(name)
     with open(descriptor, "wb") as sink:
         child = subprocess.Popen(
-            [*PLANWAVE, "run", "--no-json", *arguments],
+            [*PLANWAVE, verb, "--no-json", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=sink,
             stderr=sink,

@@ -1,10 +1,11 @@
-"""Checking, starting, following, answering and stopping a run, as tools for an agent."""
+"""The commands that check, run and settle a plan, as tools for an agent."""
 
 import json
 import subprocess
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -20,6 +21,7 @@ from planwave.ui.views.preflight_view import preflight_json
 
 _LONGEST_WAIT = 50
 """The most seconds that a tool waits, as hosts commonly give up on a call after a minute."""
+_MAX_TEXT = 100_000
 _PLAN = {
     "plan": Argument(
         str, "A plan file or a task folder in the project. The default is the task tools' plan."
@@ -56,6 +58,7 @@ def plan_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
                 "agent": Argument(str, "claude, codex, gemini, opencode, api, or the user's own."),
                 "model": Argument(str, "The agent's model."),
                 "jobs": Argument(Annotated[int, Meta(ge=1)], "How many tasks at a time."),
+                "branch": Argument(str, "Land each task as a commit on this branch instead."),
             },
             runs.start,
         ),
@@ -90,6 +93,68 @@ def plan_tools(manager: Callable[[], TaskManager]) -> list[Tool]:
             _PLAN,
             runs.stop,
         ),
+        *_afterwards(runs),
+    ]
+
+
+def _afterwards(runs: "_Runs") -> list[Tool]:
+    task = {"task_id": Argument(TaskId, "The task.", required=True)}
+    no_check = {"no_check": Argument(bool, "Waive the checks and the gate, if the user says so.")}
+    agent = {"agent": Argument(str, "The agent, unless planwave.toml names one.")}
+    on_request = " Use it only when the user asks for that."
+    return [
+        Tool(
+            "plan_accept",
+            f"Land a task's kept, missing or undone work, and complete it.{on_request}",
+            {**task, **_PLAN, **no_check},
+            partial(runs.on_task, "accept"),
+        ),
+        Tool(
+            "plan_undo",
+            f"Take tasks' changes out of the project again, and reopen them.{on_request}",
+            {
+                **_PLAN,
+                "ids": Argument(list[TaskId], "The tasks to undo."),
+                "last_run": Argument(bool, "Instead of ids: all that the latest run landed."),
+                "with_dependents": Argument(bool, "Also undo the tasks that build on these."),
+                **no_check,
+            },
+            partial(runs.on_plan, "undo"),
+        ),
+        Tool(
+            "plan_redo",
+            "Run a task again with the user's feedback, in the background. It costs money. Follow "
+            f"it with plan_status.{on_request}",
+            {**task, "message": Argument(str, "The feedback.", required=True), **_PLAN, **agent},
+            partial(runs.on_task, "redo", background=True),
+        ),
+        Tool(
+            "plan_diff",
+            "Show the plan's whole change as a patch, or one task's.",
+            {**_PLAN, "task_id": Argument(TaskId, "Only this task.")},
+            partial(runs.on_task, "diff"),
+            read_only=True,
+        ),
+        Tool(
+            "plan_commit",
+            f"Make one git commit for each task that has landed.{on_request}",
+            _PLAN,
+            partial(runs.on_plan, "commit"),
+        ),
+        Tool(
+            "plan_review",
+            "Have a second agent read the plan's whole change. It costs money and may take "
+            f"minutes. If this call is cut off, its findings are still stored.{on_request}",
+            {**_PLAN, **agent},
+            partial(runs.on_plan, "review"),
+        ),
+        Tool(
+            "plan_report",
+            "Return a pull request's description in Markdown, with all that needs the user.",
+            _PLAN,
+            partial(runs.on_plan, "report", format="markdown"),
+            read_only=True,
+        ),
     ]
 
 
@@ -109,6 +174,17 @@ class _Runs:
             switch = f"--{flag}" if value else f"--no-{flag}"
             options.append(switch if isinstance(value, bool) else f"--{flag}={value}")
         return self._planwave("start", plan, options, ids)
+
+    def on_plan(
+        self, verb: str, plan: str = "", ids: Sequence[TaskId] = (), **flags: object
+    ) -> str:
+        given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
+        options = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
+        text = self._planwave(verb, plan, options, ids)
+        return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}\n[cut: ask for one task]"
+
+    def on_task(self, verb: str, task_id: TaskId = "", plan: str = "", **flags: Any) -> str:
+        return self.on_plan(verb, plan, [task_id] * (task_id != ""), **flags)
 
     def status(self, plan: str = "", wait_seconds: int = 0) -> str:
         return self._planwave("wait", plan, [f"--timeout={min(wait_seconds, _LONGEST_WAIT)}"])

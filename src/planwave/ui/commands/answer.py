@@ -22,7 +22,7 @@ def command(plan: str, task: str, words: tuple[str, ...], plan_format: str | Non
     Example:
       planwave answer plan.md T2 'Use PostgreSQL, as the other services do.'
     """
-    from planwave.history.questions import MAX_ANSWER
+    from planwave.history.answers import MAX_ANSWER
 
     text = " ".join(words)
     if text == "-":

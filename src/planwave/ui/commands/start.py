@@ -34,8 +34,12 @@ def command(context: click.Context, /, plan: str, **_: Any) -> int:
     Example:
       planwave start plan.md --agent claude && planwave wait plan.md
     """
+    return in_background(plan, context.meta[_AS_TYPED], "run")
+
+
+def in_background(plan: str, arguments: list[str], verb: str) -> int:
     layout = background.layout_of(plan)
-    started = background.start(layout, context.meta[_AS_TYPED])
+    started = background.start(layout, arguments, verb)
     if started.output:
         Output(err=bool(started.exit_code)).line(started.output.rstrip())
     if started.exit_code is None:

@@ -4,13 +4,24 @@ from collections.abc import Sequence
 
 from planwave.graph.text import listed, one_line
 from planwave.history.doubts import Kind
-from planwave.history.needs import CLAIM, FAILED, MANUAL, NOTHING_TO_DO, QUESTION, Need
+from planwave.history.needs import (
+    CLAIM,
+    FAILED,
+    KEPT,
+    MANUAL,
+    NOTHING_TO_DO,
+    QUESTION,
+    REVIEW,
+    Need,
+)
 from planwave.ui.output import Output
 
 _MAX_SHOWN = 10
 LEADS = {
     QUESTION: "to answer",
     FAILED: "to try again",
+    KEPT: "to land it",
+    REVIEW: "to settle it",
     NOTHING_TO_DO: "if it is done",
     CLAIM: "to end the claim",
     MANUAL: "when it is done",
@@ -21,10 +32,11 @@ LEADS = {
 }
 
 
-def show_needs(needs: Sequence[Need], out: Output) -> None:
-    for need in needs[:_MAX_SHOWN]:
-        out.line(f"{need.task}: {one_line(need.message)}", lead="Needs you: ", colour="yellow")
+def show_needs(needs: Sequence[Need], out: Output, limit: int = _MAX_SHOWN) -> None:
+    for need in needs[:limit]:
+        about = "" if need.task is None else f"{need.task}: "
+        out.line(f"{about}{one_line(need.message)}", lead="Needs you: ", colour="yellow")
         out.line(f"  {LEADS[need.kind]}: {need.command}")
-    if rest := [each.task for each in needs[_MAX_SHOWN:]]:
+    if rest := [each.task or "the plan" for each in needs[limit:]]:
         more = f"also {listed(rest)}; `planwave status --json` lists them all"
         out.line(more, lead="Needs you: ", colour="yellow")

@@ -110,6 +110,9 @@ class EventLines:
 
 def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     rows: list[dict[str, Any]] = ending.summary["task_details"]
+    if ending.needs:
+        out.line()
+        show_needs(ending.needs, out)
     by_status: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         earlier = row["status"] == "Completed" and not row["attempts"]
@@ -143,8 +146,14 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     if (failed := [row["id"] for row in by_status.get("Failed", ())]) and below > _MAX_BELOW_FAILED:
         why = command_line("logs", layout, failed[0])
         out.line(f"{listed(failed, 5)}. To see why: {why}", lead="Failed: ", colour="red")
-    to_settle = [each for each in ending.needs if each.kind != FAILED]  # failures are shown above
-    show_needs(to_settle, out)
+    to_settle = [each for each in ending.needs if each.kind != FAILED]
+    if to_settle and len(rows) > _MAX_BELOW_FAILED:
+        ids = listed(dict.fromkeys(each.task or "the plan" for each in to_settle), 5)
+        out.line(
+            f"{ids}. To see what: {command_line('status', layout)}",
+            lead="Needs you: ",
+            colour="yellow",
+        )
     for problem in ending.problems:
         out.line(problem, lead="error: ", colour="red")
     done = f"{ending.summary['tasks_completed']} of {counted(len(rows), 'task')} complete."
@@ -178,7 +187,7 @@ def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
 def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
     level = f" ({row['validation']})" if row.get("validation", "none") != "none" else ""
     out.line(f"  {row['id']}: {one_line(row['subject'])}{level}")
-    asks = "question" in row or "nothing_to_do" in row  # which is shown in full further down
+    asks = "question" in row or "nothing_to_do" in row  # which is shown above
     if "error" in row and not asks:
         out.line(f"      {one_line(row['error'])}")
     if "risks" in row:
@@ -192,6 +201,7 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
         out.line(f"      read them: {command_line('logs', layout, row['id'])}")
         if "diff" in row:
             out.line(f"      see what it tried: {command_line('diff', layout, row['id'])}")
+            out.line(f"      if that is good enough: {command_line('accept', layout, row['id'])}")
 
 
 def _retries(retries: list[dict[str, Any]], sessions: int) -> str:

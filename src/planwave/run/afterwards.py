@@ -1,0 +1,50 @@
+"""What the commands that work on a finished run's changes have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from planwave.core.log_entries import LogEntry
+from planwave.core.values import AttemptState
+from planwave.graph.errors import HeldError, PlanwaveError, RefusedError
+from planwave.graph.text import listed
+from planwave.run.opening import Opened, opened
+from planwave.run.preflight import Readiness
+from planwave.system.processes import PID_FILE, StoppedError, end_leftovers
+from planwave.workspace.files import remove_tree
+
+
+@contextmanager
+def after_run(
+    ready: Readiness, verb: str, listener: Callable[[LogEntry], None]
+) -> Iterator[tuple[Opened, Path]]:
+    """Open a project in which no run is live or cut short. Also yield a new folder for logs."""
+    if pid := ready.layout.running_pid():
+        fix = f"`planwave stop {ready.layout.plan_file}` ends it"
+        raise RefusedError(
+            f"`{verb}` needs the plan to rest, and pid {pid} is at work on it; {fix}"
+        )
+    if not ready.layout.journal.exists():
+        raise RefusedError(
+            f"{ready.layout.plan_file}: no run is on record, so there is nothing to {verb}"
+        )
+    try:
+        with opened(ready, listener) as parts:
+            states = [AttemptState.RUNNING, AttemptState.LANDED]
+            if cut_short := [each.task for each in parts.journal.attempts(states=states)]:
+                fix = "run the plan to settle that first"
+                raise RefusedError(f"a run was cut short during {listed(cut_short)}; {fix}")
+            if reason := parts.target.elsewhere():
+                raise RefusedError(reason)
+            logs = ready.layout.state / "logs" / ready.layout.key / verb
+            for tag in logs.parent.glob("*/*/tag"):  # of a command that was killed
+                end_leftovers(tag.read_text() or "none", tag.with_name(PID_FILE))
+                tag.unlink()
+            remove_tree(logs)
+            with parts.target.locked():
+                parts.doubts.landings.look()
+            yield parts, logs
+    except StoppedError:
+        raise KeyboardInterrupt from None
+    except (HeldError, OSError) as error:
+        raise PlanwaveError(str(error)) from None

@@ -1,0 +1,63 @@
+import click
+
+from planwave.attempt.doers import Doer
+from planwave.graph.task import Task
+from planwave.graph.text import counted
+from planwave.history.needs import review_need
+from planwave.history.reviews import Reviews
+from planwave.run.preflight import Readiness
+from planwave.run.reviewing import review_plan
+from planwave.ui.afterwards import ready_for
+from planwave.ui.options import plan_format_option
+from planwave.ui.output import Output
+from planwave.ui.views.needs_view import show_needs
+from planwave.ui.views.run_view import EventLines
+from planwave.ui.views.wording import dollars
+
+
+@click.command("review")
+@click.argument("plan", type=click.Path(readable=False))
+@click.option("--agent", metavar="NAME", help="By default, the settings' `review` or `agent`.")
+@click.option(
+    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
+)
+@click.option("--model", metavar="M", help="The reviewer's model.")
+@click.option("--dismiss", is_flag=True, help="Run no agent, and drop the last review's findings.")
+@plan_format_option
+def command(plan: str, dismiss: bool, **flags: str | None) -> int:
+    """Have a second agent read the plan's whole change.
+
+    Its findings need you, until their task is done again or the next review replaces them. Exits 1
+    if there are any.
+
+    \b
+    Example:
+      planwave review plan.md --agent codex
+    """
+    if flags["agent"] and flags["agent_command"]:
+        raise click.UsageError("give --agent or --agent-command, not both")
+    ready, out = ready_for("review", plan, dict(flags)), Output()
+    assert ready.checked is not None
+    if dismiss:
+        reviews = Reviews(ready.layout)
+        if count := len(reviews.open_findings(ready.checked.graph)):
+            reviews.save([])
+        out.line(f"Dismissed {counted(count, 'finding')}.")
+        return 0
+    reviewer = _reviewer(
+        ready, named=bool(flags["agent"] or flags["agent_command"]), model=flags["model"]
+    )
+    findings, usage = review_plan(ready, reviewer, EventLines(ready.layout.root, out))
+    show_needs([review_need(ready.layout, each) for each in findings], out, limit=len(findings))
+    cost = f" Cost: {dollars(usage.cost_usd)}." * (usage.cost_usd is not None)
+    said = f"The review has {counted(len(findings), 'finding') if findings else 'no finding'}."
+    out.line(cost, lead=said, colour="red" if findings else "green")
+    return int(bool(findings))
+
+
+def _reviewer(ready: Readiness, *, named: bool, model: str | None) -> Doer:
+    agents, anyone = ready.agents, Task("", "")
+    if not named and (own := agents.reviewer()):
+        return Doer(own, model or agents.review_model())
+    agents.require(anyone)
+    return Doer(agents.named(agents.agent_name(anyone)), agents.model(anyone))
