@@ -5,11 +5,11 @@ import re
 from support.model_server import Refusal
 
 _UNREPORTED = "- **status**: Not Completed\n- **log**:\n- **files edited/created**:"
-_REPORTED = "- **status**: Completed\n- **log**: Did it.\n- **files edited/created**: some files"
+_REPORT = "- **status**: {}\n- **log**: {}\n- **files edited/created**: some files"
 
 
 class Director:
-    """Each conversation is given its task's steps in order, from the first.
+    """Each prompt is answered with its task's steps in order, even in a resumed conversation.
 
     A step is a reply, or a function from the request to one. The reviewer's task is "review".
     """
@@ -23,18 +23,19 @@ class Director:
     def script(self, task_id, *steps):
         self._steps[task_id] = steps
 
-    def complete(self, task_id, *steps, closing="Done."):
+    def complete(self, task_id, *steps, closing="Done.", status="Completed", log="Did it."):
         """After the steps, report in the task file with the agent's own file tools."""
+        report = _REPORT.format(status, log)
         self.script(
             task_id,
             *steps,
             lambda request: self.agent.read(_task_file(request)),
-            lambda request: self.agent.edit(_task_file(request), _UNREPORTED, _REPORTED),
+            lambda request: self.agent.edit(_task_file(request), _UNREPORTED, report),
             closing,
         )
 
     def answer(self, request):
-        steps, done = self._steps.get(task_of(request), ()), len(request.results)
+        steps, done = self._steps.get(task_of(request), ()), len(results_of(request))
         step = steps[done] if done < len(steps) else Refusal(400)
         return step(request) if callable(step) else step
 
@@ -42,16 +43,21 @@ class Director:
         return [request for request in self._model.requests if task_of(request) == task_id]
 
     def results(self, task_id):
-        """What the tools gave back in the task's last conversation."""
-        return self.requests(task_id)[-1].results
+        """What the tools gave back since the task's last prompt."""
+        return results_of(self.requests(task_id)[-1])
+
+
+def results_of(request):
+    """What the tools gave back since the last prompt."""
+    return request.after("## Your task\n").results
 
 
 def task_of(request):
     if "You are reviewing another agent's work" in request.text:
         return "review"
-    found = re.search(r"## Your task\s+### ([\w.]+)", request.text)
-    return found and found[1]
+    found = re.findall(r"## Your task\s+### ([\w.]+)", request.text)
+    return found[-1] if found else None
 
 
 def _task_file(request):
-    return re.search(r"update the task block in `(.+?)`", request.text)[1]
+    return re.findall(r"update the task block in `(.+?)`", request.text)[-1]

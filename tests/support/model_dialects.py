@@ -19,6 +19,9 @@ class Call:
 class Dialect:
     """Errors are OpenAI's unless a service has its own."""
 
+    history = "messages"
+    """The key under which a request holds the conversation."""
+
     def error(self, status):
         code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
         return {"error": {"message": _phrase(status), "type": "error", "code": code}}
@@ -66,6 +69,8 @@ class Messages(Dialect):
 
 
 class Responses(Dialect):
+    history = "input"
+
     def results(self, body):
         return [item["output"] for item in body["input"] if "output" in item]
 
@@ -88,6 +93,8 @@ class Responses(Dialect):
 
 
 class Gemini(Dialect):
+    history = "contents"
+
     def results(self, body):
         parts = (part for each in body["contents"] for part in each["parts"])
         return [p["functionResponse"]["response"] for p in parts if "functionResponse" in p]

@@ -13,7 +13,7 @@ import socket
 import struct
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -59,6 +59,13 @@ class Request:
     def results(self):
         """What each tool call of this conversation gave back, in order."""
         return ["\n".join(_strings(each)) for each in self.dialect.results(self.body)]
+
+    def after(self, words):
+        """The request with only the messages that follow the last one to hold these words."""
+        messages = self.body[self.dialect.history]
+        holding = (at for at, each in enumerate(messages) if words in "".join(_strings(each)))
+        rest = messages[max(holding, default=-1) + 1 :]
+        return replace(self, body=self.body | {self.dialect.history: rest})
 
     @property
     def model(self):
