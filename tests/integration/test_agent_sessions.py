@@ -137,6 +137,20 @@ def test_a_session_that_is_too_long_or_unknown_gives_a_plain_error(agent, model,
     assert caller.spent[:2] == [100, 20]
 
 
+@pytest.mark.parametrize("agent", ["gemini"], indirect=True)
+def test_a_turn_that_gemini_forgets_when_it_is_stopped_was_not_answered(agent, model, caller):
+    model.script("One.", agent.shell("true"), Fault.SILENCE, "Three.")
+    session = caller.start("FIRST").finish().session
+    caller.start("SECOND", session=session)
+    wait_until(lambda: len(model.requests) == 3, "the request that gets no answer")
+
+    assert not caller.kill(signal.SIGTERM).answered
+
+    assert caller.start("THIRD", session=session).finish().answered
+    assert "FIRST" in model.requests[-1].text and "SECOND" not in model.requests[-1].text
+    assert caller.spent[0] == 300
+
+
 CHOOSING = {
     "claude": ["--session-id", str(uuid.uuid4())],
     "gemini": ["--session-id", str(uuid.uuid4())],

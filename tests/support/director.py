@@ -49,7 +49,7 @@ class Director:
 
 def results_of(request):
     """What the tools gave back since the last prompt."""
-    return request.after("## Your task\n").results
+    return request.after("## Your task\n|## You were interrupted\n").results
 
 
 def task_of(request):

@@ -9,6 +9,7 @@ It speaks Anthropic Messages, OpenAI Responses, Gemini and chat completions, cho
 """
 
 import json
+import re
 import socket
 import struct
 import threading
@@ -60,10 +61,12 @@ class Request:
         """What each tool call of this conversation gave back, in order."""
         return ["\n".join(_strings(each)) for each in self.dialect.results(self.body)]
 
-    def after(self, words):
-        """The request with only the messages that follow the last one to hold these words."""
+    def after(self, pattern):
+        """The request with only the messages that follow the last one to match the pattern."""
         messages = self.body[self.dialect.history]
-        holding = (at for at, each in enumerate(messages) if words in "".join(_strings(each)))
+        holding = (
+            at for at, each in enumerate(messages) if re.search(pattern, "".join(_strings(each)))
+        )
         rest = messages[max(holding, default=-1) + 1 :]
         return replace(self, body=self.body | {self.dialect.history: rest})
 

@@ -70,7 +70,7 @@ class Result(Struct, frozen=True):
     cumulative: bool = False
     """Whether `usage` covers the whole session, and not only this process."""
     answered: bool = False
-    """Whether the model said or did anything in this process, which a failed resume never does."""
+    """Whether the session gained an answer in this process, which a failed resume never does."""
 
 
 class Launch(Struct, frozen=True):

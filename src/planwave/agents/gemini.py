@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -113,7 +113,7 @@ class Gemini(Agent):
                     last = event
                     continue
             latest = words(event.get("timestamp"))
-        result = Result(session=session, answered=answered)
+        result = Result(session=session, answered=answered and not _was_rewound(session, started))
         if not last:
             result = _classified(result, *_pending_retry(errors, latest))
             usage = _recorded_usage(session, started)
@@ -180,15 +180,32 @@ def _pending_retry(errors: Path, since: str) -> tuple[int | None, str]:
     return int(status) if status else None, message
 
 
+def _was_rewound(session: str, since: str) -> bool:
+    """Whether Gemini CLI forgot this process's prompt and all that followed it.
+
+    It does so if it is stopped while it waits for the model.
+    """
+    prompt = None
+    for event in _recorded(session, since):
+        prompt = prompt or event.get("id")
+        if prompt and event.get("$rewindTo") == prompt:
+            return True
+    return False
+
+
 def _recorded_usage(session: str, since: str) -> Usage:
-    """Read usage from Gemini CLI's record of the session, since a killed process prints none."""
+    """Read usage from the record, since a killed process prints none."""
+    by_message = {}
+    for event in _recorded(session, since):
+        counts = (tokens(at(event, "tokens", way)) for way in ("input", "output"))
+        by_message[words(event.get("id"))] = Usage(*counts)
+    return sum(by_message.values(), Usage())
+
+
+def _recorded(session: str, since: str) -> Iterator[dict[str, Any]]:
+    """Gemini CLI's record of the session, without the messages of earlier processes."""
     home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
     records = f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl"
-    by_message = {}
     with suppress(OSError):
         for record in home.glob(records) if session else ():
-            for event in json_events(record):
-                if words(event.get("timestamp")) >= since:  # the rest is an earlier process's
-                    counts = (tokens(at(event, "tokens", way)) for way in ("input", "output"))
-                    by_message[words(event.get("id"))] = Usage(*counts)
-    return sum(by_message.values(), Usage())
+            yield from (e for e in json_events(record) if words(e.get("timestamp", since)) >= since)
