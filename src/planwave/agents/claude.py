@@ -145,7 +145,7 @@ class Claude(Agent):
             refusal=refusal_of(status, text) or _REFUSALS.get(cause),
             limited=limited,
             resets_at=resets_at if limited else None,
-            unreachable=not limited and is_outage(status) and lost,
+            unreachable=not limited and is_outage(status) and (lost or status is not None),
         )
 
     @staticmethod

@@ -194,7 +194,7 @@ def count(work: AttemptResult, result: Result, folder: Path) -> None:
         session = Session(result.session, work.agent, str(folder))
     if session and result.cumulative:
         work.usage += result.usage.since(session.counted)
-        session = replace(session, counted=result.usage if result.answered else session.counted)
+        session = replace(session, counted=result.usage)
     else:
         work.usage += result.usage
     work.session = session
