@@ -12,13 +12,12 @@ from planwave.core.machine import RunMachine
 from planwave.core.status import Stage, Standing
 from planwave.core.values import DIFF_FILE, LANDED, Attempt, AttemptState, Usage
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.regex import regex
-from planwave.graph.text import listed, one_line
+from planwave.graph.text import listed
 from planwave.history.doubts import Kind
 from planwave.history.journal import Journal
 from planwave.history.needs import Need
 from planwave.history.receipts import Receipts
-from planwave.plans import values
+from planwave.history.remarks import residual_risks
 from planwave.plans.checks import Validation
 from planwave.run.preflight import Readiness
 from planwave.system.state_folder import OWN_SUMMARY_FILE, SUMMARY_FILE
@@ -36,10 +35,6 @@ _WORDS = {
     Stage.BLOCKED: "Blocked",
 }
 """The summary's word for each stage. Any other is `Pending`."""
-_RISKS = regex(
-    r"(?is)(?:residual risks?|(?:^|\n)[\s#*_>-]*+(?:remaining )?risks?(?=[*_\s]*+[:\n]))"
-    r"[*_:\s—–-]*+(.*?)(?=\n\s*\n[^-*\s\d]|\n#|\Z)"
-)
 
 
 def summarise(
@@ -93,11 +88,6 @@ def summary_path(ready: Readiness) -> tuple[Path, str]:
         )
         return folder / OWN_SUMMARY_FILE, why
     return folder / SUMMARY_FILE, ""
-
-
-def residual_risks(summary: str) -> str:
-    found = _RISKS.findall(summary)
-    return "" if not found or values.is_nothing(found[-1]) else one_line(found[-1], 600)
 
 
 def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short: str) -> Row:
