@@ -112,6 +112,12 @@ def test_report_of_a_finished_run(finished):
         assert said in text
 
 
+def test_description_of_a_finished_run(finished):
+    text = finished.planwave("report", "plan.md", "--format", "markdown").stdout
+    for said in ("`planwave run plan.md T2`", "Files: `README.md`, `t1.txt`", "(verified: 1)"):
+        assert said in text
+
+
 def test_clean_keeps_a_finished_run_until_told_otherwise(finished):
     said = finished.planwave("clean", "--dry-run").stdout
     assert "kept run 1 of plan.md: it is the latest" in said

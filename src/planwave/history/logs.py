@@ -11,7 +11,7 @@ from typing import NamedTuple
 from planwave.agents.adapters import transcript
 from planwave.graph.regex import regex
 from planwave.graph.text import one_line
-from planwave.system.excerpts import lines_from_end, plain_line
+from planwave.system.excerpts import excerpt_of, lines_from_end, plain_line
 from planwave.system.state_folder import Layout
 from planwave.workspace.pool import cache_folder
 
@@ -42,8 +42,12 @@ class Line(NamedTuple):
         text = self.data.decode(errors="replace").rstrip("\r\n")
         if self.stream != "out":
             return [text]
-        # Agents name files by their absolute paths, whose start would fill the line.
-        return transcript(_workdir_prefix(layout).sub("", text))
+        return transcript(without_workdir(layout, text))
+
+
+def without_workdir(layout: Layout, text: str) -> str:
+    """Make the absolute paths by which agents name the project's files relative to its root."""
+    return _workdir_prefix(layout).sub("", text)
 
 
 @cache
@@ -57,24 +61,17 @@ def _workdir_prefix(layout: Layout) -> re.Pattern[str]:
 class LogReader:
     """Reads an attempt's logs. Each call of `lines` goes on where the last one stopped."""
 
-    def __init__(self, folder: Path, *, last_bytes: int | None = None) -> None:
-        self.skipped = False
-        """Whether `last_bytes` has left out the start of some file."""
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._last_bytes = last_bytes
         # By inode, because a rate limit renames agent.out to agent.1.out.
         self._offsets: dict[int, int] = {}
 
     def lines(self, *, final: bool = True) -> Iterator[Line]:
         """Yield the new lines. Unless `final`, an unfinished line is left for the next call."""
-        for name in self._names():
+        for name in _log_names(self._folder):
             with suppress(FileNotFoundError), open(self._folder / name[0], "rb") as file:
                 info = os.fstat(file.fileno())
                 file.seek(self._offsets.get(info.st_ino, 0))
-                if self._last_bytes and info.st_size - file.tell() > self._last_bytes:
-                    self.skipped = True
-                    file.seek(info.st_size - self._last_bytes)
-                    file.readline(_MAX_LINE)
                 ended = final or bool(name[2])
                 while file.tell() < info.st_size and (data := file.readline(_MAX_LINE)):
                     if not (ended or data.endswith(b"\n") or len(data) == _MAX_LINE):
@@ -82,13 +79,41 @@ class LogReader:
                     self._offsets[info.st_ino] = file.tell()
                     yield Line(name[1], name[3], data)
 
-    def _names(self) -> list[re.Match[str]]:
-        def order(name: re.Match[str]) -> tuple[int, float, bool]:
-            return _STEPS.index(name[1]), float(name[2] or "inf"), name[3] == "err"
 
-        with suppress(FileNotFoundError):
-            return sorted(filter(None, map(_NAME.fullmatch, os.listdir(self._folder))), key=order)
-        return []
+def _log_names(folder: Path) -> list[re.Match[str]]:
+    def order(name: re.Match[str]) -> tuple[int, float, bool]:
+        return _STEPS.index(name[1]), float(name[2] or "inf"), name[3] == "err"
+
+    with suppress(FileNotFoundError):
+        return sorted(filter(None, map(_NAME.fullmatch, os.listdir(folder))), key=order)
+    return []
+
+
+def step_logs(folder: Path) -> list[tuple[str, Path]]:
+    """Return the heading and the file of each log of an attempt, in the order of the steps."""
+    return [(Line(name[1], name[3], b"").heading, folder / name[0]) for name in _log_names(folder)]
+
+
+def readable_excerpt(layout: Layout, log: Path, limit: int, width: int) -> str:
+    """Return about `limit` characters of a log, in lines that were first shortened to `width`.
+
+    Of a command's output that is its start, its first errors and its end; of an agent's, its end.
+    """
+    if log.suffix != ".out":
+        return excerpt_of(log, limit=limit, width=width)
+    lines = (
+        plain_line(line, width)
+        for event in reversed(lines_from_end(log, limit))
+        for entry in reversed(transcript(without_workdir(layout, event)))
+        for line in reversed(entry.split("\n"))
+    )
+    kept = []
+    for line in lines:
+        if (limit := limit - len(line) - 1) < 0:
+            kept.append("[... earlier output left out ...]")
+            break
+        kept.append(line)
+    return "\n".join(reversed(kept))
 
 
 def last_lines(log: Path, count: int) -> list[str]:

@@ -54,18 +54,19 @@ def lines_from_end(log: Path, count: int) -> list[str]:
     return [line.decode(errors="replace") for line in lines if lines != [b""]]
 
 
-def excerpt_of(log: Path, start: int = 0, limit: int = 6000) -> str:
+def excerpt_of(log: Path, start: int = 0, limit: int = 6000, width: int = 0) -> str:
     """Return at most about `limit` characters of what a log holds from the byte `start` on.
 
-    Of longer output, that is its first lines, its first errors and its end.
+    Of longer output, that is its first lines, its first errors and its end. A `width` is the
+    length to which every line is shortened first.
     """
     try:
         with open(log, "rb") as file:
-            whole = _Excerpt(file, start, width=limit)
+            whole = _Excerpt(file, start, width=width or limit)
             whole.keep(whole.before(whole.stop, _END), limit)
             if whole.is_complete:
                 return whole.text()
-            part = _Excerpt(file, start, width=max(80, limit // 8))
+            part = _Excerpt(file, start, width=width or max(80, limit // 8))
             part.keep(islice(part.after(start), 3), limit // 6)
             if part.keep_errors(limit * 3 // 5):
                 part.keep(islice(part.before(part.stop, _END), _LAST_LINES), limit)

@@ -1,1 +1,1 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""The reports: an HTML page with no script and nothing to fetch, and a text in Markdown."""

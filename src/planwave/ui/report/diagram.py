@@ -1,17 +1,20 @@
 """Places the dependency graph for the report: a column for each depth, left to right."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 from math import ceil
 from typing import NamedTuple
 
 from planwave.graph.graph import Edges
 from planwave.graph.paths import finish_times
 from planwave.graph.task import TaskId
+from planwave.ui.views.wording import columns as columns_of
 
-_MAX_ROOMY = 30
-"""With more tasks than this, a box shows only the ID."""
+_MAX_ROOMY, _MAX_ROOMY_DEPTH = 30, 7
+"""With more tasks or levels than this, a box shows only the ID."""
+_LABEL_WIDTH = 12
 _MAX_ROWS = 30
 _MARGIN = 6
 
@@ -33,12 +36,30 @@ class Link(NamedTuple):
     path: str
 
 
+def distinct_labels(ids: Collection[TaskId]) -> dict[TaskId, str]:
+    """Return the IDs with a part of each long one left out, so that no two look the same."""
+    names = {each: str(each) for each in ids}
+    for width in count(_LABEL_WIDTH, 2):
+        for head in (width // 3, 0, width - 1):
+            tail = width - 1 - head
+            labels = {
+                each: name if len(name) <= width else f"{name[:head]}…{name[len(name) - tail :]}"
+                for each, name in names.items()
+            }
+            if len(set(labels.values())) == len(set(names.values())):
+                return labels
+    raise AssertionError
+
+
 class Diagram:
     def __init__(self, edges: Edges) -> None:
         depths = {task: int(depth) for task, depth in finish_times(edges).items()}
-        self.roomy = len(edges) <= _MAX_ROOMY
-        longest_id = min(12, max(len(str(each)) for each in edges))
-        self.box_width, self.box_height = (164, 46) if self.roomy else (22 + 7 * longest_id, 18)
+        few = len(edges) <= _MAX_ROOMY
+        self.roomy = few and len(set(depths.values())) <= _MAX_ROOMY_DEPTH
+        self.labels = distinct_labels(edges)
+        longest = max(map(columns_of, self.labels.values()))
+        self.box_width = max(164, 96 + 8 * longest) if self.roomy else 24 + 7 * longest
+        self.box_height = 46 if self.roomy else 18
         self._gap_x, self._gap_y = (36, 14) if self.roomy else (28, 5)
         self.boxes = {task: Box(task) for task in depths}
         columns: dict[int, list[Box]] = defaultdict(list)
@@ -47,7 +68,7 @@ class Diagram:
             columns[depths[task]].append(box)
             for blocker in dict.fromkeys(edges[task]):
                 route = [self.boxes[blocker]]
-                for depth in range(depths[blocker] + 1, depths[task]) if self.roomy else ():
+                for depth in range(depths[blocker] + 1, depths[task]) if few else ():
                     route.append(Box(None, [route[-1]]))
                     columns[depth].append(route[-1])
                 box.before.append(route[-1])
@@ -60,7 +81,7 @@ class Diagram:
         x, tallest = _MARGIN, 0.0
         for column in columns:
             column.sort(key=lambda box: sum(b.y for b in box.before) / max(1, len(box.before)))
-            parts = 1 if self.roomy else ceil(len(column) / _MAX_ROWS)
+            parts = 1 if len(self.boxes) <= _MAX_ROOMY else ceil(len(column) / _MAX_ROWS)
             size = ceil(len(column) / parts)
             for start in range(0, len(column), size):
                 part = column[start : start + size]

@@ -3,31 +3,34 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from functools import partial
+from itertools import pairwise
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from planwave import __version__
-from planwave.core.status import Stage
 from planwave.core.values import Attempt
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.paths import critical_path
 from planwave.graph.text import counted, printable
-from planwave.history.logs import LogReader
+from planwave.history.logs import readable_excerpt, step_logs
+from planwave.history.needs import FAILED, Need
 from planwave.history.patches import Patches, patches
 from planwave.history.reader import History
 from planwave.plans.checks import Validation, checks_of
+from planwave.ui.report.account import NAMED_LOG, Account, kind_of, lead_of
 from planwave.ui.report.diagram import Diagram
+from planwave.ui.report.diffs import FileDiff, files_of, visible
 from planwave.ui.report.timeline import Span, Timeline
 from planwave.ui.views.log_view import outcome_of
 from planwave.ui.views.stages import LOOKS, stage_counts
 from planwave.ui.views.status_view import describe_run, usage_of
 from planwave.ui.views.wording import clipped, dollars, duration
 
-_LOG_BYTES = 256 << 10
-"""How much of the end of each log file is read."""
-_LOG_CHARACTERS = 20_000
-_DIFF_BYTES = 100_000
+_STEP_OUTPUT = (20_000, 500)
+"""The characters that are shown of a step's output, and of each of its lines."""
+_FAILING_OUTPUT = (700, 120)
+"""The same for a failed task's entry under Needs you."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +39,12 @@ class Evidence:
     seconds: float
     log: list[tuple[str, str]]
     """Each step's heading and output."""
-    log_is_cut: bool
-    diff: list[tuple[str, str]]
-    """Each line's kind and text."""
+    files: list[FileDiff]
     diff_note: str
 
 
 def render(history: History) -> str:
-    standings = history.standings()
+    account = Account(history)
     graph = history.checked.plan.graph
     attempts = [attempt for task in graph for attempt in history.attempts[task.id]]
     spans = {each.id: _span(history, each) for each in attempts}
@@ -53,21 +54,21 @@ def render(history: History) -> str:
     took = {t.id: sum(evidence[a.id].seconds for a in history.attempts[t.id]) for t in graph}
     path = critical_path(graph.edges(), took if attempts else None)
     path = [each for each in path if took[each] or not attempts]
-    done = (each.task for each in standings if each.stage is Stage.COMPLETED)
-    validations = {task.id: history.receipts.validation(task) for task in done}
-    levels = list(validations.values())
-    return (
+    levels = list(account.validations.values())
+    counts = stage_counts(account.standings.values())
+    return printable(
         _environment()
         .get_template("report.html.j2")
         .render(
             plan=history.layout.plan_file,
             run=describe_run(history),
-            problems=history.tally.end.details["problems"] if history.tally.end else [],
-            standings={each.task.id: each for each in standings},
+            account=account,
+            standings=account.standings,
+            named_output=partial(_named_output, history),
+            failing_output=partial(_failing_output, history),
             anchors={task.id: f"task-{at}" for at, task in enumerate(graph, 1)},
-            counts={stage: count for stage, count in stage_counts(standings).items() if count},
+            counts={stage: count for stage, count in counts.items() if count},
             levels={level: levels.count(level) for level in Validation if level in levels},
-            validations=validations,
             attempts=history.attempts,
             evidence=evidence,
             took=took,
@@ -90,9 +91,12 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        # An escape sequence that starts in one value must not take the markup after it along.
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"duration": duration, "dollars": dollars, "clipped": clipped}
     environment.filters |= {"counted": counted, "usage": usage_of, "checks": checks_of}
+    environment.filters |= {"kind": kind_of, "lead": lead_of, "visible": visible}
     environment.globals |= {"looks": LOOKS, "version": __version__}
     return environment
 
@@ -115,30 +119,30 @@ def _span(history: History, attempt: Attempt) -> Span:
 
 
 def _evidence(history: History, source: Patches, span: Span) -> Evidence:
-    attempt = span.attempt
-    reader = LogReader(history.layout.root / attempt.folder, last_bytes=_LOG_BYTES)
-    log, cut = [], False
-    for heading, lines in groupby(reader.lines(), lambda line: line.heading):
-        text = printable(
-            "\n".join(entry for line in lines for entry in line.readable(history.layout))
-        )
-        cut |= len(text) > _LOG_CHARACTERS
-        if text.strip():
-            log.append((heading, text[-_LOG_CHARACTERS:]))
+    attempt, layout = span.attempt, history.layout
+    log = [
+        (heading, text)
+        for heading, file in step_logs(layout.root / attempt.folder)
+        if (text := readable_excerpt(layout, file, *_STEP_OUTPUT)).strip()
+    ]
     try:
-        with source.open(attempt, binary=False) as file:
-            patch = file.read(_DIFF_BYTES).decode(errors="replace")
-            note = "Only the start is shown; planwave diff prints it all." if file.read(1) else ""
+        with source.open(attempt, binary=False) as patch:
+            files, note = files_of(patch), ""
     except PlanwaveError as error:
-        patch, note = "", str(error)
+        files, note = [], str(error)
     outcome = outcome_of(attempt, live=_is_running(history, attempt))
-    return Evidence(outcome, span.end - span.start, log, cut or reader.skipped, _kinds(patch), note)
+    return Evidence(outcome, span.end - span.start, log, files, note)
 
 
-def _kinds(patch: str) -> list[tuple[str, str]]:
-    lines, in_header = [], False
-    for line in printable(patch).split("\n")[:-1]:
-        in_header = line.startswith("diff ") or (in_header and not line.startswith("@@"))
-        kind = {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "")
-        lines.append(("file" if in_header else kind, line))
-    return lines
+def _named_output(history: History, message: str) -> str:
+    """Return the output that a message points to, such as that of the final gate."""
+    layout, named = history.layout, NAMED_LOG.search(message)
+    return readable_excerpt(layout, layout.root / named[1], *_STEP_OUTPUT) if named else ""
+
+
+def _failing_output(history: History, need: Need) -> str:
+    attempts = history.attempts[need.task] if need.task is not None else []
+    if need.kind == FAILED and attempts and attempts[-1].error_log:
+        log = history.layout.root / attempts[-1].folder / attempts[-1].error_log
+        return readable_excerpt(history.layout, log, *_FAILING_OUTPUT)
+    return _named_output(history, need.message)
