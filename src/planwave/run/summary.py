@@ -17,7 +17,7 @@ from planwave.history.doubts import Kind
 from planwave.history.journal import Journal
 from planwave.history.needs import Need
 from planwave.history.receipts import Receipts
-from planwave.history.remarks import residual_risks
+from planwave.history.remarks import follow_ups, residual_risks
 from planwave.plans.checks import Validation
 from planwave.run.preflight import Readiness
 from planwave.system.state_folder import OWN_SUMMARY_FILE, SUMMARY_FILE
@@ -147,6 +147,7 @@ def _details(last: Attempt, usage: Usage, *, landed: bool) -> Row:
         "files_changed": work.files if landed or last.in_place else [],
         "summary": work.summary,
         "risks": residual_risks(work.summary),
+        "follow_ups": follow_ups(work.summary),
         "notes": work.notes,
         "agent": last.agent,
         "model": last.model,

@@ -72,7 +72,7 @@ def command(plan: str, task: str | None, number: int | None) -> None:
         fate = "failed, and its edits stay in your tree" if attempt.in_place else "has not landed"
         fate = "was undone" if attempt.state is AttemptState.UNDONE else fate
         err.line(f"{which} {fate}", lead="note: ")
-    with patches(layout) as source, source.open(attempt) as patch:
+    with patches(layout) as source, source.open(attempt, binary=not sys.stdout.isatty()) as patch:
         _print(layout, patch)
 
 
@@ -82,7 +82,7 @@ def _print_landed(layout: Layout, tasks: Iterable[Task], only: TaskId | None) ->
         for note in notes:
             Output(err=True).line(note, lead="note: ")
         if changes:
-            objects.save_patch(changes, patch.fileno())
+            objects.save_patch(changes, patch.fileno(), binary=not sys.stdout.isatty())
             patch.seek(0)
             _print(layout, patch)
 

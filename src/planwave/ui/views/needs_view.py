@@ -1,7 +1,8 @@
-"""Shows what needs the user, with the command that settles each thing."""
+"""Shows what needs the user, with the command that settles each thing, and agents' remarks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from planwave.graph.task import TaskId
 from planwave.graph.text import listed, one_line
 from planwave.history.doubts import Kind
 from planwave.history.needs import (
@@ -40,3 +41,17 @@ def show_needs(needs: Sequence[Need], out: Output, limit: int = _MAX_SHOWN) -> N
     if rest := [each.task or "the plan" for each in needs[limit:]]:
         more = f"also {listed(rest)}; `planwave status --json` lists them all"
         out.line(more, lead="Needs you: ", colour="yellow")
+
+
+def show_remarks(
+    risks: Mapping[TaskId, str],
+    follow_ups: Mapping[TaskId, str],
+    out: Output,
+    limit: int = _MAX_SHOWN,
+) -> None:
+    """Show what the agents said is still open."""
+    for label, said in (("residual risks", risks), ("follow-ups", follow_ups)):
+        for task_id in list(said)[:limit]:
+            out.line(f"{label}: {said[task_id]}", lead=f"{task_id}: ")
+        if rest := list(said)[limit:]:
+            out.line(f"{listed(rest, 5)} have {label} too; `planwave report` lists them all")

@@ -15,7 +15,7 @@ from planwave.run.ending import Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Output
-from planwave.ui.views.needs_view import LEADS, show_needs
+from planwave.ui.views.needs_view import LEADS, show_needs, show_remarks
 from planwave.ui.views.wording import command_line, dollars, duration
 
 _MAX_PENDING_ROWS = 8
@@ -110,9 +110,11 @@ class EventLines:
 
 def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     rows: list[dict[str, Any]] = ending.summary["task_details"]
-    if ending.needs:
+    risks, later = ({e["id"]: e[key] for e in rows if key in e} for key in ("risks", "follow_ups"))
+    if ending.needs or risks or later:
         out.line()
-        show_needs(ending.needs, out)
+    show_needs(ending.needs, out)
+    show_remarks(risks, later, out, limit=len(rows))
     by_status: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         earlier = row["status"] == "Completed" and not row["attempts"]
@@ -190,8 +192,6 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
     asks = "question" in row or "nothing_to_do" in row  # which is shown above
     if "error" in row and not asks:
         out.line(f"      {one_line(row['error'])}")
-    if "risks" in row:
-        out.line(f"      residual risks: {row['risks']}")
     for step in row.get("manual_steps", ()):
         out.line(f"      check by hand: {step}")
     for note in row.get("notes", ()):

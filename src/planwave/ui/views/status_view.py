@@ -11,10 +11,11 @@ from planwave.history.limits import rate_limit
 from planwave.history.logs import latest_action
 from planwave.history.needs import Need, needs_you
 from planwave.history.reader import History, RunState
+from planwave.history.remarks import follow_ups, residual_risks
 from planwave.plans.checks import Validation
 from planwave.system import disk
 from planwave.ui.output import Output
-from planwave.ui.views.needs_view import show_needs
+from planwave.ui.views.needs_view import show_needs, show_remarks
 from planwave.ui.views.stages import LOOKS, stage_counts
 from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
 
@@ -93,6 +94,13 @@ def show_status(history: History, out: Output) -> None:
     colour = _RUN_COLOURS.get(history.state) if history.state else None
     out.line(describe_run(history), lead=f"{disk.shown(history.layout.plan)}: ", colour=colour)
     show_needs([Need(**each) for each in status["needs_you"]], out)
+    done = (each["id"] for each in status["tasks"] if each["state"] is Stage.COMPLETED)
+    words = {key: history.attempts[key][-1].work.summary for key in done if history.attempts[key]}
+    risks, later = (
+        {k: said for k, v in words.items() if (said := find(v))}
+        for find in (residual_risks, follow_ups)
+    )
+    show_remarks(risks, later, out)
     out.line()
     _show_tasks(status["tasks"], out)
     out.line()
