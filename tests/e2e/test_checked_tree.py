@@ -58,10 +58,71 @@ def test_what_setup_installed_stays_unless_it_was_changed(box, edit, installs):
     assert (box.side / "installs").read_text() == "\n" * installs
 
 
-def test_setup_runs_again_only_when_it_may_give_something_else(box):
+def installer(box, name, script):
+    """Stand in for a package manager, and count its runs."""
+    program = box.side / "bin" / name
+    program.write_text(f'#!/bin/sh\necho >> "$SIDE/setups"\n{script}\n')
+    program.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("setup", "manifest", "changed", "runs"),
+    [
+        ("npm ci", "{}", "src/new", 1),
+        ("(cd . && npm install --no-audit)", '{"scripts": {"prepare": "husky"}}', "src/new", 1),
+        ("npm ci", "{}", "src/fix.patch", 2),
+        ("npm ci", '{"scripts": {"postinstall": "generate"}}', "src/new", 2),
+        ("npm ci", '{"dependencies": {"own": "file:src"}}', "src/new", 2),
+        ("npm run generate", "{}", "src/new", 2),
+    ],
+)
+def test_setup_runs_again_only_when_it_may_give_something_else(box, setup, manifest, changed, runs):
+    box.write(".gitignore", "node_modules/\n")
+    box.write("package.json", manifest)
+    installer(box, "npm", "mkdir -p node_modules; touch node_modules/a")
+    box.plan(task("T1", "src/", check_command="true"))
+    box.script("T1", f"mkdir node_modules/.cache; touch node_modules/.cache/a {changed}; report")
+    box.run("--setup", setup)
+    assert (box.side / "setups").read_text() == "\n" * runs
+
+
+@pytest.mark.parametrize(("recorded", "runs"), [("own.pth", 1), ("own.py", 2)])
+def test_a_package_that_was_copied_from_the_source_is_installed_again(box, recorded, runs):
+    box.write(".gitignore", ".venv/\n")
+    info = ".venv/lib/python3/site-packages/own-1.dist-info"
+    installer(
+        box,
+        "pip",
+        f"""mkdir -p {info}; touch .venv/pyvenv.cfg; echo {recorded},, > {info}/RECORD
+        echo '{{"url": "file:///own"}}' > {info}/direct_url.json""",
+    )
     box.plan(task("T1", check_command="true"))
-    box.run("--setup", 'mkdir -p node_modules; echo >> "$SIDE/setups"')
-    assert (box.side / "setups").read_text() == "\n"
+    box.run("--setup", "pip install .")
+    assert (box.side / "setups").read_text() == "\n" * runs
+
+
+INSTALL = "[ -d node_modules ] || { mkdir node_modules; echo sound > node_modules/a; }"
+
+
+@pytest.mark.parametrize(
+    "edit", ["echo patched >> node_modules/a", "echo patched > node_modules/b"]
+)
+def test_a_check_cannot_lean_on_changes_to_installed_packages(box, edit):
+    box.write(".gitignore", "node_modules/\n")
+    box.plan(task("T1", check_command="grep -r patched node_modules"))
+    box.script("T1", f"{edit}; work; report")
+    box.run("--setup", INSTALL, "--retries", "0", expect=1)
+    assert "removed: the changes in node_modules" in box.rows()["T1"]["error"]
+    box.write("planwave.toml", 'keep_ignored = ["node_modules/**"]')
+    box.run("--setup", INSTALL, "--retries", "0")
+
+
+def test_a_later_run_does_not_get_the_packages_that_an_agent_changed(box):
+    box.write(".gitignore", "node_modules/\n")
+    box.plan(task("T1"), task("T2", check_command="grep sound node_modules/a"))
+    box.script("T1", "echo patched > node_modules/a; work; report")
+    box.run("T1", "--setup", INSTALL)
+    box.run("--setup", INSTALL, "--retries", "0")
 
 
 def test_generated_code_follows_the_change(box):

@@ -24,9 +24,9 @@ from planwave.workspace.git import GitError
 from planwave.workspace.ignored import is_under
 from planwave.workspace.includes import INCLUDE_FILE, copy_in, included_files
 from planwave.workspace.installed import is_lasting, passing_files
-from planwave.workspace.lockfiles import declares_dependencies
 from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.objects import SYMLINK
+from planwave.workspace.setups import may_be_outdated
 from planwave.workspace.workspace import Workspace
 
 COMMITS_FILE = "commits.patch"
@@ -111,9 +111,12 @@ class Isolated(Workdir):
             return True
         then, changes = self._set_up
         moved = {*self._services.changes(then.tree, self.origin.tree), *{*changes} ^ {*self._seen}}
+        if not moved:
+            return False
+        paths, workspace = {change.path for change in moved}, self.workspace
         # Ignored files other than installed packages may have been generated from any file.
-        return bool(moved and self.workspace.installed.files) or any(
-            declares_dependencies(change.path) for change in moved
+        return bool(workspace.installed.files) or may_be_outdated(
+            self._services.settings.setup, paths, self.path, workspace.ignored, workspace.files()
         )
 
     def after_setup(self) -> list[Change]:
@@ -137,6 +140,8 @@ class Isolated(Workdir):
         if after_setup and self.after_setup():
             self.base = self.workspace.snapshot(self._touches).tree
             self.workspace.set_head(self.base, self.origin.head)
+        if after_setup:
+            self.workspace.installed.watch_packages(self.workspace.ignored)
         try:
             self.workspace.apply(self._merged(earlier))
         except ConflictError:

@@ -7,7 +7,7 @@ beside it a second git folder through which planwave resets and measures the sam
 import os
 import shutil
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -23,7 +23,7 @@ from planwave.workspace.files import (
     remove_tree,
     renew,
 )
-from planwave.workspace.git import Git, GitError, nul_joined
+from planwave.workspace.git import Git, GitError, nul_joined, nul_split
 from planwave.workspace.ignored import is_under, named_files
 from planwave.workspace.installed import Installed, passing_files
 from planwave.workspace.objects import parse_listing, parse_raw_diff
@@ -157,6 +157,10 @@ class Workspace:
         renew(str(self.path / ".git"), files)
         (self.path / ".git/refs").mkdir(exist_ok=True)
         shutil.copy2(self._git_dir / "index", self.path / ".git/index")
+
+    def files(self) -> Iterator[str]:
+        """Yield the paths that it held when it was last reset or measured, less ignored ones."""
+        yield from nul_split(self._git.run("ls-files", "-z"))
 
     def snapshot(self, touches: TouchIndex) -> Snapshot:
         snapshot = self._checkout.snapshot(touches)
