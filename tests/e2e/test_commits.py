@@ -1,6 +1,7 @@
 """--commit: whole commits of a task's change alone, with hooks that meet nothing unfinished."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -36,7 +37,26 @@ def test_a_failing_hook_loses_nothing(box):
     box.run("--commit")
     assert (box.git("log"), box.git("ls-files", "--stage")) == before
     assert box.read("t1.txt") == "T1\n"
-    assert "not committed, as the commit exited 1: not today" in box.task("T1").log
+    log = ".planwave/runs/1/T1/1/commit.log"
+    assert f"not committed, as the commit exited 1 (see {log}): not today" in box.task("T1").log
+    assert box.read(log) == "not today\n"
+    assert "uncommitted edits" not in box.task("T1").log
+
+
+def test_a_refusal_shows_the_error_and_not_the_end_of_its_stack(box):
+    box.plan(task("T1"))
+    hook(box, "seq 500; echo 'TypeError: x is no function'; seq -f '    at f (a.js:%g)' 500; false")
+    box.run("--commit")
+    assert "TypeError: x is no function" in box.task("T1").log
+
+
+def test_a_refusal_points_to_settings_that_are_not_committed(box):
+    box.write("package.json", "{}")
+    box.commit()
+    box.sh("echo lint-staged > package.json; echo draft >> README.md")
+    box.plan(task("T1"))
+    hook(box, "grep lint-staged package.json")
+    assert "uncommitted edits in package.json; if they need" in box.run("--commit").stdout
 
 
 @pytest.mark.parametrize(("added", "last"), [("mine", "T1: Do T1"), ("mine t1.txt", "mine")])
@@ -142,6 +162,81 @@ def test_what_a_hook_does_to_other_files_is_named_and_left_out(box):
     hook(box, "echo more >> README.md; git add README.md")
     assert "a hook also changed README.md, which is left out" in box.run("--commit").stdout
     assert (committed(box), box.read("README.md")) == (["t1.txt"], "hello\n")
+
+
+@pytest.mark.parametrize("then", ["true", "exit 1"], ids=["quietly", "and fails"])
+def test_a_file_that_a_hook_creates_and_stages_is_committed_or_named(box, then):
+    box.plan(task("T1", "t1.txt, api/"))
+    made = "mkdir api; touch api/made api/unstaged other; git add api/made other"
+    hook(box, f"[ -e api/made ] || {{ {made}; {then}; }}")
+    assert "a hook also changed other, which is left out" in box.run("--commit").stdout
+    assert committed(box) == ["api/made", "t1.txt"]
+    assert sorted(box.tree()) == ["README.md", "api/made", "t1.txt"]
+
+
+def test_of_ignored_files_hooks_get_only_copies_of_tools_and_included_files(box):
+    box.write(".gitignore", "drafts/\n*.txt.bak\n.env\nnode_modules/\n")
+    box.write(".worktreeinclude", ".env\n")
+    box.commit()
+    for name in ("drafts/a", "a.txt.bak", ".env", "node_modules/x/a", "node_modules/.cache/a"):
+        box.write(name, "mine\n")
+    box.plan(task("T1"), task("T2", after="T1"))
+    found = "$(find -L . -name .git -prune -o -type f -exec grep -l mine {} + | sort)"
+    wreck = 'for file in $found; do echo hook > "$file"; done; echo mine > node_modules/x/new'
+    hook(box, f'found={found}; echo $found >> "$SIDE/seen"; {wreck}')
+    before = box.tree()
+    box.run("--commit")
+    assert (box.side / "seen").read_text() == "./.env ./node_modules/x/a\n" * 2
+    assert box.tree().items() >= before.items() and not box.exists("node_modules/x/new")
+
+
+def test_the_copy_of_the_tools_follows_the_users_and_is_made_once(box):
+    box.write(".gitignore", "node_modules/\n")
+    box.commit()
+    box.sh("mkdir node_modules; cd node_modules; echo old | tee changed gone same")
+    box.plan(task("T1"), task("T2", after="T1"))
+    upgrade = 'cd "$PLANWAVE_ROOT/node_modules"; rm gone; echo new > changed'
+    box.script("T2", f"({upgrade}); work; report")
+    same = 'ln -f node_modules/same "$SIDE/same.$(git rev-list --count HEAD)"'
+    hook(box, f'echo $(cat node_modules/*) >> "$SIDE/seen"; {same}')
+    box.run("--commit")
+    assert (box.side / "seen").read_text() == "old old old\nnew old\n"
+    first, second = box.side.glob("same.*")
+    assert first.samefile(second)
+
+
+@pytest.mark.parametrize("link", ["../lib", "$PWD/lib"], ids=["relative", "absolute"])
+def test_a_link_among_the_packages_leads_to_the_commits_source(box, link):
+    box.write(".gitignore", "node_modules/\n")
+    box.write("lib/a", "done\n")
+    box.commit()
+    box.sh(f'mkdir node_modules; ln -s "{link}" node_modules/lib; echo half >> lib/a')
+    box.plan(task("T1"))
+    hook(box, 'cat node_modules/lib/a > "$SIDE/seen"')
+    box.run("--commit")
+    assert (box.side / "seen").read_text() == "done\n"
+
+
+@pytest.mark.parametrize("place", ["in the project", "linked"])
+def test_hooks_have_a_virtual_environment_of_their_own(box, place):
+    box.write(".gitignore", ".venv\n" * (place == "linked"))  # or else it ignores itself
+    box.write("src/lib.py", "print('done')\n")
+    box.commit()
+    venv = box.side / "venv" if place == "linked" else box.root / ".venv"
+    box.sh(f"uv venv -q -p '{sys.executable}' {venv}; [ -e .venv ] || ln -s {venv} .venv")
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "lib.pth").write_text(f"{box.root}/src\n")
+    (venv / "bin/tool").write_text(f"#!{venv}/bin/python -B\nimport lib\n")
+    (venv / "bin/tool").chmod(0o755)
+    box.write("src/lib.py", "print('half')\n")
+    box.env["VIRTUAL_ENV"] = f"{box.root}/.venv"
+    box.env["PATH"] = f"{box.root}/.venv/bin:{box.env['PATH']}"
+    box.plan(task("T1"))
+    repoint = 'for file in "$VIRTUAL_ENV"/lib/*/*/lib.pth; do echo "$PWD/src" > "$file"; done'
+    hook(box, f'{{ tool; .venv/bin/tool; }} > "$SIDE/seen"; {repoint}')
+    box.run("--commit")
+    assert (box.side / "seen").read_text() == "done\ndone\n"
+    assert box.sh("tool") == "half\n" and committed(box) == ["t1.txt"]
 
 
 def test_hooks_find_the_settings_the_branch_and_the_installed_tools(box):

@@ -18,6 +18,7 @@ from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
 from planwave.graph.text import listed, one_line
 from planwave.system import disk
+from planwave.system.excerpts import excerpt_of
 from planwave.system.processes import PID_FILE, Processes, Stop, StoppedError, shell, tail
 from planwave.workspace import commits, hooks
 from planwave.workspace.commits import Draft, NotCommittedError
@@ -29,6 +30,7 @@ from planwave.workspace.workspace import Workspace
 
 _ROUNDS = 3
 _LOG = "commit.log"
+_MAX_SAID = 600
 
 
 class Committer:
@@ -142,9 +144,8 @@ class Committer:
             raise NotCommittedError("the branch was switched or a merge or rebase is under way")
         draft = commits.draft(self._project, attempt.work.changes)
         self._update_index(attempt, draft.stale_in_index)
-        note = f"left uncommitted, as ignored or in a submodule: {listed(draft.unversioned)}"
-        if draft.unversioned and note not in attempt.work.notes:
-            attempt.work.notes.append(note)
+        if left := draft.unversioned:
+            _note(attempt, f"left uncommitted, as ignored or in a submodule: {listed(left)}")
         return draft if draft.changes else None
 
     def _commit_on_trial(self, attempt: Attempt, draft: Draft) -> list[Change]:
@@ -160,6 +161,7 @@ class Committer:
                     self._run(attempt, [*command, "--file=-"], at.path, variables, message)
                 except NotCommittedError:
                     if not (left and (more := self._hooks.rewritten(at, staged))):
+                        self._hint_at_settings(attempt, draft)
                         raise
                     rewrites = combined(rewrites, more)
                     continue
@@ -170,6 +172,12 @@ class Committer:
                 git.run("reset", "--quiet", "--hard")  # some hooks format only the index
                 return combined(rewrites, self._hooks.rewritten(at, staged), in_files)
         raise AssertionError
+
+    def _hint_at_settings(self, attempt: Attempt, draft: Draft) -> None:
+        users = self._target.snapshot()
+        if unseen := self._hooks.unseen_settings(draft.head, users, draft.changes):
+            fix = "if they need those, commit them"
+            _note(attempt, f"hooks do not see your uncommitted edits in {listed(unseen, 5)}; {fix}")
 
     def _fitted(
         self, attempt: Attempt, rewrites: Sequence[Change], footprint: Footprint | None
@@ -188,9 +196,9 @@ class Committer:
             or now[c.path] != c.old
             or self._services.layout.is_bookkeeping(c.path)
         }
-        note = f"a hook also changed {listed(sorted(left_out))}, which is left out of the commit"
-        if left_out and note not in attempt.work.notes:
-            attempt.work.notes.append(note)
+        if left_out:
+            paths = listed(sorted(left_out))
+            _note(attempt, f"a hook also changed {paths}, which is left out of the commit")
         try:
             wanted = (change for change in rewrites if change.path not in left_out)
             fitted = rebase(self._project.objects, wanted, own, exact=True)
@@ -203,8 +211,8 @@ class Committer:
     @contextmanager
     def _checkout(self, head: str, staged: Sequence[Change]) -> Iterator[Workspace]:
         with self._pool.borrow() as workspace, self._project.pruner.sparing():
-            ignored = self._target.snapshot().ignored
-            self._hooks.check_out(workspace, self._target.branch, head, staged, ignored)
+            users = self._target.snapshot()
+            self._hooks.check_out(workspace, self._target.branch, head, staged, users)
             yield workspace
 
     def _git(self, attempt: Attempt, words: list[str]) -> str:
@@ -226,23 +234,31 @@ class Committer:
         folder = self._project.root / attempt.folder
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "commit.in").write_bytes(os.fsencode(text))
+        log = folder / _LOG
+        start = log.stat().st_size if log.exists() else 0
         ended = Processes(attempt.tag, folder / PID_FILE, stop or self._services.stop).run(
             command,
             within,
             variables,
             timeout=self._services.settings.timeout,
-            output=folder / _LOG,
+            output=log,
             stdin=folder / "commit.in",
         )
         if ended.fault:
+            said = one_line(excerpt_of(log, start, _MAX_SAID), 2 * _MAX_SAID)
             raise NotCommittedError(
-                f"the commit {ended.fault}: {one_line(tail(folder / _LOG, 300))}"
+                f"the commit {ended.fault} (see {attempt.folder}/{_LOG}): {said}"
             )
 
     def _update_index(self, attempt: Attempt, paths: Sequence[str]) -> None:
         if not commits.update_index(self._project, paths):
             fix = f"to catch it up, run git reset -- {shlex.join(paths)}"
             attempt.work.notes.append(f"committed, but your index was locked; {fix}")
+
+
+def _note(attempt: Attempt, note: str) -> None:
+    if note not in attempt.work.notes:
+        attempt.work.notes.append(note)
 
 
 def _message(attempt: Attempt, task: Task) -> str:

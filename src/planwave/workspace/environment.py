@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,8 +47,8 @@ class Environment:
         self._shared: list[str] = []
         if not in_place:
             self._installed = self._installed_programs()
-            self._drop_project_entries()
-            self._editable = editable_folders(root, self._variables)
+            self._variables = _without_project(root, self._variables)
+            self._editable = editable_folders(root)
             self._shared = _shared_build_folders(self._variables)
         self._put_planwave_on_path(tools)
 
@@ -57,7 +57,7 @@ class Environment:
         if folder != self._root:
             # If an agent deletes `.git`, its git must not find a repository further up.
             variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
-            variables |= {name: str(folder.parent / "build" / name) for name in self._shared}
+            variables |= _own_build_folders(folder, self._shared)
             if (folder / ".venv/pyvenv.cfg").exists():
                 variables["VIRTUAL_ENV"] = str(folder / ".venv")
                 put_first(variables, "PATH", [folder / ".venv/bin"])
@@ -79,16 +79,6 @@ class Environment:
             and (folder.match("node_modules/.bin") or (folder.parent / "pyvenv.cfg").exists())
         ]
 
-    def _drop_project_entries(self) -> None:
-        for name in (*_LISTS, *_SINGLE):
-            value = self._variables.get(name, "")
-            entries = value.split(os.pathsep) if name in _LISTS else [value]
-            kept = [entry for entry in entries if not _in_project(self._root, entry)]
-            if not kept:
-                del self._variables[name]
-            elif kept != entries:
-                self._variables[name] = os.pathsep.join(kept)
-
     def _put_planwave_on_path(self, tools: Path) -> None:
         """Put a `planwave` script on PATH if there is none, since agents call `planwave task`."""
         path = self._variables.get("PATH", os.defpath)
@@ -102,17 +92,38 @@ class Environment:
             self._variables["PATH"] = f"{path}{os.pathsep}{tools}"
 
 
+def as_if_at(root: Path, folder: Path, editable: Sequence[Path]) -> dict[str, str]:
+    """Return the user's own variables, as they would be if the project lay in another folder."""
+
+    def moved(entry: str) -> str:
+        if not _in_project(root, entry):
+            return entry
+        path = Path(entry) if Path(entry).is_relative_to(root) else Path(entry).resolve()
+        return str(folder / path.relative_to(root))
+
+    variables = plain_environment() | {"PWD": str(folder)}
+    for name in variables.keys() & {*_LISTS, *_SINGLE}:
+        variables[name] = os.pathsep.join(map(moved, variables[name].split(os.pathsep)))
+    shared = (
+        e for e in _shared_build_folders(variables) if not _in_project(folder, variables.get(e, ""))
+    )
+    variables |= _own_build_folders(folder, shared)
+    put_first(variables, "PYTHONPATH", [folder / each for each in editable])
+    return variables
+
+
 def put_first(variables: dict[str, str], name: str, folders: Sequence[Path]) -> None:
     """Put folders at the front of a list such as PATH."""
     if folders:
         variables[name] = os.pathsep.join(filter(None, [*map(str, folders), variables.get(name)]))
 
 
-def editable_folders(root: Path, variables: Mapping[str, str]) -> list[Path]:
-    """Return the project's folders that the Python on PATH imports by an editable install.
+def editable_folders(root: Path) -> list[Path]:
+    """Return the project's folders that a Python outside it imports by an editable install.
 
     A workspace's own copies of those folders must come first, or checks test the user's tree.
     """
+    variables = _without_project(root, plain_environment())
     python = shutil.which("python3", path=variables.get("PATH"))
     depths = ("", "*/", "*/*/")
     files = (f for depth in depths for name in _PYTHON_PROJECT for f in root.glob(depth + name))
@@ -127,6 +138,21 @@ def editable_folders(root: Path, variables: Mapping[str, str]) -> list[Path]:
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return []  # a Python that does not start runs no check either
     return [f.relative_to(root) for f in folders if f.is_relative_to(root)]
+
+
+def _without_project(root: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    result = dict(variables)
+    for name in variables.keys() & {*_LISTS, *_SINGLE}:
+        entries = result[name].split(os.pathsep) if name in _LISTS else [result[name]]
+        if kept := [entry for entry in entries if not _in_project(root, entry)]:
+            result[name] = os.pathsep.join(kept)
+        else:
+            del result[name]
+    return result
+
+
+def _own_build_folders(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    return {name: str(folder.parent / "build" / name) for name in names}
 
 
 def _in_project(root: Path, entry: str) -> bool:

@@ -1,7 +1,7 @@
 """A private checkout for the user's commit hooks, which holds one commit and nothing unfinished.
 
 Hooks stash, rewrite and stage whatever they find. Here they find the user's settings, branch name
-and installed tools, but their stash, index and files are their own.
+and a copy of the installed tools, but their stash, index and files are their own.
 """
 
 import os
@@ -10,25 +10,25 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from planwave.core.values import Change, combined
 from planwave.graph.touches import TouchIndex
-from planwave.system.places import STATE_FOLDER
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.environment import editable_folders, put_first
-from planwave.workspace.files import real_parent
-from planwave.workspace.git import Git, plain_environment
+from planwave.workspace.environment import as_if_at, editable_folders
+from planwave.workspace.git import Git, nul_split
 from planwave.workspace.ignored import files_at
+from planwave.workspace.includes import copy_in, included_files, is_agents_own
 from planwave.workspace.project import Project
+from planwave.workspace.tools import copy_tools, installed_tools
 from planwave.workspace.workspace import Workspace
 
 BEFORE = ("pre-commit", "prepare-commit-msg", "commit-msg")
 AFTER = "post-commit"
 _SETTINGS = (".pre-commit-config.y*ml", "*lefthook*.*ml", ".lintstagedrc*", ".overcommit.yml")
 """Hook managers' files, without which they fail. They are copied in even if not committed."""
-_NOT_LINKED = (STATE_FOLDER, "__pycache__")
-_MAX_COPIED = 1 << 20
+_OTHER_SETTINGS = ("package.json", "pyproject.toml", "*.config.*", ".*rc", ".*rc.*")
+"""Files in which hooks and the tools that they run often have their settings."""
 
 
 class Hooks:
@@ -59,15 +59,11 @@ class Hooks:
         return workspace.path / self._place / name
 
     def variables(self, workspace: Workspace) -> dict[str, str]:
-        variables = plain_environment() | {"PWD": str(workspace.path)}
-        put_first(variables, "PYTHONPATH", [workspace.path / each for each in self._editable])
-        return variables
+        return as_if_at(self._project.root, workspace.path, self._editable)
 
     @cached_property
     def _editable(self) -> list[Path]:
-        variables = plain_environment()
-        put_first(variables, "PATH", [self._project.root / ".venv/bin"])
-        return editable_folders(self._project.root, variables)
+        return editable_folders(self._project.root)
 
     def check_out(
         self,
@@ -75,17 +71,25 @@ class Hooks:
         branch: str,
         head: str,
         staged: Sequence[Change],
-        ignored: Sequence[str],
+        users: Snapshot,
     ) -> None:
-        """Make a workspace a checkout of `head` with these changes staged, and the hooks in it."""
+        """Make a workspace a checkout of `head` with these changes staged, and the hooks in it.
+
+        Of the user's ignored files, it gets only tools and what `.worktreeinclude` lists.
+        """
         project, objects = self._project, self._project.objects
         tree = objects.git.line("rev-parse", f"{head}^{{tree}}") if head else objects.tree({})
-        workspace.reset(Snapshot(tree, head or None), TouchIndex(), staged)
-        linked = [i.rstrip("/") for i in ignored if not set(i.split("/")) & set(_NOT_LINKED)]
+        tools = installed_tools(project.root, users.ignored)
+        included = [e for e in included_files(project, users, ())[0] if not is_agents_own(e)]
         files = project.repository.git_dir_files(objects.folder, None)
-        # A rule such as `build/` does not match a link to that folder.
-        rules = "".join("\n/" + re.sub(r"([][*?\\ ])", r"\\\1", each) for each in linked)
+        # The user's own rule for one of these may not be committed.
+        copied = sorted({*tools, *included})
+        rules = "".join("\n/" + re.sub(r"([][*?\\ ])", r"\\\1", each) for each in copied)
         files["info/exclude"] = files.get("info/exclude", b"") + os.fsencode(f"{rules}\n")
+        workspace.use_excludes(files["info/exclude"])
+        workspace.reset(
+            Snapshot(tree, head or None), TouchIndex(), staged, set(copied).__contains__
+        )
         files["packed-refs"] = project.refs(head or None)
         files["HEAD"] = os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{head}\n")
         if branch and head:
@@ -96,10 +100,22 @@ class Hooks:
             Git(workspace.path).run("config", "core.hooksPath", str(self._place))
         self._copy_hooks(workspace.path)
         for source in (path for name in _SETTINGS for path in project.root.glob(name)):
-            _provide(source, workspace.path / source.name)
-        for item in linked:
-            if real_parent(target := workspace.path / item) == target.parent:
-                _provide(project.root / item, target)
+            if source.is_file() and not os.path.lexists(target := workspace.path / source.name):
+                shutil.copy2(source, target)
+        copy_tools(project.root, workspace.path, tools)
+        for path in included:
+            copy_in(project.root, workspace.path, path)
+
+    def unseen_settings(self, head: str, users: Snapshot, staged: Sequence[Change]) -> list[str]:
+        """Return the likely settings of hooks with edits that a checkout of `head` lacks."""
+        objects, own = self._project.objects, {change.path for change in staged}
+
+        def is_unseen(change: Change) -> bool:
+            copied_if_new = (*_SETTINGS, ".husky/*") if change.old else ()
+            return any(map(PurePosixPath(change.path).match, (*_OTHER_SETTINGS, *copied_if_new)))
+
+        edits = objects.diff(head or objects.tree({}), users.tree)
+        return [change.path for change in edits if change.path not in own and is_unseen(change)]
 
     def hold_back_last(self, workspace: Workspace) -> None:
         """Keep `post-commit` from running in a checkout, since it may publish the commit."""
@@ -113,9 +129,13 @@ class Hooks:
         Git(workspace.path).run("config", "core.hooksPath", str(folder))
 
     def rewritten(self, workspace: Workspace, staged: Sequence[Change]) -> list[Change]:
-        """Return what has become of the files that were there, since the checkout."""
+        """Return what has changed since the checkout. A new file counts only if it is staged."""
         undone = [Change(c.path, c.new, c.old) for c in staged]
-        return [c for c in combined(undone, workspace.changes(TouchIndex())[0]) if c.old]
+        found = combined(undone, workspace.changes(TouchIndex())[0])
+        if all(change.old for change in found):
+            return found
+        index = set(nul_split(Git(workspace.path).run("ls-files", "-z")))
+        return [change for change in found if change.old or change.path in index]
 
     def _copy_hooks(self, checkout: Path) -> None:
         if self._place.is_absolute():
@@ -136,12 +156,3 @@ class Hooks:
                 target.symlink_to(real)
             else:
                 shutil.copy2(file, target)
-
-
-def _provide(source: Path, target: Path) -> None:
-    """Make one of the user's files or folders appear in a checkout that has its folder."""
-    if target.parent.is_dir() and not os.path.lexists(target):
-        if source.is_file() and source.stat().st_size <= _MAX_COPIED:
-            shutil.copy2(source, target)
-        else:
-            target.symlink_to(source)
