@@ -59,6 +59,42 @@ def test_a_refusal_points_to_settings_that_are_not_committed(box):
     assert "uncommitted edits in package.json; if they need" in box.run("--commit").stdout
 
 
+NO_T1 = "! git diff --cached | grep -qx +T1"
+
+
+@pytest.mark.parametrize("by", ["hook", "commit_command"])
+def test_a_task_is_not_committed_without_the_work_that_it_builds_on(box, by):
+    if by == "commit_command":
+        command = '[ "$1" != t1.txt ] && git add "$@" && git commit -qm own'
+        box.write("planwave.toml", f"commit_command = '{command}'\n")
+    else:
+        hook(box, NO_T1)
+    box.plan(task("T1"), task("T2", "", after="T1"), task("T3", after="T2"), task("T4"))
+    box.script("T2", "report")
+    box.run("--commit")
+    assert box.git("ls-tree", "--name-only", "HEAD") == "README.md\nt4.txt\n"
+    assert "not committed, as it builds on T1, whose work is not" in box.task("T3").log
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_committed"),
+    [
+        (["--commit"], "true", False),
+        (["--commit"], "git add t1.txt; git commit -qnm mine", True),
+        (["--commit"], "echo mended > t1.txt; git add t1.txt; git commit -qm mine", True),
+        ([], "true", True),
+    ],
+    ids=["refused", "committed since", "mended and committed", "never asked for"],
+)
+def test_a_refusal_in_an_earlier_run_counts_until_the_user_commits(box, first, then, is_committed):
+    hook(box, NO_T1)
+    box.plan(task("T1"), task("T2", after="T1"))
+    box.run("T1", *first)
+    box.sh(then)
+    box.run("--commit")
+    assert (committed(box) == ["t2.txt"]) == is_committed
+
+
 @pytest.mark.parametrize(("added", "last"), [("mine", "T1: Do T1"), ("mine t1.txt", "mine")])
 def test_a_commit_that_the_user_makes_at_the_same_moment_stands(box, added, last):
     box.plan(task("T1"))

@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from planwave.attempt.services import Services
+from planwave.attempt.uncommitted import Uncommitted
 from planwave.core.values import Attempt, Change, combined
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.selection import Footprint
@@ -34,9 +35,12 @@ _MAX_SAID = 600
 
 
 class Committer:
-    def __init__(self, services: Services, target: Target, pool: Pool) -> None:
+    def __init__(
+        self, services: Services, target: Target, pool: Pool, uncommitted: Uncommitted
+    ) -> None:
         """`pool` lends the checkouts in which hooks run."""
         self._services, self._target, self._pool = services, target, pool
+        self._uncommitted = uncommitted
         self._project = services.project
         self._hooks = hooks.Hooks(self._project)
 
@@ -46,6 +50,7 @@ class Committer:
         if not (attempt.work.changes and self._hooks.exist(hooks.BEFORE)):
             return []
         try:
+            self._require_dependencies(attempt)
             draft = commits.draft(self._project, attempt.work.changes)
             rewrites = self._commit_on_trial(attempt, draft) if draft.changes else []
             return self._fitted(attempt, rewrites, footprint)
@@ -55,7 +60,7 @@ class Committer:
 
     def commit(self, attempt: Attempt) -> str:
         """Commit a change that has landed, and return the commit. If not, a note says why."""
-        with _noting_refusal(attempt):
+        with self._noting_refusal(attempt):
             if attempt.commit_refusal:
                 raise NotCommittedError(attempt.commit_refusal)
             while draft := self._draft(attempt):
@@ -88,7 +93,10 @@ class Committer:
     def run_command(self, attempt: Attempt, task: Task) -> None:
         """Hand a landed change to `commit_command`, with the user's unfinished edits saved."""
         layout, project = self._services.layout, self._project
-        with _noting_refusal(attempt), self._target.committing(in_place=attempt.in_place) as before:
+        with (
+            self._noting_refusal(attempt),
+            self._target.committing(in_place=attempt.in_place) as before,
+        ):
             if not (draft := self._draft(attempt)):
                 return
             own = {change.path: change for change in attempt.work.changes}
@@ -146,7 +154,23 @@ class Committer:
         self._update_index(attempt, draft.stale_in_index)
         if left := draft.unversioned:
             _note(attempt, f"left uncommitted, as ignored or in a submodule: {listed(left)}")
-        return draft if draft.changes else None
+        if not draft.changes:
+            return None
+        self._require_dependencies(attempt)
+        return draft
+
+    def _require_dependencies(self, attempt: Attempt) -> None:
+        if task := self._uncommitted.behind(attempt):
+            raise NotCommittedError(f"it builds on {task}, whose work is not committed")
+
+    @contextmanager
+    def _noting_refusal(self, attempt: Attempt) -> Iterator[None]:
+        try:
+            yield
+        except (PlanwaveError, OSError) as error:
+            attempt.commit_refusal = str(error)
+            attempt.work.notes.append(f"not committed, as {error}")
+        self._uncommitted.record(attempt)
 
     def _commit_on_trial(self, attempt: Attempt, draft: Draft) -> list[Change]:
         """Commit in a private checkout, again if a hook fails after reformatting something."""
@@ -264,11 +288,3 @@ def _note(attempt: Attempt, note: str) -> None:
 def _message(attempt: Attempt, task: Task) -> str:
     title = f"{attempt.task}: {one_line(task.subject)}".strip()
     return f"{title}\n\n{attempt.work.log}".strip() + "\n"
-
-
-@contextmanager
-def _noting_refusal(attempt: Attempt) -> Iterator[None]:
-    try:
-        yield
-    except (PlanwaveError, OSError) as error:
-        attempt.work.notes.append(f"not committed, as {error}")

@@ -10,6 +10,7 @@ from planwave.attempt.committing import Committer
 from planwave.attempt.executor import Executor
 from planwave.attempt.services import RunLog, Services
 from planwave.attempt.trials import Trials
+from planwave.attempt.uncommitted import Uncommitted
 from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
@@ -17,8 +18,9 @@ from planwave.core.messages import RateLimited, StopAsked
 from planwave.core.status import standings
 from planwave.core.tally import Tally
 from planwave.core.task_run import Policy
-from planwave.core.values import Attempt, AttemptState
+from planwave.core.values import LANDED, Attempt, AttemptState
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.graph import Graph
 from planwave.graph.text import counted, listed
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
@@ -56,6 +58,9 @@ def run_plan(
         if notifier:
             notifier.on_entry(entry)
 
+    def graph_now() -> Graph:
+        return machine.plan.view.selection.graph
+
     def needs_now() -> list[Need]:
         selection = machine.plan.view.selection
         return needs_you(layout, selection, standings(selection, tally, live=True), plan.doubts)
@@ -73,7 +78,7 @@ def run_plan(
             if not accepting:
                 save_options(layout, ready.options)
         policy = _policy(ready, run, target, accepting)
-        executor = _executor(stack, ready, services, target, journal, doubts, run)
+        executor = _executor(stack, ready, services, target, journal, doubts, run, graph_now)
         if settings.notify and not accepting:
             from planwave.run.notifying import Notifier
 
@@ -104,6 +109,7 @@ def _executor(
     journal: Journal,
     doubts: Doubts,
     run: int,
+    graph: Callable[[], Graph],
 ) -> Executor:
     def save(attempt: Attempt) -> int:
         services.project.keep(attempt.work.changes)
@@ -119,7 +125,9 @@ def _executor(
         workers = TemporalExecutor(services, target, save, partial(_open_jobs, journal))
         stack.callback(workers.close)
     if ready.settings.commit:
-        committer = Committer(services, target, Pool(services.project, folder / "hooks"))
+        uncommitted = Uncommitted(services.project, journal.attempts(states=LANDED), graph)
+        pool = Pool(services.project, folder / "hooks")
+        committer = Committer(services, target, pool, uncommitted)
     workdirs = Workdirs(services, folder, in_place=ready.in_place)
     trials = Trials(services, workdirs, ready.layout.run_folder(run), doubts.note_checks)
     return Executor(services, target, ready.agents, save, workdirs, trials, committer, workers)

@@ -66,6 +66,24 @@ def draft(project: Project, changes: Sequence[Change]) -> Draft:
     return Draft(head, own, sorted(unversioned), stale)
 
 
+def is_left(
+    project: Project, changes: Sequence[Change], since: str, later: Sequence[Change]
+) -> bool:
+    """Whether a change that was made on the commit `since` is in the user's tree and not in HEAD.
+
+    The user may have mended it before committing it. `later` is a change that is not to count.
+    """
+    objects, head = project.objects, _commit_named(Git(project.root), "HEAD")
+    paths = [change.path for change in changes]
+    in_head, then = (objects.entries(each or objects.tree({}), paths) for each in (head, since))
+    try:
+        left = draft(project, changes).changes
+    except NotCommittedError:
+        left = list(changes) if all(in_head[path] == then[path] for path in paths) else []
+    now = {**project.current(left), **{change.path: change.old for change in later}}
+    return any(now[change.path] != in_head.get(change.path) for change in left)
+
+
 def commit(project: Project, plan: Draft, title: str, write: Callable[[list[str]], str]) -> str:
     """Commit a draft, and return the commit. Return "" if HEAD has moved since the draft.
 
