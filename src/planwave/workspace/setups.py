@@ -36,14 +36,15 @@ def may_be_outdated(
 ) -> bool:
     """Whether a setup may give something else now that these paths have changed.
 
-    It may, unless all its steps are known, and they installed nothing of the project's own.
+    It may, unless it installed nothing, or all its steps are known and took nothing of the project.
     `files` are the paths that git sees in the workspace at `root`.
     """
     steps = [" ".join(step.split()) for step in re.split(r"&&|[;()\n]", command) if step.strip()]
-    if re.search(r"[|&$`<]", "".join(steps)) or any(_is_read(e, command) for e in changed):
+    if any(_is_read(path, command) for path in changed):
         return True
-    if not all(any(e.fullmatch(step) for e in (_NODE, _PYTHON, _OTHER)) for step in steps):
-        return True
+    known = all(any(e.fullmatch(step) for e in (_NODE, _PYTHON, _OTHER)) for step in steps)
+    if not known or re.search(r"[|&$`<]", "".join(steps)):
+        return "install" in command or any(packages_above(root, item) for item in ignored)
     manifests = (root / path for path in files if PurePosixPath(path).name == "package.json")
     if any(map(_NODE.fullmatch, steps)) and any(map(_builds_on_install, manifests)):
         return True
