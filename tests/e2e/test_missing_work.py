@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from support import task
+from support.sandbox import wait_until
 
 AS_USER = "env -u PLANWAVE_TASK_FILE"
 
@@ -106,6 +107,83 @@ def test_a_task_that_was_done_again_does_not_miss_its_first_work(box):
     assert kinds(box) == {}
 
 
+class TestFileThatHasMovedOn:
+    @pytest.fixture(autouse=True)
+    def landed(self, box):
+        box.sh("seq 20 > app; echo plan.md > .gitignore")
+        box.commit()
+        box.plan(task("T1", "app"), task("T2", "app"), task("T3", after="T1"))
+        box.script("T1", "echo feature >> app; report")
+        box.script("T2", "sed -i 1s/1/one/ app; report")
+        box.run("T1", "--commit")
+
+    def test_another_branch_lacks_the_tasks_lines(self, box):
+        box.sh("git switch -qc other HEAD~; sed -i 9s/9/nine/ app; git commit -qam nine")
+        box.run(expect=1)
+        assert (box.calls(), kinds(box)) == (["T1", "T2"], {"T1": "missing_work"})
+        settle(box, "T1")
+        assert kinds(box) == {} and {"one", "nine", "feature"} < set(box.read("app").split())
+
+    def test_a_revert_takes_out_only_its_own_task(self, box):
+        box.run("--commit", "T2")
+        box.git("revert", "--no-edit", "HEAD~")
+        assert kinds(box) == {"T1": "missing_work"}
+
+    def test_a_rewording_is_trusted(self, box):
+        box.sh("sed -i 's/feature/better/; 9s/9/nine/' app")
+        assert kinds(box) == {}
+
+
+class TestStashDuringARun:
+    @pytest.fixture(params=["plan.md", "todo.md"])
+    def stashed(self, box, request):
+        plan, (first, second) = request.param, ("T1", "T2")
+        if plan == "plan.md":
+            box.plan(task("T1", "README.md"), task("T2"))
+        else:
+            box.write(plan, "# Jobs\n\n- [ ] Write one\n- [ ] Write two\n")
+            first, second = "12"
+        box.commit()
+        box.script(first, "echo more >> README.md; report")
+        box.script(second, "signal began; await go; work; report")
+        run = box.start_run("-j1", plan=plan)
+        box.await_signal("began")
+        box.git("stash")
+        assert "no longer counts" in next(e for e in run.stdout if " note " in e and first in e)
+        assert kinds(box, plan) == {first: "missing_work"}
+        return run, plan, first
+
+    def test_the_task_counts_again_once_the_stash_is_popped(self, box, stashed):
+        run, plan, first = stashed
+        box.git("stash", "pop")
+        box.signal("go")
+        box.finish(run)
+        assert (box.calls().count(first), kinds(box, plan)) == (1, {})
+
+    @pytest.mark.parametrize("how", ["accept", "name"])
+    def test_or_else_it_waits_for_the_user(self, box, stashed, how):
+        run, plan, first = stashed
+        box.signal("go")
+        box.finish(run, 1)
+        box.run(plan=plan, expect=1)
+        box.planwave("accept", plan, first) if how == "accept" else box.run(first, plan=plan)
+        assert box.calls().count(first) == 1 + (how == "name")
+        assert f"Did {first}." in box.task(first, plan).log
+        assert (box.read("README.md").count("more"), kinds(box, plan)) == (1, {})
+
+
+def test_a_task_that_is_reopened_by_hand_during_a_run_runs_though_its_work_is_gone(box):
+    box.plan(task("T1"), task("T2"))
+    box.script("T2", "signal began; await go; work; report")
+    run = box.start_run("-j1")
+    box.await_signal("began")
+    wait_until(lambda: box.task("T1").done)
+    box.sh("rm t1.txt; sed -i 's/: Completed/: Not Completed/' plan.md")
+    box.signal("go")
+    box.finish(run)
+    assert box.calls() == ["T1", "T2", "T1"]
+
+
 class TestRevertedPlan:
     @pytest.fixture(autouse=True)
     def reverted(self, box):
@@ -120,6 +198,15 @@ class TestRevertedPlan:
         settle(box, "T1")
         box.run()
         assert box.calls() == ["T1", "T2"]
+
+    @pytest.mark.parametrize("how", ["accept", "update"])
+    def test_completing_it_restores_its_log_and_files(self, box, how):
+        if how == "accept":
+            assert "its record is restored" in box.planwave("accept", "plan.md", "T1").stdout
+        else:
+            give(box, "T1", "completed")
+        restored = box.task("T1")
+        assert restored.done and restored.log == "Did T1." and "t1.txt" in restored.files
 
     @pytest.mark.parametrize("how", ["named", "reopened", "work removed"])
     def test_unless_the_user_asks_or_the_work_is_gone_too(self, box, how):
@@ -144,6 +231,24 @@ def test_in_another_tools_plan_one_open_box_is_meant_and_a_revert_is_not(box):
     assert (box.calls(), set(kinds(box, "todo.md").values())) == ([*"122"], {"lost_record"})
 
 
+@pytest.mark.parametrize(
+    "first",
+    ["accept todo.md 1", "task update 1 --status completed --plan todo.md", "run todo.md 1"],
+)
+def test_the_other_lost_records_stay_held_once_the_first_is_settled(box, first):
+    box.write("todo.md", "# Jobs\n\n- [ ] Write one\n- [ ] Write two\n")
+    box.commit()
+    box.run(plan="todo.md")
+    box.git("checkout", "todo.md")
+    box.planwave(*first.split(), *box.agent * first.startswith("run"))
+    box.run(plan="todo.md", expect=1)
+    assert (box.calls().count("2"), kinds(box, "todo.md")) == (1, {"2": "lost_record"})
+    box.planwave("accept", "todo.md", "2")
+    box.sh("sed -i 's/\\[x\\] Write two/[ ] Write two/' todo.md")
+    box.run(plan="todo.md")
+    assert box.calls().count("2") == 2
+
+
 TICK = """sed -i '/### T2/,/status/s/Not Completed/Completed/' "$PLANWAVE_PLAN" """
 
 
@@ -165,6 +270,78 @@ def test_a_task_that_turns_completed_during_a_run_is_checked(box, tick, check, c
         settle(box, "T2")
         box.run()
     assert box.calls() == ["T1", *["T2"] * code, "T3"]
+
+
+@pytest.mark.parametrize(
+    ("tick", "second", "told"),
+    [
+        ("""sed -i 's/\\[ \\]/[x]/' "$PLANWAVE_PLAN" """, "Write two", True),
+        ("""sed -i 's/\\[ \\]/[x]/' "$PLANWAVE_PLAN" """, "Try it\n  manual: true", False),
+        (f"{AS_USER} planwave task update 2 --status completed", "Write two", False),
+    ],
+    ids=["in the file", "a person's item", "the user's word"],
+)
+def test_a_tick_that_no_check_can_confirm_is_named_and_holds_up_nothing(box, tick, second, told):
+    box.write("todo.md", f"# Jobs\n\n- [ ] Write one\n- [ ] {second}\n")
+    box.script("1", f"{tick}; work; report")
+    assert ("Needs you: 2: it was marked" in box.run(plan="todo.md").stdout) == told
+    assert (box.calls(), kinds(box, "todo.md")) == (["1"], {"2": "no_work"} if told else {})
+
+
+class TestEditedCheck:
+    @pytest.fixture(autouse=True)
+    def planned(self, box):
+        box.plan(
+            task("T1"), task("T2", after="T1", validation="`test -d .`"), task("T3", after="T2")
+        )
+
+    @pytest.mark.parametrize(
+        ("editor", "new", "said"),
+        [
+            ("T1", "`true`", "`test -d .` was changed to `true`"),
+            ("T2", "`true`", "`test -d .` was changed to `true`"),
+            ("T1", "", "`test -d .` was removed"),
+        ],
+    )
+    def test_it_needs_the_user_and_holds_up_nothing(self, box, editor, new, said):
+        box.script(editor, f"""sed -i 's/`test -d .`/{new}/' "$PLANWAVE_PLAN"; work; report""")
+        assert said in box.run().stdout
+        assert kinds(box) == {"T2": "weakened_checks"}
+        settle(box, "T2")
+        assert kinds(box) == {}
+
+    def test_it_is_remembered_until_a_later_run_completes_the_task(self, box):
+        box.script("T1", """sed -i 's/test -d ./true/' "$PLANWAVE_PLAN"; work; report""")
+        box.run("T1")
+        assert kinds(box) == {}
+        box.run()
+        assert kinds(box) == {"T2": "weakened_checks"}
+
+    @pytest.mark.parametrize(
+        "edit",
+        [
+            f"{AS_USER} planwave task update T2 --validation '`true`'",
+            """sed -i 's/`test -d .`/&, `true`/' "$PLANWAVE_PLAN" """,
+        ],
+        ids=["by the user", "added"],
+    )
+    def test_other_edits_pass(self, box, edit):
+        box.script("T1", f"{edit}; work; report")
+        box.run()
+        assert "true" in box.task("T2").validation and kinds(box) == {}
+
+
+@pytest.mark.parametrize(("rest", "left"), [("work", {}), (":", {"T1": "no_work"})])
+def test_a_test_that_the_user_puts_back_is_not_to_be_deleted_again(box, rest, left):
+    box.write("tests/test_old.py", "def test_old():\n    assert True\n")
+    box.commit()
+    box.plan(task("T1", "tests/, t1.txt"))
+    box.script("T1", f"rm tests/test_old.py; {rest}; report")
+    box.run()
+    box.git("checkout", "tests")
+    assert kinds(box) == left
+    box.sh("rm -f t1.txt")
+    assert kinds(box) == (left or {"T1": "missing_work"})
 
 
 def test_weakened_tests_need_the_user_and_hold_up_nothing(box):

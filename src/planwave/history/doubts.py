@@ -1,22 +1,23 @@
 """Finds the tasks whose record in the plan can no longer be taken at its word."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from planwave.core.values import Attempt, AttemptState, Change, combined, digest, fingerprint
+from planwave.core.values import Attempt, fingerprint
+from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task, TaskId
-from planwave.graph.text import listed
-from planwave.history.findings import Finding, Findings
+from planwave.graph.text import listed, one_line
+from planwave.history.findings import CheckEdits, Finding, Findings, Loss
 from planwave.history.journal import Journal
 from planwave.history.landings import Landings
-from planwave.plans.base import OWN_FORMAT, Plan
+from planwave.history.lost_records import LostRecords
+from planwave.plans.base import Plan
 from planwave.plans.bound_to_fail import command_flaws
 from planwave.plans.checks import checks_of
 from planwave.system.state_folder import Layout
-from planwave.workspace.git import Git
 from planwave.workspace.project import Project, read_only_project
 
 
@@ -25,6 +26,7 @@ class Kind(StrEnum):
     FAILED_CHECKS = "failed_checks"
     LOST_RECORD = "lost_record"
     WEAKENED_CHECKS = "weakened_checks"
+    NO_WORK = "no_work"
 
 
 class Doubt(NamedTuple):
@@ -37,57 +39,91 @@ class Doubt(NamedTuple):
     """Whether its checks can settle it. A run holds the task until they have."""
 
 
+_LOSSES = {
+    Loss.RECORD: (
+        Kind.LOST_RECORD,
+        "its change is in the tree, but the plan has lost the record of it",
+    ),
+    Loss.ALL: (
+        Kind.MISSING_WORK,
+        "its work and its record both went during a run, and it counts again once they are back",
+    ),
+}
+
+
 class Doubts:
     def __init__(self, layout: Layout, journal: Journal, project: Project) -> None:
-        self._layout, self._journal = layout, journal
         self._findings = Findings(layout)
         self.landings = Landings(journal, project)
+        self._lost = LostRecords(layout, journal, self.landings)
 
-    def find(self, plan: Plan, named: Collection[TaskId] = ()) -> list[Doubt]:
-        """Look at the tree, and return the doubts. A `named` task may be paid for again."""
+    def find(
+        self, plan: Plan, named: Collection[TaskId] = (), *, remember: bool = False
+    ) -> list[Doubt]:
+        """Look at the tree, and return the doubts. A `named` task may be paid for again.
+
+        Whoever may write the plan next must `remember` the lost records, since that hides them.
+        """
         self.landings.look()
-        stored, graph = self._findings.read(), plan.graph
+        stored = self._findings.read()
         found: list[Doubt] = []
-        reopened: list[Task] = []
-        for task in graph:
+        reopened: dict[TaskId, Finding] = {}
+        were_lost: dict[TaskId, Loss] = {}
+        for task in plan.graph:
             landed = self.landings.of_task.get(task.id)
             if not (landed or str(task.id) in stored):
                 continue
             finding = self._current(stored, task.id)
+            if finding.lost:
+                were_lost[task.id] = finding.lost
             if task.done:
                 found += self._about_completed(task, landed[-1] if landed else None, finding)
-            elif landed and finding.word != "pending" and task.id not in named:
-                reopened.append(task)
-        return found + self._lost_records(plan, reopened)
+            elif landed and finding.word != "pending":
+                reopened[task.id] = finding
+        lost = self._lost.among(plan, reopened)
+        if remember and lost != were_lost:
+            # A full disk is reported by the writes that matter.
+            with suppress(PlanwaveError, OSError), self._findings.editing() as stored:
+                for each in were_lost | lost:
+                    self._to_edit(stored, each).lost = lost.get(each)
+        for each in (each for each in lost if each not in named):
+            kind, said = _LOSSES[lost[each]]
+            found.append(Doubt(each, kind, f"{said}; to do it again, name it in `run`", holds=True))
+        return found
 
-    def missing_change(self, task_id: TaskId) -> list[Change]:
-        """Return the part of a task's landings that the last look did not find in the tree."""
-        back, landed = self.landings.back, self.landings.of_task.get(task_id, ())
-        latest = {change.path: each.id for each in landed for change in each.work.changes}
-        gone = {path: row for path, row in latest.items() if path in back.get(row, ())}
-        # What was gone before an agent did the task again is not missed.
-        redone = max((each.id for each in landed if not each.accepted), default=0)
-        if max(gone.values(), default=-1) < redone:
-            return []
-        undone = (
-            c for each in landed for c in each.work.changes if c.path in back.get(each.id, ())
-        )
-        return combined(change for change in undone if change.path in gone)
-
-    def note_ticks(self, ticked: Iterable[TaskId], unticked: Iterable[TaskId]) -> None:
+    def note_turns(self, plan: Plan, turned: Sequence[Task]) -> None:
         """Record the tasks that someone other than the run has completed, or reopened."""
+        self.landings.read_journal()
+        self._lost.saw_reopened(plan, [task for task in turned if not task.done])
         with self._findings.editing() as stored:
-            for each in ticked:
-                finding = stored[str(each)] = self._current(stored, each)
-                finding.ticked = finding.word != "completed"
-            for each in unticked:
-                if self._current(stored, each).word != "pending":
-                    stored.pop(str(each), None)
+            for task in turned:
+                finding = self._to_edit(stored, task.id)
+                if finding.lost or self._lost.has_vanished(task.id):
+                    continue  # its record has only gone, or come back
+                if task.done:
+                    finding.ticked = finding.word != "completed"
+                elif finding.word != "pending":
+                    stored[str(task.id)] = Finding(finding.landing, checks=finding.checks)
+        self._lost.saw_completed(task for task in turned if task.done)
+
+    def note_edited_checks(self, edits: Iterable[tuple[Task, Task]]) -> None:
+        """Record the checks of tasks as they were and are, after an edit during a run."""
+        with self._findings.editing() as stored:
+            for old, new in edits:
+                finding = self._to_edit(stored, new.id)
+                commands = checks_of(old).commands, checks_of(new).commands
+                finding.checks = (finding.checks or CheckEdits()).then(*commands)
+
+    def note_given_checks(self, task: Task) -> None:
+        """Record that the user has given a task its checks on purpose."""
+        self.landings.read_journal()
+        with self._findings.editing() as stored:
+            self._to_edit(stored, task.id).checks = CheckEdits(given=checks_of(task).commands)
 
     def note_checks(self, task_id: TaskId, failure: str) -> None:
         """Record how a task's checks did on the tree of the last look."""
         with self._findings.editing() as stored:
-            finding = stored[str(task_id)] = self._current(stored, task_id)
+            finding = self._to_edit(stored, task_id)
             finding.failure = failure
             if not failure:
                 finding.ticked, finding.settled = False, self._back(task_id)
@@ -100,6 +136,7 @@ class Doubts:
                 self._latest(task.id),
                 settled=self._back(task.id) if task.done else [],
                 word="completed" if task.done else "pending",
+                checks=None if task.done else self._current(stored, task.id).checks,
             )
 
     def _latest(self, task_id: TaskId) -> int:
@@ -107,11 +144,15 @@ class Doubts:
         return landed[-1].id if landed else 0
 
     def _back(self, task_id: TaskId) -> list[str]:
-        return sorted(change.path for change in self.missing_change(task_id))
+        return sorted(change.path for change in self.landings.missing_change(task_id))
 
-    def _current(self, stored: dict[str, Finding], task_id: TaskId) -> Finding:
-        finding, latest = stored.get(str(task_id)), self._latest(task_id)
-        return finding if finding and finding.landing == latest else Finding(latest)
+    def _current(self, stored: Mapping[str, Finding], task_id: TaskId) -> Finding:
+        finding, latest = stored.get(str(task_id)) or Finding(), self._latest(task_id)
+        return finding if finding.landing == latest else Finding(latest, checks=finding.checks)
+
+    def _to_edit(self, stored: dict[str, Finding], task_id: TaskId) -> Finding:
+        finding = stored[str(task_id)] = self._current(stored, task_id)
+        return finding
 
     def _about_completed(self, task: Task, last: Attempt | None, finding: Finding) -> list[Doubt]:
         doubts = []
@@ -119,21 +160,20 @@ class Doubts:
             back = self._back(task.id)
             if set(back).difference(finding.settled):
                 doubts.append(self._missing(task, back, finding.failure))
-        if finding.ticked and not doubts and checks_of(task).commands:
-            said = (
-                f"its checks fail: {finding.failure}" if finding.failure else "is not checked yet"
-            )
-            message = f"it was marked Completed during a run with no attempt, and {said}"
-            to_check = _can_be_checked(task)
-            doubts.append(Doubt(task.id, Kind.FAILED_CHECKS, message, True, to_check))
-        if last and last.work.weakened and finding.word != "completed":
-            message = f"its change {'; '.join(last.work.weakened[:5])}"
-            doubts.append(Doubt(task.id, Kind.WEAKENED_CHECKS, message, holds=False))
+        if finding.ticked and not doubts:
+            doubts += _about_tick(task, finding.failure)
+        weakened = _dropped_checks(task, finding.checks) if finding.checks else []
+        if last and finding.word != "completed" and (ways := self.landings.still_weakened(last)):
+            weakened.append(f"its change {'; '.join(ways[:5])}")
+        if weakened:
+            doubts.append(Doubt(task.id, Kind.WEAKENED_CHECKS, "; ".join(weakened), holds=False))
         return doubts
 
     def _missing(self, task: Task, back: list[str], failure: str) -> Doubt:
-        whole = combined(*(each.work.changes for each in self.landings.of_task[task.id]))
-        if all(c.path in back or self.landings.now[c.path] == c.old for c in whole):
+        if self.landings.only_weakened(task.id, back):  # so the advice is not to land it again
+            message = f"all that it changed were tests or checks, which are back: {listed(back, 5)}"
+            return Doubt(task.id, Kind.NO_WORK, message, holds=True)
+        if self.landings.is_all_of(task.id, back):
             message = f"its work is no longer in the tree: {listed(back, 5)}"
             return Doubt(task.id, Kind.MISSING_WORK, message, holds=True)
         message = f"part of its work is no longer in the tree: {listed(back, 5)}"
@@ -141,35 +181,26 @@ class Doubts:
         checked = _can_be_checked(task)
         return Doubt(task.id, Kind.MISSING_WORK, message, bool(failure) and checked, checked)
 
-    def _lost_records(self, plan: Plan, reopened: list[Task]) -> list[Doubt]:
-        """Return the open tasks whose change is there, and of which the plan has no trace."""
-        if plan.format == OWN_FORMAT:
-            reopened = [task for task in reopened if self._has_lost_its_log(task)]
-        lost = [task for task in reopened if self._is_paid_for(task)]
-        # Other tools' plans hold no log. One open box is the user's doing, and several are git's.
-        if plan.format != OWN_FORMAT and not (len(lost) > 1 and self._plan_is_as_committed()):
-            return []
-        message = "its change is in the tree, but the plan has lost the record of it"
-        message += "; to do it again, name it in `run`"
-        return [Doubt(task.id, Kind.LOST_RECORD, message, holds=True) for task in lost]
 
-    def _has_lost_its_log(self, task: Task) -> bool:
-        before = (each.log_before for each in self.landings.of_task[task.id])
-        return not task.log or digest(task.log) in list(before)[:1]
+def _about_tick(task: Task, failure: str) -> list[Doubt]:
+    ticked = "it was marked Completed during a run with no attempt"
+    if checks_of(task).commands:
+        said = f"its checks fail: {failure}" if failure else "is not checked yet"
+        message = f"{ticked}, and {said}"
+        return [Doubt(task.id, Kind.FAILED_CHECKS, message, True, _can_be_checked(task))]
+    message = f"{ticked}, and has no check that could confirm it"
+    return [] if task.manual else [Doubt(task.id, Kind.NO_WORK, message, holds=False)]
 
-    def _is_paid_for(self, task: Task) -> bool:
-        """Whether the task's last attempt completed it as it stands, and its change is there."""
-        landed = self.landings.of_task[task.id]
-        if task.shelved or task.claimant or landed[-1].fingerprint != fingerprint(task):
-            return False
-        if self._back(task.id) or not any(each.work.changes for each in landed):
-            return False
-        return self._journal.attempts(task=task.id)[-1].state is AttemptState.COMPLETED
 
-    def _plan_is_as_committed(self) -> bool:
-        git = Git(self._layout.root).using(GIT_OPTIONAL_LOCKS="0", GIT_LITERAL_PATHSPECS="1")
-        status = git.attempt("status", "--porcelain", "--ignored", "--", self._layout.plan_file)
-        return status.returncode == 0 and not status.stdout
+def _dropped_checks(task: Task, edits: CheckEdits) -> list[str]:
+    def quoted(commands: Iterable[str]) -> str:
+        return listed([f"`{one_line(each, 200)}`" for each in commands], 3)
+
+    if not (dropped := edits.dropped(checks_of(task).commands)):
+        return []
+    added = quoted(each for each in edits.new if each not in edits.old)
+    said = f"was changed to {added} in" if added else "was removed from"
+    return [f"its check {quoted(dropped)} {said} the plan during a run"]
 
 
 def _can_be_checked(task: Task) -> bool:

@@ -1,13 +1,16 @@
 """Looks whether the changes that have landed, by any plan, are still in the user's tree."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 
-from planwave.core.presence import undone
-from planwave.core.values import OPEN, Attempt, Change, Entry
+from planwave.core.presence import BY_LINE, undone
+from planwave.core.values import OPEN, Attempt, Change, Entry, combined
 from planwave.graph.task import TaskId
 from planwave.graph.touches import covers
+from planwave.history.edited_files import EditedFiles
 from planwave.history.journal import Journal
 from planwave.workspace.project import Project
 
@@ -18,6 +21,7 @@ class Landings:
     def __init__(self, journal: Journal, project: Project) -> None:
         self._journal, self._project = journal, project
         self.objects = project.objects
+        self._edited = EditedFiles(project.objects.git)
         self._start_over()
 
     def _start_over(self) -> None:
@@ -32,7 +36,7 @@ class Landings:
         self._undone: dict[str, list[int]] = {}
 
     def look(self) -> None:
-        self._read_journal()
+        self.read_journal()
         stamps = {path: _stamp(f"{self._project.root}/{path}") for path in self._of_path}
         changed = [path for path, stamp in stamps.items() if self._stamps.get(path, 0) != stamp]
         last = [self._of_path[path][-1][1] for path in changed]
@@ -40,19 +44,62 @@ class Landings:
         self.now |= self._project.current(Change(c.path, c.new or c.old, None) for c in last)
         self._stamps = stamps
         committed = self._committed(c.path for c in last if self.now[c.path] not in (c.old, c.new))
+        self._edited.expect(version for path in changed for version in self._to_compare(path))
         for path in changed:
             attempts, changes = zip(*self._of_path[path], strict=True)
             blobs = {n: committed.get((each.head, path), "?") for n, each in enumerate(attempts)}
-            self._undone[path] = [attempts[n].id for n in undone(changes, self.now[path], blobs)]
+            lacking = undone(changes, self.now[path], blobs, self._edited.is_out)
+            self._undone[path] = [attempts[n].id for n in lacking]
             if not self._undone[path]:
                 del self._undone[path]
+        self._edited.expect(())
         self.back = {}
         busy = self._in_place_now() if self._undone else []
         for path, rows in self._undone.items():
             for row in () if any(not e or covers(e, path) for e in busy) else rows:
                 self.back.setdefault(row, []).append(path)
 
-    def _read_journal(self) -> None:
+    def missing_change(self, task_id: TaskId) -> list[Change]:
+        """Return the part of a task's landings that the last look did not find in the tree."""
+        back, landed = self.back, self.of_task.get(task_id, ())
+        latest = {change.path: each.id for each in landed for change in each.work.changes}
+        gone = {path: row for path, row in latest.items() if path in back.get(row, ())}
+        # What was gone before an agent did the task again is not missed.
+        redone = max((each.id for each in landed if not each.accepted), default=0)
+        if max(gone.values(), default=-1) < redone:
+            return []
+        if self.only_weakened(task_id, gone) and not self.is_all_of(task_id, gone):
+            return []
+        undone = (
+            c for each in landed for c in each.work.changes if c.path in back.get(each.id, ())
+        )
+        return combined(change for change in undone if change.path in gone)
+
+    def is_all_of(self, task_id: TaskId, back: Collection[str]) -> bool:
+        """Whether nothing is left of a task's work without these paths."""
+        whole = combined(*(each.work.changes for each in self.of_task[task_id]))
+        return all(c.path in back or self.now.get(c.path) == c.old for c in whole)
+
+    def only_weakened(self, task_id: TaskId, paths: Iterable[str]) -> bool:
+        """Whether each of these paths holds a test or check that the task weakened."""
+        phrases = [phrase for each in self.of_task[task_id] for phrase in each.work.weakened]
+        return all(any(_names(phrase, path) for phrase in phrases) for path in paths)
+
+    def still_weakened(self, attempt: Attempt) -> list[str]:
+        """Return how a landing weakens tests or checks, in the files that were not put back."""
+        back = self.back.get(attempt.id, ())
+        return [e for e in attempt.work.weakened if not any(_names(e, path) for path in back)]
+
+    def _to_compare(self, path: str) -> Iterator[Entry | None]:
+        """Yield a file's latest versions, if anything but a landing has changed it among them."""
+        changes = [change for _, change in self._of_path[path][-BY_LINE:]]
+        now = self.now[path]
+        if now != changes[-1].new or any(a.new != b.old for a, b in pairwise(changes)):
+            yield now
+            yield from (version for c in reversed(changes) for version in (c.new, c.old))
+
+    def read_journal(self) -> None:
+        """Take in the new landings, without a look at the tree."""
         if not self._rows <= (rows := self._journal.landed_rows()):
             self._start_over()
         new = self._journal.in_rows(rows - self._rows) if rows != self._rows else []
@@ -80,6 +127,11 @@ class Landings:
         """Return the paths of the agents at work in the tree, whose edits have yet to be judged."""
         attempts = self._journal.attempts(states=OPEN)
         return [each.touches for each in attempts if each.in_place and each.ended is None]
+
+
+def _names(phrase: str, path: str) -> bool:
+    """Whether a finding is about this file. The command that it quotes may name others."""
+    return f" {path} " in re.sub(r"`[^`]*`|, which|$", " ", phrase)
 
 
 def _stamp(path: str) -> object:

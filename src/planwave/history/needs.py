@@ -25,6 +25,7 @@ _VERBS = {
     NOTHING_TO_DO: "accept",
     Kind.MISSING_WORK: "accept",
     Kind.FAILED_CHECKS: "pending",
+    Kind.NO_WORK: "pending",
     CLAIM: "pending",
 }
 

@@ -19,7 +19,7 @@ from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
 from planwave.graph.text import listed
 from planwave.history.changes import composed, require_stored
-from planwave.history.doubts import Doubts
+from planwave.history.doubts import Doubts, Kind
 from planwave.history.journal import Journal
 from planwave.plans.open import open_store
 from planwave.run.preflight import Readiness
@@ -33,7 +33,9 @@ class Acceptance(NamedTuple):
 
 
 class NothingToLandError(PlanwaveError):
-    pass
+    def __init__(self, *, lost_record: bool = False) -> None:
+        super().__init__()
+        self.lost_record = lost_record
 
 
 def kept_work(
@@ -46,20 +48,23 @@ def kept_work(
     if any(each.state is AttemptState.RUNNING for each in attempts):
         raise RefusedError(f"a run was killed during {task.id}; run the plan to save that work")
     with target.locked():
-        found = {each.task: each.message for each in doubts.find(plan) if each.holds}
+        found = {each.task: each for each in doubts.find(plan, remember=True) if each.holds}
     selection = ready.preflight(plan, ())
-    selection.doubt(found)
+    selection.doubt({key: each.message for key, each in found.items()})
     if blockers := selection.waits_for(task):
         raise RefusedError(f"{task.id} waits for {listed(blockers)}; finish or accept that first")
+    if task.id in found and found[task.id].kind is Kind.LOST_RECORD:
+        raise NothingToLandError(lost_record=True)
     last = next((each for each in reversed(attempts) if each.work.changes), None)
     if last is None or attempts[-1].work.needless:
         raise NothingToLandError
+    missing = doubts.landings.missing_change(task.id)
     if last.state is AttemptState.UNDONE:
         undone = [each for each in attempts if each.state is last.state and each.undo == last.undo]
         require_stored(project.objects, undone)
         changes, log = composed(project.objects, undone)[0], "Brought back by hand."
-    elif last.state in LANDED or (task.done and doubts.missing_change(task.id)):
-        changes, log = doubts.missing_change(task.id), "Landed again."
+    elif last.state in LANDED or (task.done and missing):
+        changes, log = missing, f"{'' if task.log else last.work.log} Landed again.".strip()
     else:
         changes, log = last.work.changes, f"Accepted by hand. {last.work.log}".strip()
     if not project.objects.can_restore(changes):

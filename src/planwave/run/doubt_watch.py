@@ -23,6 +23,8 @@ class DoubtWatch:
         self.found: list[Doubt] = []
         self._doubts, self._target, self._named = doubts, target, set(named)
         self._done = {task.id: task.done for task in plan.graph}
+        self._checks = dict(plan.graph.tasks)
+        """Each task as it stood when its checks were last looked at."""
         self._running: set[TaskId] = set()
         self._starts = count()
         self._applied: dict[TaskId, str] = {}
@@ -57,22 +59,32 @@ class DoubtWatch:
             if task and task.status is Status.IN_PROGRESS:
                 self._running.add(task_id)
                 self._named.discard(task_id)  # naming a task pays for it once
-        if is_new and plan.graph and not errors(plan.problems):
-            self._note_ticks(plan)
+        if is_new:
+            self.note_edits(plan)
         if is_new or decisive or self._applied:
             self._look(plan)
 
-    def _note_ticks(self, plan: Plan) -> None:
-        now = {task.id: task.done for task in plan.graph if task.id not in self._running}
-        turned = [key for key, done in now.items() if done != self._done.get(key, done)]
-        self._done |= now
-        if turned:
-            with suppress(PlanwaveError):  # a full disk is reported by the writes that matter
-                self._doubts.note_ticks(
-                    [each for each in turned if now[each]], [e for e in turned if not now[e]]
-                )
+    def note_edits(self, plan: Plan) -> None:
+        """Record what others have done to the statuses and checks in a plan that is new."""
+        if errors(plan.problems):
+            return
+        turned, edited = [], []
+        for task in plan.graph:
+            was_done = self._done.setdefault(task.id, task.done)
+            old, self._checks[task.id] = self._checks.get(task.id, task), task
+            differs = (old.validation, old.check_command) != (task.validation, task.check_command)
+            if differs and not (was_done and task.done):
+                edited.append((old, task))
+            if task.done != was_done and task.id not in self._running:
+                self._done[task.id] = task.done
+                turned.append(task)
+        with suppress(PlanwaveError):  # a full disk is reported by the writes that matter
+            if turned:
+                self._doubts.note_turns(plan, turned)
+            if edited:
+                self._doubts.note_edited_checks(edited)
 
     def _look(self, plan: Plan) -> None:
         with suppress(PlanwaveError, OSError), self._target.project.locked():
-            found = self._doubts.find(plan, self._named)
+            found = self._doubts.find(plan, self._named, remember=True)
             self.found = [each for each in found if each.task not in self._running]

@@ -60,6 +60,8 @@ class PlanSync:
         def decide(plan: Plan) -> Edit:
             nonlocal started, was_read
             self._note_reports(plan)
+            if plan is not self._seen:  # now, since this write may hide that git has put it back
+                self._watch.note_edits(plan)
             started, was_read, patches = plan is self._seen and not self._watch.has_news, True, {}
             whole = bool(plan.graph) and not errors(plan.problems)
             settled[:] = [each for each in command.patches if each in plan.graph or whole]

@@ -59,9 +59,12 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
         ready.settings = replace(ready.settings, verify="")
     try:
         ending = run_plan(ready, EventLines(root, out), Acceptance(task_id, not no_check))
-    except NothingToLandError:
+    except NothingToLandError as nothing:
         user_manager(plan, ready.settings.plan_format).update(task_id, "completed")
-        out.line(f"{task_id} has nothing more to land, and is complete on your word.")
+        if nothing.lost_record:
+            out.line(f"{task_id} had landed already, and its record is restored.")
+        else:
+            out.line(f"{task_id} has nothing more to land, and is complete on your word.")
         return 0
     row = next(each for each in ending.summary["task_details"] if each["id"] == task_id)
     show_needs([each for each in ending.needs if each.kind != FAILED], out)

@@ -28,6 +28,7 @@ LEADS = {
     MANUAL: "when it is done",
     Kind.MISSING_WORK: "to land it again",
     Kind.FAILED_CHECKS: "to have it done",
+    Kind.NO_WORK: "to have it done",
     Kind.LOST_RECORD: "to record it again",
     Kind.WEAKENED_CHECKS: "if that is fine",
 }
