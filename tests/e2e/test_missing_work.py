@@ -88,6 +88,19 @@ def test_work_that_goes_during_a_run_starts_no_dependent(box):
     assert box.rows()["T1"]["findings"][0]["command"] == "planwave accept plan.md T1"
 
 
+def test_work_that_goes_while_its_dependent_runs_holds_what_comes_after_that(box):
+    box.plan(task("T1"), task("T2", after="T1"), task("T3", after="T2"))
+    box.commit()
+    box.script("T2", "signal began; await go; work; report")
+    run = box.start_run()
+    box.await_signal("began")
+    box.git("stash", "-u")
+    next(line for line in run.stdout if "T1 no longer counts" in line)
+    box.signal("go")
+    box.finish(run, 1)
+    assert box.calls() == ["T1", "T2"]
+
+
 def test_another_plans_task_may_take_work_out(box):
     box.plan(task("T1"))
     box.write("next.md", task("N1", "t1.txt"))
