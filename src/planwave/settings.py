@@ -73,6 +73,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     review_command: str = ""
     commit: bool = False
     commit_command: str = ""
+    branch: str = ""
     events: str = ""
     notify: str = ""
     temporal: str = ""
@@ -97,6 +98,8 @@ def load_settings(root: Path, flags: Mapping[str, Any]) -> Settings:
     if not given.get("task_queue", settings.task_queue).strip():
         place = "--task-queue" if "task_queue" in given else disk.shown(path)
         raise unreadable(place, "the task queue has no name", "name one, or leave the option out")
+    if given.get("branch", settings.branch):
+        given["commit"] = True
     return msgspec.structs.replace(settings, **given)
 
 

@@ -33,7 +33,7 @@ def audit(event, arguments):
             step(f"{event} {path}")
     elif event == "subprocess.Popen":
         words = list(map(str, arguments[1]))
-        if words[0] != "git" or {"commit", "reset"} & set(words):
+        if words[0] != "git" or {"commit", "reset", "update-ref"} & set(words):
             step(" ".join(words))
 
 

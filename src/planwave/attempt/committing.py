@@ -12,8 +12,9 @@ from itertools import count
 from pathlib import Path
 
 from planwave.attempt.services import Services
+from planwave.attempt.spec import AttemptError
 from planwave.attempt.uncommitted import Uncommitted
-from planwave.core.values import Attempt, Change, combined
+from planwave.core.values import Attempt, Change, Fault, combined
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
@@ -55,6 +56,8 @@ class Committer:
             rewrites = self._commit_on_trial(attempt, draft) if draft.changes else []
             return self._fitted(attempt, rewrites, footprint)
         except (PlanwaveError, OSError) as error:
+            if self._target.own_branch:  # there, work cannot land without its commit
+                raise self._as_failure(attempt, error) from None
             attempt.commit_message, attempt.commit_refusal = "", str(error)
             return []
 
@@ -160,7 +163,7 @@ class Committer:
         return draft
 
     def _require_dependencies(self, attempt: Attempt) -> None:
-        if task := self._uncommitted.behind(attempt):
+        if not self._target.own_branch and (task := self._uncommitted.behind(attempt)):
             raise NotCommittedError(f"it builds on {task}, whose work is not committed")
 
     @contextmanager
@@ -196,6 +199,13 @@ class Committer:
                 git.run("reset", "--quiet", "--hard")  # some hooks format only the index
                 return combined(rewrites, self._hooks.rewritten(at, staged), in_files)
         raise AssertionError
+
+    def _as_failure(self, attempt: Attempt, error: Exception) -> Exception:
+        """Return a hook's refusal as a failed check, and any other error as it is."""
+        if not isinstance(error, NotCommittedError):
+            return error
+        output = excerpt_of(self._project.root / attempt.folder / _LOG)
+        return AttemptError(str(error), Fault.CHECK, _LOG, output=output)
 
     def _hint_at_settings(self, attempt: Attempt, draft: Draft) -> None:
         users = self._target.snapshot()

@@ -21,6 +21,7 @@ from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError, UnknownModelError
 from planwave.attempt.steps import produce
 from planwave.attempt.trials import Trials
+from planwave.attempt.uncommittable import leave_out_uncommittable
 from planwave.attempt.weakening import weakened_checks
 from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import EntryKind, LogEntry
@@ -33,6 +34,7 @@ from planwave.plans.checks import Validation
 from planwave.system import disk
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError
+from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.files import with_folders
 from planwave.workspace.merge import ConflictError
@@ -181,6 +183,9 @@ class Executor:
             now = services.project.current(work.changes)
             if gone := [change.path for change in work.changes if now[change.path] != change.new]:
                 raise ConflictError(gone)
+        project = services.project
+        if isinstance(project, BranchProject) and leave_out_uncommittable(project, attempt):
+            attempt.job = ""  # what a worker has checked is not what lands
         self._run_checks(spec, attempt)
         if not work.reviewed:
             self._review(spec, attempt, work)
@@ -269,7 +274,9 @@ class Executor:
                 attempt, str(self._save(attempt)), self._save, verified, held.checked
             ):
                 return Outcome(Result.STALE, paths=moved)
-        if self._committer and not self._services.settings.commit_command:
+        if self._target.own_branch:
+            held.commit = attempt.commit
+        elif self._committer and not self._services.settings.commit_command:
             self._phase(attempt, "commit")
             held.commit = self._committer.commit(attempt)
         held.stack.close()
@@ -282,6 +289,8 @@ class Executor:
         committer, commit = self._committer, self._resources[attempt.task].commit
         assert committer is not None
         self._release(attempt)
+        if self._target.own_branch:  # there, whatever has landed is committed
+            commit = commit or ""
         with self._services.project.pruner.sparing():
             if self._services.settings.commit_command:
                 self._phase(attempt, "commit")

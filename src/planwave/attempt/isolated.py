@@ -153,6 +153,9 @@ class Isolated(Workdir):
             raise AttemptError("the workspace was deleted during the attempt")
         found, survey = self.workspace.changes(self._touches)
         found = [c for c in found if not self._services.layout.is_bookkeeping(c.path)]
+        # On a branch, the rule that ignores one of the copied files may not be committed.
+        copies = self._included if self._services.project.own_branch else ()
+        found = [change for change in found if change.old or change.path not in copies]
         reported = self._reported(report)
         counted = {c.path: c for c in found if self._counts(c, self.origin.forced, reported)}
         self._tracked_caches = [

@@ -182,6 +182,10 @@ class Attempt(Struct):
     log_before: str = ""
     """A hash of the task's log at the start, which tells a reverted plan from a reopened task."""
     landed: float | None = None
+    landed_on: str = ""
+    """The branch on which `--branch` landed it, or "" for the working tree."""
+    commit: str = ""
+    """Its commit on that branch, unless its run was killed as it landed."""
     accepted: bool = False
     """Whether `accept` made it from an earlier attempt's work."""
     commit_message: str = ""

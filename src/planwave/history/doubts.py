@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from planwave.core.values import Attempt, fingerprint
@@ -14,10 +15,12 @@ from planwave.history.findings import CheckEdits, Finding, Findings, Loss
 from planwave.history.journal import Journal
 from planwave.history.landings import Landings
 from planwave.history.lost_records import LostRecords
+from planwave.history.options import latest_branch
 from planwave.plans.base import Plan
 from planwave.plans.bound_to_fail import command_flaws
 from planwave.plans.checks import checks_of
 from planwave.system.state_folder import Layout
+from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.project import Project, read_only_project
 
 
@@ -42,7 +45,11 @@ class Doubt(NamedTuple):
 _LOSSES = {
     Loss.RECORD: (
         Kind.LOST_RECORD,
-        "its change is in the tree, but the plan has lost the record of it",
+        "its change is {here}, but the plan has lost the record of it",
+    ),
+    Loss.ELSEWHERE: (
+        Kind.MISSING_WORK,
+        "its work landed {there} and is not {here}, and the plan has lost the record of it",
     ),
     Loss.ALL: (
         Kind.MISSING_WORK,
@@ -88,6 +95,7 @@ class Doubts:
                     self._to_edit(stored, each).lost = lost.get(each)
         for each in (each for each in lost if each not in named):
             kind, said = _LOSSES[lost[each]]
+            said = said.format(here=self.landings.place, there=self.landings.other_place(each))
             found.append(Doubt(each, kind, f"{said}; to do it again, name it in `run`", holds=True))
         return found
 
@@ -173,10 +181,12 @@ class Doubts:
         if self.landings.only_weakened(task.id, back):  # so the advice is not to land it again
             message = f"all that it changed were tests or checks, which are back: {listed(back, 5)}"
             return Doubt(task.id, Kind.NO_WORK, message, holds=True)
+        here, there = self.landings.place, self.landings.other_place(task.id)
+        said = f"landed {there}, and is not {here}" if there else f"is no longer {here}"
         if self.landings.is_all_of(task.id, back):
-            message = f"its work is no longer in the tree: {listed(back, 5)}"
+            message = f"its work {said}: {listed(back, 5)}"
             return Doubt(task.id, Kind.MISSING_WORK, message, holds=True)
-        message = f"part of its work is no longer in the tree: {listed(back, 5)}"
+        message = f"part of its work {said}: {listed(back, 5)}"
         message += f"; its checks fail: {failure}" * bool(failure)
         checked = _can_be_checked(task)
         return Doubt(task.id, Kind.MISSING_WORK, message, bool(failure) and checked, checked)
@@ -218,8 +228,10 @@ def _is_record_of(attempt: Attempt, task: Task) -> bool:
 @contextmanager
 def doubts_of(layout: Layout) -> Iterator[Doubts]:
     """Open a plan's doubts from outside a run. The journal must exist."""
+    branch = latest_branch(layout) if (layout.root / ".git").exists() else ""
+    make = partial(BranchProject, branch, layout.plan) if branch else Project
     with (
         closing(Journal(layout.journal, layout.plan_file)) as journal,
-        read_only_project(layout.root, layout.state) as project,
+        read_only_project(layout.root, layout.state, make) as project,
     ):
         yield Doubts(layout, journal, project)

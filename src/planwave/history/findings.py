@@ -16,6 +16,8 @@ class Loss(StrEnum):
     """The plan has lost its record, and its change is there."""
     ALL = "all"
     """Its record and its work both went during a run."""
+    ELSEWHERE = "elsewhere"
+    """The plan has lost its record, and its change is on another branch, or only in the tree."""
 
 
 class CheckEdits(Struct, frozen=True, omit_defaults=True):

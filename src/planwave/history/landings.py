@@ -10,8 +10,11 @@ from planwave.core.presence import BY_LINE, undone
 from planwave.core.values import OPEN, Attempt, Change, Entry, combined
 from planwave.graph.task import TaskId
 from planwave.graph.touches import covers
+from planwave.history.ancestry import not_arrived
 from planwave.history.edited_files import EditedFiles
 from planwave.history.journal import Journal
+from planwave.workspace.branch import Branch
+from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.project import Project
 
 
@@ -37,7 +40,7 @@ class Landings:
 
     def look(self) -> None:
         self.read_journal()
-        stamps = {path: _stamp(f"{self._project.root}/{path}") for path in self._of_path}
+        stamps = self._project.stamps(self._of_path)
         changed = [path for path, stamp in stamps.items() if self._stamps.get(path, 0) != stamp]
         last = [self._of_path[path][-1][1] for path in changed]
         # As the old version, so that `current` knows the line ends and the mode to expect.
@@ -49,6 +52,7 @@ class Landings:
             attempts, changes = zip(*self._of_path[path], strict=True)
             blobs = {n: committed.get((each.head, path), "?") for n, each in enumerate(attempts)}
             lacking = undone(changes, self.now[path], blobs, self._edited.is_out)
+            lacking |= not_arrived(self._project, self._of_path[path], self.now[path], lacking)
             self._undone[path] = [attempts[n].id for n in lacking]
             if not self._undone[path]:
                 del self._undone[path]
@@ -74,6 +78,23 @@ class Landings:
             c for each in landed for c in each.work.changes if c.path in back.get(each.id, ())
         )
         return combined(change for change in undone if change.path in gone)
+
+    @property
+    def place(self) -> str:
+        """Where work is looked for, as in "on the branch x"."""
+        return _place(self._project.own_branch)
+
+    def other_place(self, task_id: TaskId) -> str:
+        """Return where else a task's latest landing went, unless it is gone from there; or ""."""
+        project, last = self._project, self.of_task[task_id][-1]
+        if last.landed_on == project.own_branch:
+            return ""
+        if last.landed_on:
+            branch = Branch(project.repository, last.landed_on)
+            return _place(branch.name) if branch.tip() else ""
+        assert isinstance(project, BranchProject)
+        now = project.in_working_tree(last.work.changes)
+        return "in your working tree" * any(now[c.path] != c.old for c in last.work.changes)
 
     def is_all_of(self, task_id: TaskId, back: Collection[str]) -> bool:
         """Whether nothing is left of a task's work without these paths."""
@@ -129,14 +150,10 @@ class Landings:
         return [each.touches for each in attempts if each.in_place and each.ended is None]
 
 
+def _place(branch: str) -> str:
+    return f"on the branch {branch}" if branch else "in the tree"
+
+
 def _names(phrase: str, path: str) -> bool:
     """Whether a finding is about this file. The command that it quotes may name others."""
     return f" {path} " in re.sub(r"`[^`]*`|, which|$", " ", phrase)
-
-
-def _stamp(path: str) -> object:
-    try:
-        info = os.lstat(path)
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns

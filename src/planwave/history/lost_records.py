@@ -51,9 +51,14 @@ class LostRecords:
         known = {
             key: loss
             for key, loss in lost.items()
-            if reopened[key].lost or loss is Loss.ALL or (len(lost) > 1 and self.has_vanished(key))
+            if reopened[key].lost
+            or loss is not Loss.RECORD
+            or (len(lost) > 1 and self.has_vanished(key))
         }
-        return lost if len(lost) > max(1, len(known)) and self._plan_is_as_committed() else known
+        # Work on a branch stays when git puts the plan back, so there one box is enough.
+        on_branch = any(self._landings.of_task[key][-1].landed_on for key in lost)
+        enough = len(lost) > max(0 if on_branch else 1, len(known))
+        return lost if enough and self._plan_is_as_committed() else known
 
     def _loss(self, task: Task, finding: Finding) -> Loss | None:
         landed = self._landings.of_task[task.id]
@@ -64,8 +69,12 @@ class LostRecords:
             if not landed[-1].is_about(task):
                 return None
             loss = Loss.ALL if self._landings.missing_change(task.id) else Loss.RECORD
-        elif landed[-1].fingerprint != fingerprint(task) or self._landings.missing_change(task.id):
+        elif landed[-1].fingerprint != fingerprint(task):
             return None
+        elif self._landings.missing_change(task.id):
+            if not self._landings.other_place(task.id):
+                return None
+            loss = Loss.ELSEWHERE
         else:
             loss = Loss.RECORD
         is_latest = self._journal.attempts(task=task.id)[-1].state is AttemptState.COMPLETED

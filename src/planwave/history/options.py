@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from planwave.graph.errors import PlanwaveError
+from planwave.settings import load_settings
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 
 LASTING = (
-    *("setup", "verify", "in_place", "timeout"),
+    *("setup", "verify", "in_place", "timeout", "branch"),
     *("infer_touches", "skip_manual", "with_optional"),
 )
 """Not `commit`, since git is changed only on request, and no agent, since that costs money."""
@@ -26,6 +27,15 @@ def latest_options(layout: Layout) -> dict[str, Any]:
     with suppress(PlanwaveError, AttributeError):
         return {k: v for k, v in disk.read_json(_file(layout)).items() if k in LASTING}
     return {}
+
+
+def latest_branch(layout: Layout) -> str:
+    """Return the branch on which the plan's work lands, or "" for the working tree."""
+    if (branch := latest_options(layout).get("branch")) is not None:
+        return str(branch)
+    with suppress(PlanwaveError):
+        return load_settings(layout.root, {}).branch
+    return ""
 
 
 def _file(layout: Layout) -> Path:

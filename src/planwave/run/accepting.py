@@ -47,6 +47,8 @@ def kept_work(
     task, attempts = plan.graph[asked.task], journal.attempts(task=asked.task)
     if any(each.state is AttemptState.RUNNING for each in attempts):
         raise RefusedError(f"a run was killed during {task.id}; run the plan to save that work")
+    if target.own_branch and (reason := target.elsewhere()):
+        raise RefusedError(f"{reason}, and try again")
     with target.locked():
         found = {each.task: each for each in doubts.find(plan, remember=True) if each.holds}
     selection = ready.preflight(plan, ())

@@ -76,7 +76,7 @@ def _is_in_tree(target: Target, attempt: Attempt) -> bool:
             return not rebase(project.objects, changes, project.current(changes), exact=True)
         except ConflictError as error:
             attempt.work.notes.append(f"edited since it landed: {listed(error.paths)}")
-            return attempt.branch == target.branch
+            return (attempt.branch, attempt.landed_on) == (target.branch, target.own_branch)
 
 
 def _close_session(services: Services, attempt: Attempt, agents: AgentSelection) -> None:

@@ -22,12 +22,15 @@ from planwave.graph.task import TaskId
 from planwave.history.doubts import Doubts
 from planwave.history.journal import Journal
 from planwave.history.undos import finish_undo
+from planwave.plans.companions import companion_documents
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
 from planwave.run.preflight import Readiness
 from planwave.system import disk
 from planwave.system.processes import Stop
 from planwave.system.state_folder import Layout
+from planwave.workspace.branch_project import BranchProject
+from planwave.workspace.branch_target import BranchTarget
 from planwave.workspace.environment import Environment
 from planwave.workspace.files import remove_tree
 from planwave.workspace.project import Project
@@ -50,7 +53,7 @@ def opened(
     on_stop: Callable[[bool], None] = lambda _: None,
 ) -> Iterator[Opened]:
     """Hold the plan's run lock. A signal requests a stop, and `on_stop` hears if it is a second."""
-    assert ready.repository is not None and ready.checked is not None
+    assert ready.checked is not None
     layout = ready.layout = replace(ready.layout, printing=True)
     settings, stop, undone = ready.settings, Stop(), {}
     with ExitStack() as stack:
@@ -60,12 +63,11 @@ def opened(
             stack.enter_context(layout.run_lock())
             journal = stack.enter_context(closing(Journal(layout.journal, layout.plan_file)))
             stack.callback(_drop_snapshots, layout, journal)
-            project = Project(ready.repository, layout.state, layout.scratch, layout.snapshots)
+            target = _target(ready, journal)
+            project = target.project
             project.objects.always_allow = settings.always_allow
             project.objects.admits = ready.scope.admits
             watch_touches(project, ready.checked)
-            others = partial(_other_runs, journal, layout, time.time())
-            target = Target(project, layout, journal.confirm_landing, others)
             services = Services(
                 settings,
                 layout,
@@ -88,8 +90,21 @@ def opened(
         yield Opened(journal, target, Doubts(layout, journal, project), services, undone)
 
 
+def _target(ready: Readiness, journal: Journal) -> Target:
+    assert ready.repository is not None
+    layout, settings = ready.layout, ready.settings
+    places = (ready.repository, layout.state, layout.scratch, layout.snapshots)
+    others = partial(_other_runs, journal, layout, time.time())
+    if not settings.branch:
+        return Target(Project(*places), layout, journal.confirm_landing, others)
+    project = BranchProject(settings.branch, layout.plan, *places)
+    return BranchTarget(project, layout, journal.confirm_landing, others, settings.timeout)
+
+
 def watch_touches(project: Project, checked: Preflight) -> None:
-    """Have snapshots hold the ignored files that this plan's `touches` name."""
+    """Have snapshots hold the ignored files that `touches` name, or on a branch the documents."""
+    if isinstance(project, BranchProject):
+        project.documents = partial(companion_documents, checked.plan, project.plan, project.root)
     bound = (each.paths for each in checked.footprints.values() if not each.inferred)
     project.touches = declared([path for paths in bound for path in paths])
 

@@ -19,6 +19,7 @@ from planwave.plans.base import Plan, Store
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight
 from planwave.run.doubt_watch import DoubtWatch
+from planwave.run.plan_memory import PlanAwayError, PlanMemory
 from planwave.run.preflight import Readiness
 from planwave.workspace.target import Target
 
@@ -43,8 +44,11 @@ class Started(Struct):
 
 
 class PlanSync:
-    def __init__(self, ready: Readiness, target: Target, doubts: Doubts) -> None:
+    def __init__(
+        self, ready: Readiness, target: Target, doubts: Doubts, memory: PlanMemory | None
+    ) -> None:
         assert ready.checked is not None
+        self._memory = memory
         self.started: dict[TaskId, Started] = {}
         self._ready = ready
         self._target = target
@@ -54,19 +58,27 @@ class PlanSync:
 
     def sync(self, command: SyncPlan) -> tuple[PlanSynced, Preflight | None]:
         """Perform the command. The event comes with a preflight if the plan is new and sound."""
+        try:
+            return self._sync(command)
+        except PlanAwayError:
+            return self._sync_in_memory(command), None
+
+    def _sync(self, command: SyncPlan) -> tuple[PlanSynced, Preflight | None]:
         settled: list[TaskId] = []
         started = was_read = False
+        wanted = {**(self._memory.owed if self._memory else {}), **command.patches}
 
         def decide(plan: Plan) -> Edit:
             nonlocal started, was_read
+            self._require(plan)
             self._note_reports(plan)
             if plan is not self._seen:  # now, since this write may hide that git has put it back
                 self._watch.note_edits(plan)
             started, was_read, patches = plan is self._seen and not self._watch.has_news, True, {}
             whole = bool(plan.graph) and not errors(plan.problems)
-            settled[:] = [each for each in command.patches if each in plan.graph or whole]
-            for task in filter(None, map(plan.graph.tasks.get, command.patches)):
-                patch = command.patches[task.id]
+            settled[:] = [each for each in wanted if each in plan.graph or whole]
+            for task in filter(None, map(plan.graph.tasks.get, wanted)):
+                patch = wanted[task.id]
                 if not (task.shelved and patch.status is Status.PENDING):  # the user's word stands
                     patches[task.id] = self._as_written(patch)
             for task in map(plan.graph.__getitem__, command.starts if started else ()):
@@ -80,8 +92,13 @@ class PlanSync:
                 return PlanSynced(command.ticket, error=reason, elsewhere=True), None
             if command.starts:
                 self._watch.before_starts(self._seen)
-            plan = store.change(decide) if command.patches or command.starts else store.read()
+            if wanted or command.starts:
+                plan = store.change(decide)
+            else:
+                self._require(plan := store.read())
         except (PlanwaveError, OSError) as error:
+            if not was_read:
+                self._require(None)
             return PlanSynced(command.ticket, error=str(error), unwritable=was_read), None
         self._note_reports(plan)
         written = {e: plan.graph.tasks.get(e) for e in (*settled, *command.starts * started)}
@@ -89,12 +106,26 @@ class PlanSync:
             if task.id in self.started and not task.done:
                 self.started[task.id].saw(task)
         is_new = plan is not self._seen
+        if self._memory:
+            self._memory.saw(plan, written, is_new=is_new)
         self._watch.after_sync(plan, written, is_new=is_new, decisive=command.decisive)
-        asks = any((p.log_entry or "").startswith(QUESTION_NOTE) for p in command.patches.values())
+        asks = any((p.log_entry or "").startswith(QUESTION_NOTE) for p in wanted.values())
         checked = self._check(plan) if is_new or asks or self._watch.has_news else None
         view = self._ready.view(checked, self._watch.apply(checked)) if checked else None
         event = PlanSynced(command.ticket, view, written, started)
         return event, checked if view and not view.fault else None
+
+    def _require(self, plan: Plan | None) -> None:
+        if self._memory and (plan is not self._seen or self._memory.is_away):
+            self._memory.require(plan)
+
+    def _sync_in_memory(self, command: SyncPlan) -> PlanSynced:
+        assert self._memory is not None
+        written = self._memory.write(command.patches)
+        for task in filter(None, map(self._memory.task, command.starts)):
+            self.started[task.id] = Started(task, self._seen.section(task.id), task)
+        written |= self._memory.write(dict.fromkeys(command.starts, IN_PROGRESS))
+        return PlanSynced(command.ticket, written=written, started=True)
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -108,7 +139,7 @@ class PlanSync:
             suppress(PlanwaveError, KeyError),
             target.locked() if ready.in_place else nullcontext(),
         ):
-            if not target.elsewhere():
+            if not (target.elsewhere() or (self._memory and self._memory.is_away)):
                 task = self._other_store().read().graph[task_id]
                 # While a hook has the plan stashed, the file is an old one, and holds no new log.
                 if not target.is_committing or (task.done and task.log != said.before.log):

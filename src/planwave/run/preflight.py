@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -141,13 +142,21 @@ def assess(
         keys,
     )
     ready.options = {key: flags[key] for key in LASTING if flags.get(key) is not None}
+    if settings.branch:  # the work is there, whatever becomes of the settings
+        ready.options["branch"] = settings.branch
     ready.repository = tried(lambda: Repository.open(root))
     if (read := tried(store.read)) is not None:
         ready.layout = replace(ready.layout, record=read.record)
         ready.checked = ready.check_plan(read, ids, to_run=to_run)
         problems += ready.checked.problems
         problems += _write_problems(ready, to_run=to_run)
-    ready.problems = problems + _project_problems(ready)
+    problems += _project_problems(ready)
+    if settings.branch and (repository := ready.repository):
+        from planwave.run.branch_problems import branch_problems
+
+        look = partial(branch_problems, settings, repository, ready.layout, ready.checked)
+        problems += tried(lambda: look(to_run=to_run)) or []
+    ready.problems = problems
     if settings.temporal:
         from planwave.attempt.temporal.requirements import remote_problems
 
@@ -211,7 +220,7 @@ def _project_problems(ready: Readiness) -> list[Problem]:
             note(str(folder / SETTINGS_FILE), cause, fix, warning=True)
     if repository is None:
         return problems
-    if settings.commit and repository.git_dir is None:
+    if settings.commit and not settings.branch and repository.git_dir is None:
         note("", "--commit needs a git repository", "run `git init`, or leave the option out")
     if ready.in_place:
         return problems

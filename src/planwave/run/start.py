@@ -31,11 +31,13 @@ from planwave.run.ending import Ending, conclude, warn_of_clash
 from planwave.run.leftovers import find_leftovers
 from planwave.run.loop import Inbox, Loop
 from planwave.run.opening import opened
+from planwave.run.plan_memory import PlanMemory
 from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
 from planwave.run.summary import summary_path
 from planwave.system import disk
 from planwave.system.processes import new_tag
+from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.pool import Pool, cache_folder
 from planwave.workspace.target import Target
 
@@ -71,9 +73,13 @@ def run_plan(
         )
         layout, stop = services.layout, services.stop
         with disk.writing(layout.state):
-            plan = PlanSync(ready, target, doubts)
+            memory = None
+            if isinstance(target.project, BranchProject):
+                memory = PlanMemory(layout, target.project, ready.checked.plan, services.log)
+            plan = PlanSync(ready, target, doubts, memory)
             services = replace(services, reported_in_plan=plan.report, end_claims=plan.end_claims)
             kept = accepting and kept_work(ready, accepting, journal, target, doubts)
+            target.begin()
             run = journal.begin_run()
             if not accepting:
                 save_options(layout, ready.options)
@@ -91,6 +97,8 @@ def run_plan(
             if kept:
                 offer(ready, kept, policy, journal, target)
             with suppress(KeyboardInterrupt), stop.interruptible():
+                if memory:
+                    memory.reopen_attempts(ready.checked, journal, doubts.landings)
                 machine.leftovers = find_leftovers(services, journal, target, ready.agents)
             for each in machine.leftovers or ():
                 if (task := machine.plan.task(each.attempt.task)) and not task.done:
@@ -98,6 +106,8 @@ def run_plan(
             problems = loop.run(partial(notifier.look, needs_now) if notifier else lambda: None)
         except (PlanwaveError, OSError) as error:
             problems = [str(error)]
+        if memory:
+            memory.warn_of_owed()
         return conclude(ready, machine, tally, journal, target, services.log, problems, plan.doubts)
 
 
@@ -177,6 +187,7 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
         "jobs": ready.slots,
         "schedule": settings.schedule.value,
         "in_place": ready.in_place,
+        **({"branch": settings.branch} if settings.branch else {}),
         **ready.checked.choices._asdict(),
     }
     message += f", up to {ready.slots} at a time"
@@ -193,6 +204,8 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
     if ready.in_place:
         why = "" if settings.in_place else "this folder is not in a git repository, so "
         log.note(f"{why}agents work in place, in your own tree: a failed attempt's edits stay")
+    if settings.branch:
+        log.note(f"work lands on the branch {settings.branch}, and your own tree stays as it is")
     if ready.slots < settings.jobs:
         log.note("in place, --verify can judge only one task at a time")
     if settings.budget_usd is not None and not settings.temporal:

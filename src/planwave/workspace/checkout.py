@@ -107,8 +107,8 @@ class Checkout:
         if self._ignores_case:
             self._find_respelled(survey)
         forced = set(named_files(self.git, survey.ignored, touches))
-        new = [path for item in survey.untracked for path in self._files(item)]
-        added = new + [path for item in survey.modified for path in self._files(item)]
+        new = [path for item in survey.untracked for path in self.files(item)]
+        added = new + [path for item in survey.modified for path in self.files(item)]
         self._update(self.git, ["--force-remove"], survey.deleted)
         if salvage:
             survey.refused = self._salvage([*added, *forced])
@@ -152,7 +152,7 @@ class Checkout:
             return self._salvage(paths[:half]) | self._salvage(paths[half:])
         return {}
 
-    def _files(self, item: str) -> Iterator[str]:
+    def files(self, item: str) -> Iterator[str]:
         """Yield the files at a path, treating a submodule or nested repository as a folder."""
         folder = os.path.join(self.git.folder, item)
         if not os.path.isdir(folder) or os.path.islink(folder):
@@ -165,4 +165,4 @@ class Checkout:
             return
         for name in nul_split(listing.stdout):
             if not is_cache(name):
-                yield from self._files(f"{item.rstrip('/')}/{name}")
+                yield from self.files(f"{item.rstrip('/')}/{name}")

@@ -8,8 +8,10 @@ from msgspec import Struct
 from planwave.core.values import Change
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
+from planwave.system import disk
+from planwave.workspace.files import with_folders
 from planwave.workspace.git import Git, nul_joined, nul_split
-from planwave.workspace.merge import ConflictError, rebase
+from planwave.workspace.merge import ConflictError, onto, rebase
 from planwave.workspace.objects import DURABLE, parse_listing
 from planwave.workspace.project import Project
 
@@ -41,6 +43,8 @@ def operation_under_way(project: Project) -> bool:
 
 def draft(project: Project, changes: Sequence[Change]) -> Draft:
     """Separate a change from the other uncommitted edits in its files, or raise if it cannot be."""
+    if project.own_branch:
+        return draft_on(project, changes, project.head())
     git, objects = Git(project.root), project.objects
     head = _commit_named(git, "HEAD")
     index = parse_listing(git.run("ls-files", "--stage", "-z"))
@@ -66,6 +70,20 @@ def draft(project: Project, changes: Sequence[Change]) -> Draft:
     return Draft(head, own, sorted(unversioned), stale)
 
 
+def draft_on(project: Project, changes: Sequence[Change], head: str) -> Draft:
+    """Merge a change into a commit that is not checked out, or raise ConflictError."""
+    objects = project.objects
+    tree = head or objects.tree({})
+    merged = onto(objects, changes, tree)
+    paths = {change.path for change in merged}
+    if any(change.new and not change.old for change in merged):
+        # Git would let a new file replace a folder of that name, or the other way round.
+        result = objects.tree_of(((change.path, change.new) for change in merged), tree)
+        if replaced := [c.path for c in objects.diff(tree, result) if c.path not in paths]:
+            raise ConflictError(replaced)
+    return Draft(head, merged, [], [])
+
+
 def is_left(
     project: Project, changes: Sequence[Change], since: str, later: Sequence[Change]
 ) -> bool:
@@ -85,7 +103,16 @@ def is_left(
 
 
 def commit(project: Project, plan: Draft, title: str, write: Callable[[list[str]], str]) -> str:
-    """Commit a draft, and return the commit. Return "" if HEAD has moved since the draft.
+    """Commit a draft, and return the commit. Return "" if HEAD has moved since the draft."""
+    made, user = write_commit(project, plan, write), Git(project.root).configured(DURABLE)
+    moved = user.attempt("update-ref", "-m", f"commit: {title}", "HEAD", made, plan.head)
+    if moved.returncode != 0 and _commit_named(user, "HEAD") == plan.head:
+        raise NotCommittedError(moved.stderr.decode(errors="replace").strip()[:300])
+    return "" if moved.returncode else made
+
+
+def write_commit(project: Project, plan: Draft, write: Callable[[list[str]], str]) -> str:
+    """Put a draft's commit into the user's repository, flushed to the disk, and move no ref.
 
     `write` runs `git` with these words and the message as its input, and returns its output.
     """
@@ -99,10 +126,13 @@ def commit(project: Project, plan: Draft, title: str, write: Callable[[list[str]
     options = ["-p", plan.head] * bool(plan.head)
     options += ["-S"] * project.repository.enabled("commit.gpgsign")
     made = write(["-c", DURABLE, "commit-tree", *options, tree])
-    moved = user.attempt("update-ref", "-m", f"commit: {title}", "HEAD", made, plan.head)
-    if moved.returncode != 0 and _commit_named(user, "HEAD") == plan.head:
-        raise NotCommittedError(moved.stderr.decode(errors="replace").strip()[:300])
-    return "" if moved.returncode else made
+    # Git flushes no folder, and before 2.36 no loose object either.
+    known = [f"^{plan.head}"] * bool(plan.head)
+    oids = user.line("rev-list", "--objects", "--no-object-names", made, *known, "--").split()
+    assert project.repository.common_dir is not None
+    folder = project.repository.common_dir / "objects"
+    disk.flush(with_folders(folder, (f"{oid[:2]}/{oid[2:]}" for oid in oids)))
+    return made
 
 
 def update_index(project: Project, paths: Sequence[str]) -> bool:

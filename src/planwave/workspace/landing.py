@@ -4,6 +4,8 @@ The new files are made in a staging folder first. Then a list of the steps is wr
 step is one rename, with the old file kept. Whoever finds that list later can see from the staging
 folder how far the landing got, and takes it back unless it got to the end. Each of these
 is flushed to the disk before the next, so a power cut leaves nothing that a kill would not.
+
+On a branch, the one step is the move of its ref, and the staging folder names the new commit.
 """
 
 import json
@@ -17,6 +19,7 @@ from typing import NamedTuple
 
 from planwave.core.values import Change
 from planwave.system import disk
+from planwave.workspace.branch import Branch
 from planwave.workspace.files import remove_empty_parents, with_folders
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.objects import EXECUTABLE, SYMLINK
@@ -60,15 +63,39 @@ def land(
         for number, step in enumerate(steps):
             _perform(root, staging, number, step)
     finally:
-        _settle(root, staging, confirm)
+        _settle(project, staging, confirm)
     return merged
+
+
+def land_commit(
+    project: Project,
+    name: str,
+    branch: Branch,
+    tip: str,
+    commit: str,
+    title: str,
+    confirm: Callable[[str], None],
+) -> bool:
+    """Move a branch to a commit, unless it has left `tip`. `confirm` is told as in `land`."""
+    staging, moved = project.state / "landing" / name, False
+    staging.mkdir(parents=True)
+    try:
+        disk.replace(staging / "commit", json.dumps([branch.name, commit]).encode())
+        disk.flush([staging.parent, project.state])
+        moved = branch.move(tip, commit, f"commit: {title}")
+    finally:
+        if moved:
+            confirm(name)
+            (staging / "commit").unlink()
+        _settle(project, staging, confirm)
+    return moved
 
 
 def settle(project: Project, confirm: Callable[[str], None]) -> None:
     """Confirm or undo the landings that a killed run left behind. Hold the project's lock."""
     with suppress(FileNotFoundError):
         for name in os.listdir(project.state / "landing"):
-            _settle(project.root, project.state / "landing" / name, confirm)
+            _settle(project, project.state / "landing" / name, confirm)
 
 
 def _stamp(path: Path) -> _Stamp:
@@ -152,7 +179,13 @@ def _put(source: Path, target: Path) -> None:
     os.replace(source, target)
 
 
-def _settle(root: Path, staging: Path, confirm: Callable[[str], None]) -> None:
+def _settle(project: Project, staging: Path, confirm: Callable[[str], None]) -> None:
+    root = project.root
+    if (staging / "commit").exists():
+        branch, commit = json.loads((staging / "commit").read_text())
+        if Branch(project.repository, branch).holds(commit):
+            confirm(staging.name)
+        (staging / "commit").unlink()
     if (staging / "steps").exists():
         steps = [_Step(*step) for step in json.loads((staging / "steps").read_text())]
         done = [n for n, step in enumerate(steps) if _was_performed(staging, n, step)]

@@ -6,7 +6,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +23,9 @@ from planwave.workspace.storage import Pruner
 
 
 class Project:
+    own_branch = ""
+    """The branch whose tip stands in for the user's tree, if one does."""
+
     def __init__(
         self, repository: Repository, state: Path, scratch: Path, snapshots: Path | None = None
     ) -> None:
@@ -141,6 +144,15 @@ class Project:
             entries[change.path] = Entry(file_mode, oid)
         return entries
 
+    def stamps(self, paths: Iterable[str]) -> dict[str, object]:
+        """Return a value for each path that changes whenever what the path holds does."""
+        return {path: _stamp(f"{self.root}/{path}") for path in paths}
+
+    def head(self) -> str:
+        """Return the commit that the next one would go on, or "" if there is none."""
+        asked = ("rev-parse", "--quiet", "--verify", "HEAD")
+        return self.objects.git.attempt(*asked).stdout.decode().strip()
+
     def filtered(self, changes: Iterable[Change]) -> list[str]:
         """Return the changed files that git sees only through a clean filter, like nbstripout."""
         drivers = {key.split(".")[1] for key in self.repository.config if key.startswith("filter.")}
@@ -203,11 +215,21 @@ class Project:
                 git.run("update-index", option, "-z", "--stdin", stdin=nul_joined(paths))
 
 
+def _stamp(path: str) -> object:
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return None
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
 @contextmanager
-def read_only_project(root: Path, state: Path) -> Iterator[Project]:
+def read_only_project(
+    root: Path, state: Path, make: Callable[[Repository, Path, Path], Project] = Project
+) -> Iterator[Project]:
     """Yield a project that reads the lasting objects, and writes only into a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="planwave-") as name:
-        project = Project(Repository.open(root), Path(name), Path(name, "scratch"))
+        project = make(Repository.open(root), Path(name), Path(name, "scratch"))
         with open(project.objects.folder / "info/alternates", "ab") as alternates:
             alternates.write(os.fsencode(f"{state / 'objects'}\n"))
         yield project

@@ -47,12 +47,7 @@ class Repository(Struct, frozen=True):
 
     def branch(self) -> str:
         """Return the branch that is checked out right now, or "" if there is none."""
-        if self.git_dir is None:
-            return ""
-        head = os.fsdecode((self.git_dir / "HEAD").read_bytes()).strip()
-        if head.endswith("/.invalid"):  # the reftable format keeps HEAD elsewhere
-            head = os.fsdecode(Git(self.root).attempt("symbolic-ref", "HEAD").stdout).strip()
-        return head.partition("refs/heads/")[2]
+        return checked_out_in(self.git_dir) if self.git_dir else ""
 
     def detached_at(self) -> str:
         """Return the commit of a detached HEAD, or "" if HEAD is not detached."""
@@ -120,6 +115,18 @@ class Repository(Struct, frozen=True):
                     files[name] = (self.common_dir / name).read_bytes()
         files["config"] = os.fsencode("".join(map(_config_entry, settings.items())))
         return files
+
+
+def checked_out_in(git_dir: Path) -> str:
+    """Return the branch that the worktree with this git folder is on, or "" if there is none."""
+    try:
+        head = os.fsdecode((git_dir / "HEAD").read_bytes()).strip()
+    except FileNotFoundError:  # the worktree is being added or removed
+        return ""
+    if head.endswith("/.invalid"):  # the reftable format keeps HEAD elsewhere
+        git = Git(git_dir).using(GIT_DIR=git_dir)
+        head = os.fsdecode(git.attempt("symbolic-ref", "HEAD").stdout).strip()
+    return head.partition("refs/heads/")[2]
 
 
 def _config_entry(setting: tuple[str, str]) -> str:

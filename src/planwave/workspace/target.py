@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import shutil
 import threading
 import time
@@ -42,6 +41,8 @@ class Target:
         """`confirm` records a whole landing, and `other_runs` lists the runs of other plans."""
         self.project = project
         self.branch = project.repository.branch()
+        self.own_branch = project.own_branch
+        """The branch on which work lands, or "" if it lands in the working tree."""
         self.other_runs = other_runs
         self.is_committing = False
         self._detached_at = project.repository.detached_at()
@@ -56,6 +57,9 @@ class Target:
     def start(self) -> str:
         """Where the run began, as git would name it."""
         return self._detached_at or f"refs/heads/{self.branch}"
+
+    def begin(self) -> None:
+        """Make what a run needs before anything starts."""
 
     def elsewhere(self) -> str:
         """Return why nothing may be written now, if the user has switched branch; else ""."""
@@ -139,10 +143,12 @@ class Target:
 
         def intend(merged: list[Change]) -> None:
             attempt.work.changes, attempt.landed = merged, time.time()
-            self._keep_filtered(attempt)
+            attempt.landed_on = self.own_branch
+            if not self.own_branch:
+                self._keep_filtered(attempt)
             self._note_merges(attempt.work)
             save(attempt)
-            if merged:
+            if merged and not self.own_branch:
                 self._landing_file.write_text(f"{name} {attempt.landed}")
 
         def confirm(name: str) -> None:
@@ -150,15 +156,18 @@ class Target:
             whole = True
             self._confirm(name)
 
-        with self.locked() as project:
+        def obstacle(changes: Sequence[Change]) -> tuple[str, ...]:
             if verified and (moved := self._moved_since(verified)):
                 return moved
-            if checked and (moved := self.outdated(checked, attempt.work.changes)):
+            if checked and (moved := self.outdated(checked, changes)):
                 return moved
             if reason := self.elsewhere():
                 raise HeldError(reason)
+            return ()
+
+        with self.locked():
             try:
-                landing.land(project, name, attempt.work.changes, intend=intend, confirm=confirm)
+                return self._land(attempt, name, intend, confirm, obstacle)
             except OSError as error:
                 if not whole:
                     where = error.filename2 or error.filename or "the project"
@@ -168,6 +177,19 @@ class Target:
                 if not whole:
                     raise
         return ()
+
+    def _land(
+        self,
+        attempt: Attempt,
+        name: str,
+        intend: Callable[[list[Change]], None],
+        confirm: Callable[[str], None],
+        obstacle: Callable[[Sequence[Change]], tuple[str, ...]],
+    ) -> tuple[str, ...]:
+        """Do the landing, unless `obstacle` names the paths because of which it must wait."""
+        if not (moved := obstacle(changes := attempt.work.changes)):
+            landing.land(self.project, name, changes, intend=intend, confirm=confirm)
+        return moved
 
     def write(self, changes: Sequence[Change]) -> None:
         """Merge changes into the tree for an attempt that works in place, all or nothing."""
@@ -199,7 +221,12 @@ class Target:
         """Say where a rename or a merge driver made the work land otherwise than it was done."""
         objects, written = self.project.objects, {change.path for change in work.changes}
         unwritten = {path for path in work.files if path not in written}
-        gone = {path for path in unwritten if not os.path.lexists(self._layout.root / path)}
+        now = (
+            self.project.current(Change(path, None, None) for path in unwritten)
+            if unwritten
+            else {}
+        )
+        gone = {path for path in unwritten if not now[path]}
         if gone and (moved := sorted(written.difference(work.files))):
             work.files = [path for path in work.files if path not in gone] + moved
             work.notes.append(f"renamed meanwhile, so its edits landed in {listed(moved)}")

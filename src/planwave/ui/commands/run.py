@@ -126,6 +126,11 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.option("--review-command", metavar="CMD", help="A shell command as that second agent.")
 @click.option("--commit/--no-commit", default=None, help="Make one commit for each task.")
 @click.option(
+    "--branch",
+    metavar="NAME",
+    help="Land each task as a commit on this branch, and leave your own tree as it is.",
+)
+@click.option(
     "--events",
     metavar="FILE",
     type=click.Path(dir_okay=False, readable=False),
@@ -205,6 +210,10 @@ def command(plan: str, ids: tuple[str, ...], prompt: str | None, **flags: Any) -
     ):
         ending = run_plan(ready, listener)
     show_ending(ending, ready.layout, progress)
+    if ready.settings.branch:
+        from planwave.ui.views.branch_view import show_branch
+
+        show_branch(ready, progress, finished=ending.exit_code == 0)
     if as_json:
         out.json(ending.summary)
     return ending.exit_code

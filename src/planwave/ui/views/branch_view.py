@@ -1,0 +1,25 @@
+"""The closing lines of a run with `--branch`."""
+
+import shlex
+
+from planwave.graph.text import counted
+from planwave.run.preflight import Readiness
+from planwave.ui.output import Output
+from planwave.ui.views.wording import command_line
+from planwave.workspace.branch import Branch
+
+
+def show_branch(ready: Readiness, out: Output, *, finished: bool) -> None:
+    assert ready.repository is not None
+    name = ready.settings.branch
+    quoted = shlex.quote(name)
+    if not finished:
+        out.line(f"To go on: {command_line('run', ready.layout)} --branch {quoted}")
+    if not (ahead := Branch(ready.repository, name).commits_ahead()):
+        out.line(f"The branch {name} has no commit that your HEAD lacks.")
+        return
+    out.line(lead=f"The work is on the branch {name}, {counted(ahead, 'commit')} ahead of HEAD.")
+    out.line(f"  read it:  {command_line('diff', ready.layout)}")
+    out.line(f"  merge it: git merge {quoted}")
+    if "remote.origin.url" in ready.repository.config:
+        out.line(f"  push it:  git push -u origin {quoted}")
