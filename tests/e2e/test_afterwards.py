@@ -53,7 +53,7 @@ def test_redo_adds_to_a_tasks_change_and_can_be_taken_back(done):
     assert done.read("t1.txt") == "T1\n" and done.task("T1").done and done.task("T2").done
     done.planwave("accept", "plan.md", "T1")
     done.planwave("undo", "plan.md", "T1", "--with-dependents")
-    assert done.tree().keys() == {"shared"}
+    assert done.tree().keys() == {"README.md", "shared"}
 
 
 def test_a_redo_that_cannot_start_changes_nothing(done):
@@ -118,3 +118,12 @@ def test_the_summary_opens_with_what_any_run_left_and_then_the_remarks(box):
     for shown in (box.run("T2").stdout, box.planwave("status", "plan.md").stdout):
         order = [shown.rindex(each) for each in ("Needs you: T1", "slow.", "add docs.", "Do T2")]
         assert order == sorted(order)
+
+
+def test_an_older_plan_with_the_same_ids_is_no_part_of_this_one(done):
+    done.plan(task("T1", "new.txt").replace("Do T1", "Something new"))
+    done.script("T1", "echo x > new.txt; report New.")
+    done.run()
+    assert on_a_clean_checkout(done) == {"shared": LINES}
+    done.planwave("undo", "plan.md", "T1")
+    assert done.exists("t1.txt") and not done.exists("new.txt")

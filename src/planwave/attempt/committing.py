@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError
 from planwave.attempt.uncommitted import Uncommitted
@@ -83,6 +85,19 @@ class Committer:
             except StoppedError:
                 attempt.commit_refusal = "the run was interrupted"
         return self.commit(attempt)
+
+    def write(self, attempt: Attempt, task: Task, draft: Draft) -> tuple[str, list[Change]]:
+        """Make a draft's commit through the hooks, and move no ref. Also return what it holds."""
+        attempt.commit_message = _message(attempt, task)
+        if self._hooks.exist(hooks.BEFORE):
+            own = {change.path for change in draft.changes}
+            rewrites = self._commit_on_trial(attempt, draft)
+            if others := [change.path for change in rewrites if change.path not in own]:
+                _note(attempt, f"a hook also changed {listed(others)}, which is left out")
+            kept = (change for change in rewrites if change.path in own)
+            draft = replace(draft, changes=combined(draft.changes, kept))
+        made = commits.write_commit(self._project, draft, lambda words: self._git(attempt, words))
+        return made, draft.changes
 
     def tell_hooks(self, attempt: Attempt, commit: str) -> None:
         """Run the `post-commit` hook. As in git, its result changes nothing."""

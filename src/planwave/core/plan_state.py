@@ -9,7 +9,7 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, Patch, Status, Task, TaskId
 from planwave.graph.text import counted, one_line
 
-_MAX_LISTED_FILES = 500
+MAX_LISTED_FILES = 500
 
 
 class Assignee(NamedTuple):
@@ -85,7 +85,7 @@ IN_PROGRESS = Patch(status=Status.IN_PROGRESS)
 
 def completed(attempt: Attempt) -> Patch:
     work = attempt.work
-    notes, files = list(work.notes), work.files[:_MAX_LISTED_FILES]
+    notes, files = list(work.notes), work.files[:MAX_LISTED_FILES]
     if len(files) < len(work.files):
         notes.append(f"{len(work.files) - len(files)} more files changed than are listed")
     log = " ".join([work.log, *(f"({note})" for note in notes)])

@@ -1,15 +1,15 @@
 """Works out a task's or a plan's whole change from its landings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from msgspec.structs import replace
 
 from planwave.core.values import Attempt, AttemptState, Change, Entry
 from planwave.graph.errors import RefusedError
-from planwave.graph.task import Task, TaskId
+from planwave.graph.task import Task
 from planwave.graph.text import listed
-from planwave.history.doubts import doubts_of
+from planwave.history.doubts import doubts_of, is_record_of
 from planwave.history.journal import Journal
 from planwave.history.landings import Landings
 from planwave.system.state_folder import Layout
@@ -19,10 +19,14 @@ from planwave.workspace.objects import Objects
 NOT_ON_RECORD = "was not done by a run, or `clean --all` has removed the record of its change"
 
 
-def present(landings: Landings, tasks: Iterable[TaskId]) -> list[Attempt]:
+def present(landings: Landings, tasks: Iterable[Task]) -> list[Attempt]:
     """Return these tasks' landings in order, each without what has left the tree again."""
     found = []
-    for attempt in (each for task in tasks for each in landings.of_task.get(task, ())):
+    landed = ((each, task) for task in tasks for each in landings.of_task.get(task.id, ()))
+    # An older plan under the same name may have used the same IDs.
+    for attempt in (
+        each for each, task in landed if each.is_about(task) or is_record_of(each, task)
+    ):
         back = set(landings.back.get(attempt.id, ()))
         changes = [change for change in attempt.work.changes if change.path not in back]
         found.append(replace(attempt, work=replace(attempt.work, changes=changes)))
@@ -70,38 +74,36 @@ def _before_undone(undone: Sequence[Attempt], moment: float) -> dict[str, Entry 
 
 
 def plan_change(
-    journal: Journal,
-    landings: Landings,
-    objects: Objects,
-    tasks: Iterable[Task],
-    only: TaskId | None = None,
+    journal: Journal, landings: Landings, tasks: Collection[Task]
 ) -> tuple[list[Change], list[str]]:
-    """Return the whole change of a plan, or `only` of one task, and notes on what it lacks."""
-    landed = present(landings, list(landings.of_task) if only is None else [only])
-    require_stored(objects, landed)
+    """Return the whole change of these tasks, and notes on what it lacks."""
+    landed = present(landings, tasks)
+    require_stored(landings.objects, landed)
     undone = journal.attempts(states=[AttemptState.UNDONE])
-    changes, mixed = composed(objects, landed, undone)
-    unknown = [e.id for e in tasks if e.done and not e.manual and not landings.of_task.get(e.id)]
-    gone = dict.fromkeys(each.task for each in landed if each.id in landings.back)
-    notes = {
-        f"left out: {listed(unknown)}, as each {NOT_ON_RECORD}": unknown,
-        f"left out: the work of {listed(gone)} that is no longer in the tree": gone,
-        f"other edits cannot be told from it, and are included, in {listed(mixed)}": mixed,
-        "nothing has landed": not changes,
-    }
-    return changes, [note for note, applies in notes.items() if applies]
+    changes, mixed = composed(landings.objects, landed, undone)
+    notes = left_out(landings, landed, tasks)
+    notes += [f"other edits cannot be told from it, and are in it, in {listed(mixed)}"] * bool(
+        mixed
+    )
+    return changes, notes + ["nothing has landed"] * (not changes)
+
+
+def left_out(landings: Landings, landed: Sequence[Attempt], tasks: Iterable[Task]) -> list[str]:
+    """Say which of these tasks' work is not among their landings."""
+    known = {each.task for each in landed}
+    unknown = [each.id for each in tasks if each.done and not each.manual and each.id not in known]
+    gone = [key for key in dict.fromkeys(e.task for e in landed) if landings.missing_change(key)]
+    notes = [f"left out: {listed(unknown)}, as each {NOT_ON_RECORD}"] * bool(unknown)
+    return notes + [f"left out: what is no longer in the tree of {listed(gone)}"] * bool(gone)
 
 
 @contextmanager
 def whole_change(
-    layout: Layout, tasks: Iterable[Task], only: TaskId | None
+    layout: Layout, tasks: Collection[Task]
 ) -> Iterator[tuple[Objects, list[Change], list[str]]]:
     """Do as `plan_change` does, writing nowhere in the project. It works during a run."""
     if not layout.journal.exists():
-        raise RefusedError(
-            f"{layout.plan_file}: no run is on record, so there is no change to show"
-        )
+        raise RefusedError(f"{layout.plan_file}: no run is on record, so it has no change to show")
     with doubts_of(layout) as doubts, closing(Journal(layout.journal, layout.plan_file)) as journal:
         doubts.landings.look()
-        objects = doubts.landings.objects
-        yield objects, *plan_change(journal, doubts.landings, objects, tasks, only)
+        yield doubts.landings.objects, *plan_change(journal, doubts.landings, tasks)

@@ -164,7 +164,7 @@ class Doubts:
 
     def _about_completed(self, task: Task, last: Attempt | None, finding: Finding) -> list[Doubt]:
         doubts = []
-        if self.landings.back and last and _is_record_of(last, task):
+        if self.landings.back and last and is_record_of(last, task):
             back = self._back(task.id)
             if set(back).difference(finding.settled):
                 doubts.append(self._missing(task, back, finding.failure))
@@ -217,7 +217,7 @@ def _can_be_checked(task: Task) -> bool:
     return bool(checks_of(task).commands) and not command_flaws(task, syntax=False)
 
 
-def _is_record_of(attempt: Attempt, task: Task) -> bool:
+def is_record_of(attempt: Attempt, task: Task) -> bool:
     """Whether an attempt was at this task, and not at an older one with the same ID."""
     if attempt.fingerprint == fingerprint(task):
         return True

@@ -1,17 +1,22 @@
 """What the commands that work on a finished run's changes have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from planwave.attempt.trials import Trials
+from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import LogEntry
-from planwave.core.values import AttemptState
+from planwave.core.values import AttemptState, Change
 from planwave.graph.errors import HeldError, PlanwaveError, RefusedError
+from planwave.graph.task import Task
 from planwave.graph.text import listed
+from planwave.plans.checks import checks_of
 from planwave.run.opening import Opened, opened
 from planwave.run.preflight import Readiness
 from planwave.system.processes import PID_FILE, StoppedError, end_leftovers
 from planwave.workspace.files import remove_tree
+from planwave.workspace.pool import cache_folder
 
 
 @contextmanager
@@ -48,3 +53,30 @@ def after_run(
         raise KeyboardInterrupt from None
     except (HeldError, OSError) as error:
         raise PlanwaveError(str(error)) from None
+
+
+def trials_of(parts: Opened, logs: Path) -> Trials:
+    """Return trials in a workspace, even for a plan that ran in place: they must change nothing."""
+    layout = parts.services.layout
+    workdirs = Workdirs(parts.services, cache_folder(layout.root) / layout.key, in_place=False)
+    return Trials(parts.services, workdirs, logs)
+
+
+def newly_failing(
+    parts: Opened, logs: Path, tasks: Sequence[Task], changes: Sequence[Change]
+) -> list[str]:
+    """Say which of these tasks' checks, or the gate, pass now and would fail after the changes."""
+    trials, gate = trials_of(parts, logs), bool(parts.services.settings.verify)
+    tasks = [task for task in tasks if checks_of(task).commands]
+    if not (
+        failing := changes and (tasks or gate) and trials.failing("end", changes, tasks, gate=gate)
+    ):
+        return []
+    again = [task for task in tasks if task.id in failing]
+    anyway = trials.failing("start", (), again, gate=None in failing)
+    names = {key: "the gate" if key is None else f"the checks of {key}" for key in failing}
+    if anyway:
+        parts.services.log.warn(
+            f"failing already, so not heeded: {listed(map(names.get, anyway), 5)}"
+        )
+    return [f"{names[key]}: {failing[key]}" for key in failing if key not in anyway][:10]

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from planwave.attempt.spec import Report, report_since
 from planwave.core.messages import PlanSynced, SyncPlan
-from planwave.core.plan_state import IN_PROGRESS
+from planwave.core.plan_state import IN_PROGRESS, MAX_LISTED_FILES
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
 from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Status, Task, TaskId
+from planwave.history.changes import present
 from planwave.history.doubts import Doubt, Doubts
 from planwave.history.questions import wording_of
 from planwave.plans.attempt_guard import end_claims
@@ -52,6 +53,7 @@ class PlanSync:
         self.started: dict[TaskId, Started] = {}
         self._ready = ready
         self._target = target
+        self._landings = doubts.landings
         self._seen = ready.checked.plan
         self._named = list(ready.checked.named)
         self._watch = DoubtWatch(doubts, target, self._seen, self._named)
@@ -80,7 +82,7 @@ class PlanSync:
             for task in filter(None, map(plan.graph.tasks.get, wanted)):
                 patch = wanted[task.id]
                 if not (task.shelved and patch.status is Status.PENDING):  # the user's word stands
-                    patches[task.id] = self._as_written(patch)
+                    patches[task.id] = self._as_written(task, patch)
             for task in map(plan.graph.__getitem__, command.starts if started else ()):
                 self.started[task.id] = Started(task, plan.section(task.id), task)
                 patches[task.id] = IN_PROGRESS
@@ -168,7 +170,12 @@ class PlanSync:
             if task := plan.graph.tasks.get(task_id):
                 said.saw(task)
 
-    def _as_written(self, patch: Patch) -> Patch:
+    def _as_written(self, task: Task, patch: Patch) -> Patch:
+        if patch.files is not None:  # a task's change is all of its landings
+            earlier = (c.path for e in present(self._landings, [task]) for c in e.work.changes)
+            patch = patch._replace(
+                files=tuple(dict.fromkeys([*patch.files, *earlier]))[:MAX_LISTED_FILES]
+            )
         return lintable(patch) if self._ready.autolab else patch
 
     def _check(self, plan: Plan) -> Preflight:

@@ -8,8 +8,6 @@ from planwave.attempt.commands import Commands
 from planwave.attempt.doers import Doer
 from planwave.attempt.kept_work import patch_text
 from planwave.attempt.review import ask_reviewer, read_verdict
-from planwave.attempt.trials import Trials
-from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import LogEntry
 from planwave.core.states import Result
 from planwave.core.values import AttemptResult, Usage
@@ -18,9 +16,8 @@ from planwave.graph.text import listed
 from planwave.history.changes import plan_change
 from planwave.history.reviews import ReviewFinding, Reviews
 from planwave.plans.base import Plan
-from planwave.run.afterwards import after_run
+from planwave.run.afterwards import after_run, trials_of
 from planwave.run.preflight import Readiness
-from planwave.workspace.pool import cache_folder
 
 _MAX_DIFF = 300_000
 
@@ -32,7 +29,7 @@ def review_plan(
     with after_run(ready, "review", listener) as (parts, logs):
         plan, services, work = ready.store.read(), parts.services, AttemptResult()
         layout, objects = services.layout, services.project.objects
-        changes, notes = plan_change(parts.journal, parts.doubts.landings, objects, plan.graph)
+        changes, notes = plan_change(parts.journal, parts.doubts.landings, list(plan.graph))
         if not changes:
             raise RefusedError(f"there is no change to review: {notes[0]}")
         for note in notes:
@@ -49,8 +46,7 @@ def review_plan(
             commands.workdir.open()
             answers.append(ask_reviewer(commands, reviewer, asked, work))
 
-        workdirs = Workdirs(services, cache_folder(layout.root) / layout.key, in_place=False)
-        outcome = Trials(services, workdirs, logs).in_workdir("end", review)
+        outcome = trials_of(parts, logs).in_workdir("end", review)
         services.stop.check()
         if outcome.result is not Result.PASSED or not answers[0].strip():
             raise PlanwaveError(outcome.reason or "the reviewer gave no answer; try another")

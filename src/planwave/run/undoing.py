@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from planwave.attempt.trials import Trials
-from planwave.attempt.workdirs import Workdirs
 from planwave.core.log_entries import LogEntry
 from planwave.core.values import Attempt, AttemptResult, AttemptState, Change, combined
 from planwave.graph.errors import RefusedError
@@ -18,13 +16,11 @@ from planwave.graph.text import listed
 from planwave.history.changes import NOT_ON_RECORD, present, require_stored
 from planwave.history.journal import UNDO
 from planwave.history.undos import finish_undo
-from planwave.plans.checks import checks_of
-from planwave.run.afterwards import after_run
+from planwave.run.afterwards import after_run, newly_failing
 from planwave.run.opening import Opened
 from planwave.run.preflight import Readiness
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.objects import Objects
-from planwave.workspace.pool import cache_folder
 
 _ROUNDS = 3
 
@@ -51,14 +47,15 @@ def undo(ready: Readiness, asked: Undo, listener: Callable[[LogEntry], None]) ->
         landed = _chosen(parts, graph, asked)
         objects = parts.target.project.objects
         require_stored(objects, landed)
-        workdirs = Workdirs(parts.services, cache_folder(layout.root) / layout.key, in_place=False)
-        trials = Trials(parts.services, workdirs, logs)
+        own = {each.task for each in landed}
+        others = [task for task in graph if task.done and task.id not in own]
         with parts.target.turn(parts.services.stop):
             for _ in range(_ROUNDS):
                 tree = parts.target.snapshot().tree
                 changes = _reversed(objects, landed, tree)
-                if asked.check and changes:
-                    _refuse_new_failures(parts, trials, graph, landed, changes)
+                if asked.check and (failing := newly_failing(parts, logs, others, changes)):
+                    lead = "without that work, these would fail; --no-check undoes it all the same:"
+                    raise RefusedError("\n  ".join([lead, *failing]))
                 parts.services.stop.check()
                 if not (moved := _land(parts, landed, changes, tree)):
                     reopened = finish_undo(layout, parts.journal, ready.store)
@@ -71,7 +68,7 @@ def undo(ready: Readiness, asked: Undo, listener: Callable[[LogEntry], None]) ->
 def _chosen(parts: Opened, graph: Graph, asked: Undo) -> list[Attempt]:
     """Return the landings to take out, oldest first."""
     landings = parts.doubts.landings
-    landed = present(landings, asked.tasks or list(landings.of_task))
+    landed = present(landings, map(graph.__getitem__, asked.tasks or graph.tasks))
     earlier: set[TaskId] = set()  # the tasks that were completed without the work to be undone
     if not asked.tasks:
         runs = parts.journal.runs()
@@ -87,14 +84,17 @@ def _chosen(parts: Opened, graph: Graph, asked: Undo) -> list[Attempt]:
         said = f"{listed(dependents)} {'is' if len(dependents) == 1 else 'are'} completed on top of"
         raise RefusedError(f"{said} {listed(own)}; add --with-dependents to undo all of them")
     for task in map(graph.__getitem__, (*asked.tasks, *dependents)):
-        if not landings.of_task.get(task.id):
+        if not present(landings, [task]):
             fix = "to only reopen it, use `planwave task update --status pending`"
             raise RefusedError(
                 f"{task.id} {NOT_ON_RECORD}; {fix}"
                 if task.done
                 else f"{task.id} has no landed work to undo"
             )
-    return sorted(landed + present(landings, dependents), key=lambda each: each.landed_at)
+    return sorted(
+        landed + present(landings, map(graph.__getitem__, dependents)),
+        key=lambda each: each.landed_at,
+    )
 
 
 def _reversed(objects: Objects, landed: Sequence[Attempt], tree: str) -> list[Change]:
@@ -114,30 +114,6 @@ def _reversed(objects: Objects, landed: Sequence[Attempt], tree: str) -> list[Ch
         now.update({step.path: step.new for step in steps})
         whole += steps
     return combined(whole)
-
-
-def _refuse_new_failures(
-    parts: Opened, trials: Trials, graph: Graph, landed: Sequence[Attempt], changes: list[Change]
-) -> None:
-    own, gate = {each.task for each in landed}, bool(parts.services.settings.verify)
-    others = [
-        task for task in graph if task.done and task.id not in own and checks_of(task).commands
-    ]
-    if not (failing := (others or gate) and trials.failing("end", changes, others, gate=gate)):
-        return
-    again = [task for task in others if task.id in failing]
-    anyway = trials.failing("start", (), again, gate=None in failing)
-    names = {key: "the gate" if key is None else f"the checks of {key}" for key in failing}
-    if new := [f"{names[key]}: {failing[key]}" for key in failing if key not in anyway]:
-        raise RefusedError(
-            "\n  ".join(
-                [
-                    "without that work, these would fail; --no-check undoes it all the same:",
-                    *new[:10],
-                ]
-            )
-        )
-    parts.services.log.warn(f"failing already, so not heeded: {listed(names.values(), 5)}")
 
 
 def _land(

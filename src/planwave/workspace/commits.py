@@ -1,11 +1,11 @@
 """Makes a commit of one task's change on the user's branch, without touching their files."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from planwave.core.values import Change
+from planwave.core.values import Change, Entry
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.system import disk
@@ -46,15 +46,12 @@ def draft(project: Project, changes: Sequence[Change]) -> Draft:
     if project.own_branch:
         return draft_on(project, changes, project.head())
     git, objects = Git(project.root), project.objects
-    head = _commit_named(git, "HEAD")
+    head = commit_named(git, "HEAD")
     index = parse_listing(git.run("ls-files", "--stage", "-z"))
     paths = [change.path for change in changes]
     in_head = objects.entries(head, paths) if head else dict.fromkeys(paths)
-    submodules = tuple(f"{path}/" for path, entry in index.items() if entry.mode == "160000")
-    new = [path for path in paths if not (in_head[path] or path.startswith(submodules))]
-    ignored = nul_split(git.attempt("check-ignore", "-z", "--stdin", stdin=nul_joined(new)).stdout)
-    unversioned = {*ignored, *(path for path in paths if path.startswith(submodules))}
-    versioned = (change for change in changes if change.path not in unversioned)
+    left_out = _unversioned(git, index, in_head)
+    versioned = (change for change in changes if change.path not in left_out)
     try:
         own = rebase(objects, versioned, in_head, exact=True)
     except ConflictError as error:
@@ -64,10 +61,46 @@ def draft(project: Project, changes: Sequence[Change]) -> Draft:
         raise NotCommittedError(f"you have staged edits in {listed(staged)}")
     stale = [path for path in paths if not own and index.get(path) != in_head[path]]
     if stale:
-        parent = _commit_named(git, "HEAD^")
+        parent = commit_named(git, "HEAD^")
         before = objects.entries(parent, stale) if parent else {}
         stale = [path for path in stale if index.get(path) == before.get(path)]
-    return Draft(head, own, sorted(unversioned), stale)
+    return Draft(head, own, sorted(left_out), stale)
+
+
+def unversioned(project: Project, paths: Sequence[str], head: str) -> set[str]:
+    """Return those of these paths that are ignored, or belong to a submodule."""
+    git, objects = Git(project.root), project.objects
+    index = parse_listing(git.run("ls-files", "--stage", "-z"))
+    return _unversioned(git, index, objects.entries(head or objects.tree({}), paths))
+
+
+def _unversioned(
+    git: Git, index: Mapping[str, Entry], in_head: Mapping[str, Entry | None]
+) -> set[str]:
+    submodules = tuple(f"{path}/" for path, entry in index.items() if entry.mode == "160000")
+    new = [path for path in in_head if not (in_head[path] or path.startswith(submodules))]
+    ignored = nul_split(git.attempt("check-ignore", "-z", "--stdin", stdin=nul_joined(new)).stdout)
+    return {*ignored, *(path for path in in_head if path.startswith(submodules))}
+
+
+def staged_otherwise(project: Project, changes: Sequence[Change]) -> list[str]:
+    """Return the changed paths for which the index holds a version that is nowhere else."""
+    index, now = (
+        parse_listing(Git(project.root).run("ls-files", "--stage", "-z")),
+        project.current(changes),
+    )
+    return [c.path for c in changes if index.get(c.path) not in (c.old, c.new, now[c.path])]
+
+
+def advance(project: Project, head: str, tip: str, paths: Sequence[str]) -> bool:
+    """Move HEAD from `head` to `tip`. The index goes first, so a kill leaves the work staged."""
+    if not update_index(project, paths, tip):
+        return False
+    git = Git(project.root).configured(DURABLE)
+    if git.attempt("update-ref", "-m", "planwave commit", "HEAD", tip, head).returncode == 0:
+        return True
+    update_index(project, paths)
+    return False
 
 
 def draft_on(project: Project, changes: Sequence[Change], head: str) -> Draft:
@@ -91,7 +124,7 @@ def is_left(
 
     The user may have mended it before committing it. `later` is a change that is not to count.
     """
-    objects, head = project.objects, _commit_named(Git(project.root), "HEAD")
+    objects, head = project.objects, commit_named(Git(project.root), "HEAD")
     paths = [change.path for change in changes]
     in_head, then = (objects.entries(each or objects.tree({}), paths) for each in (head, since))
     try:
@@ -106,7 +139,7 @@ def commit(project: Project, plan: Draft, title: str, write: Callable[[list[str]
     """Commit a draft, and return the commit. Return "" if HEAD has moved since the draft."""
     made, user = write_commit(project, plan, write), Git(project.root).configured(DURABLE)
     moved = user.attempt("update-ref", "-m", f"commit: {title}", "HEAD", made, plan.head)
-    if moved.returncode != 0 and _commit_named(user, "HEAD") == plan.head:
+    if moved.returncode != 0 and commit_named(user, "HEAD") == plan.head:
         raise NotCommittedError(moved.stderr.decode(errors="replace").strip()[:300])
     return "" if moved.returncode else made
 
@@ -135,12 +168,18 @@ def write_commit(project: Project, plan: Draft, write: Callable[[list[str]], str
     return made
 
 
-def update_index(project: Project, paths: Sequence[str]) -> bool:
-    """Bring the user's index in line with HEAD for these paths, and for no others."""
+def update_index(project: Project, paths: Sequence[str], commit: str = "") -> bool:
+    """Bring the user's index in line with a commit, or HEAD, for these paths, and for no others."""
     if not paths:
         return True
     git = Git(project.root).using(GIT_LITERAL_PATHSPECS="1")
-    reset = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+    reset = (
+        "reset",
+        "--quiet",
+        *filter(None, [commit]),
+        "--pathspec-from-file=-",
+        "--pathspec-file-nul",
+    )
     for _ in range(50):  # an editor's `git status` takes the index's lock just as files change
         if git.attempt(*reset, stdin=nul_joined(paths)).returncode == 0:
             return True
@@ -148,5 +187,5 @@ def update_index(project: Project, paths: Sequence[str]) -> bool:
     return False
 
 
-def _commit_named(git: Git, name: str) -> str:
+def commit_named(git: Git, name: str) -> str:
     return git.attempt("rev-parse", "--quiet", "--verify", name).stdout.decode().strip()

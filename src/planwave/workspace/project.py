@@ -135,13 +135,13 @@ class Project:
                 seen = EXECUTABLE if mode & stat.S_IXUSR else FILE
                 recorded = change.old.mode if change.old else seen
                 files.append((change, seen if self._trust_modes else recorded))
-        oids = self._hash([change.path for change, _ in files])
-        for (change, file_mode), oid in zip(files, oids, strict=True):
-            # Git leaves a file that was committed with CRLF as it is, and `hash-object` does not.
-            if change.old and oid != change.old.oid:
-                raw = self._hash([change.path], "--no-filters")[0]
-                oid = raw if raw == change.old.oid else oid
-            entries[change.path] = Entry(file_mode, oid)
+        paths = [change.path for change, _ in files]
+        oids = dict(zip(paths, self._hash(paths), strict=True))
+        # Git leaves a file that was committed with CRLF as it is, and `hash-object` does not.
+        other = {c.path: c.old.oid for c, _ in files if c.old and oids[c.path] != c.old.oid}
+        for path, raw in zip(other, self._hash(list(other), "--no-filters"), strict=True):
+            oids[path] = raw if raw == other[path] else oids[path]
+        entries.update({change.path: Entry(mode, oids[change.path]) for change, mode in files})
         return entries
 
     def stamps(self, paths: Iterable[str]) -> dict[str, object]:

@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -8,7 +7,7 @@ import click
 
 from planwave.core.values import LANDED, AttemptState
 from planwave.graph.errors import PlanwaveError
-from planwave.graph.task import Task, TaskId
+from planwave.graph.task import Task
 from planwave.history.changes import whole_change
 from planwave.history.patches import patches
 from planwave.history.reader import attempts_of, choose_attempt, find_task
@@ -46,13 +45,13 @@ def command(plan: str, task: str | None, number: int | None) -> None:
         if number is not None:
             raise click.UsageError("--attempt needs a task's ID")
         store = open_store(plan)
-        _print_landed(Layout(project_root(Path.cwd()), store.path), store.read().graph, None)
+        _print_landed(Layout(project_root(Path.cwd()), store.path), list(store.read().graph))
         return
     layout, found = find_task(plan, task)
     attempts = attempts_of(layout, found.id)
     attempt = choose_attempt(found.id, attempts, number)
     if number is None and attempt.state in LANDED and sum(e.state in LANDED for e in attempts) > 1:
-        _print_landed(layout, [found], found.id)
+        _print_landed(layout, [found])
         return
     if number is None and attempt.state not in (*LANDED, AttemptState.RUNNING):
         attempt = next((each for each in reversed(attempts) if each.work.changes), attempt)
@@ -76,9 +75,9 @@ def command(plan: str, task: str | None, number: int | None) -> None:
         _print(layout, patch)
 
 
-def _print_landed(layout: Layout, tasks: Iterable[Task], only: TaskId | None) -> None:
+def _print_landed(layout: Layout, tasks: list[Task]) -> None:
     """Print all landings of one task or of the plan as one patch, and say what it lacks."""
-    with whole_change(layout, tasks, only) as (objects, changes, notes), TemporaryFile() as patch:
+    with whole_change(layout, tasks) as (objects, changes, notes), TemporaryFile() as patch:
         for note in notes:
             Output(err=True).line(note, lead="note: ")
         if changes:

@@ -8,6 +8,7 @@ from typing import Any
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.values import Fault
 from planwave.graph.text import counted, listed, one_line
+from planwave.history.doubts import Kind
 from planwave.history.logs import last_lines
 from planwave.history.needs import FAILED, need
 from planwave.plans.checks import Validation
@@ -117,9 +118,9 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
     show_remarks(risks, later, out, limit=len(rows))
     by_status: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
-        earlier = row["status"] == "Completed" and not row["attempts"]
+        untouched = row["status"] == "Completed" and not row["attempts"]
         status = _ASKING if "question" in row or "nothing_to_do" in row else row["status"]
-        by_status.setdefault("earlier" if earlier else status, []).append(row)
+        by_status.setdefault("earlier" if untouched else status, []).append(row)
     for status, colour in (
         ("Completed", "green"),
         ("Failed", "red"),
@@ -132,8 +133,11 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
             out.line(lead=f"{status} ({len(by_status[status])})", colour=colour)
         _show_rows(by_status.get(status, []), layout, out)
     out.line()
-    if "earlier" in by_status:
-        out.line(f"Complete before this run: {listed(row['id'] for row in by_status['earlier'])}")
+    ticked = {need.task for need in ending.needs if need.kind == Kind.NO_WORK}
+    if earlier := [row["id"] for row in by_status.get("earlier", ()) if row["id"] not in ticked]:
+        out.line(f"Complete before this run: {listed(earlier)}")
+    if marked := [row["id"] for row in by_status.get("earlier", ()) if row["id"] in ticked]:
+        out.line(f"Marked complete with no attempt: {listed(marked)}")
     levels = Counter(row["validation"] for row in rows if "validation" in row)
     coverage = ", ".join(f"{levels[level]} {level}" for level in Validation if levels[level])
     out.line(f"Validation: {coverage or 'no task is complete'}")
