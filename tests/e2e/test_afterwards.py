@@ -127,3 +127,30 @@ def test_an_older_plan_with_the_same_ids_is_no_part_of_this_one(done):
     assert on_a_clean_checkout(done) == {"shared": LINES}
     done.planwave("undo", "plan.md", "T1")
     assert done.exists("t1.txt") and not done.exists("new.txt")
+
+
+@pytest.mark.parametrize("again", ["work; report", "work; exit 1"], ids=["undone", "failed"])
+def test_accept_brings_back_what_was_undone_last(done, again):
+    review(done, "FINDING: T2: Slow.\nVERDICT: fail", expect=1)
+    done.planwave("undo", "plan.md", "T2")
+    done.planwave("accept", "plan.md", "T2")
+    assert findings(done) == [("T2", "Slow.")]
+    before = done.tree()
+    done.script("T2", again.replace("work", "echo again >> shared"))
+    if redo(done, "T2", "-m", "Again.", expect=None).returncode == 0:
+        done.planwave("undo", "plan.md", "--last-run")
+    done.planwave("undo", "plan.md", "T2")
+    done.planwave("accept", "plan.md", "T2")
+    assert done.tree() == before
+
+
+def test_after_a_run_on_a_branch(box):
+    box.plan(task("T1"))
+    box.run("--branch", "feat")
+    box.git("switch", "-q", "feat")
+    redo(box, "T1", "-m", "Again.", expect=2)
+    assert box.task("T1").done and "nothing to commit" in box.planwave("commit", "plan.md").stdout
+    review(box, "VERDICT: pass")
+    box.sh("git switch -q main; git merge -q feat; git branch -qd feat")
+    box.planwave("undo", "plan.md", "T1")
+    assert not box.exists("t1.txt") and "feat" not in box.git("branch")

@@ -138,6 +138,7 @@ def test_a_hook_reformats_and_its_refusal_fails_the_attempt(box):
     assert "not today" in box.rows()["T2"]["error"]
     assert "not today" in box.prompt("T2", 2)
     assert (titles(box), box.git("show", "feature:t1.txt")) == (["T1: Do T1"], "neat\n")
+    assert needs(box)[0]["command"] == "planwave run plan.md T2 --branch feature"
     box.sh("rm .git/hooks/pre-commit")
     box.planwave("accept", "plan.md", "T2")
     assert (titles(box), box.exists("t2.txt")) == (["T1: Do T1", "T2: Do T2"], False)
@@ -284,7 +285,7 @@ def test_other_formats_go_on_without_their_plan_too(box, plan):
     box.await_signal("began")
     box.sh("git stash -qu")
     box.signal("go")
-    box.finish(run, None)
+    box.finish(run)
     paid = box.calls()
     assert len(paid) == len(titles(box)) > 1
     box.sh("git stash pop -q")
@@ -378,6 +379,13 @@ def test_merged_work_counts_even_after_edits(box, merge):
     assert needs(box) == []
     box.run()
     assert (box.read("t3.txt"), box.calls()) == ("T3\n", ["T1", "T2", "T3"])
+
+
+def test_accept_brings_work_from_the_branch_into_the_tree(box):
+    box.plan(task("T1"))
+    box.run(*ON)
+    box.planwave("accept", "plan.md", "T1", "--branch", "")
+    assert box.read("t1.txt") == "T1\n"
 
 
 def test_later_commands_use_the_branch(box):

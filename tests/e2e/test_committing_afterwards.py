@@ -104,6 +104,8 @@ def test_what_a_hook_reformats_is_checked_committed_and_put_into_the_tree(box):
     commit(box)
     assert "2_one_two_three" in box.read("shared") and box.git("status", "--short") == ""
     assert "2_one\n" in box.git("show", "HEAD~2:shared")
+    assert "+2_one_two_three" in box.planwave("diff", "plan.md").stdout
+    box.planwave("undo", "plan.md", "T3")
 
 
 def test_a_repository_with_no_commit_and_a_commit_command(box):
@@ -131,3 +133,29 @@ def test_a_kill_at_every_durable_step_of_a_commit(tmp_path, with_the_flag):
         commit(box)
         assert (history(box), box.git("status", "--short")) == (with_the_flag, ""), killed.stderr
     assert number > 3
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_committed_work_that_is_undone_is_taken_out_of_head(box, again):
+    planned(box).run("--commit")
+    box.planwave("undo", "plan.md", "T3")
+    box.script("T3", "sed -i '9s/$/ other/' shared; report")
+    box.run() if again else None
+    commit(box)
+    title = "T3: Do T3\n" if again else "T3: Undo: Do T3\n"
+    assert (box.git("log", "-1", "--format=%s"), box.git("status", "--short")) == (title, "")
+
+
+def test_the_users_edits_beside_committed_work_are_in_nobodys_way(box):
+    planned(box).run("T2", "--commit")
+    box.sh("sed -i '3s/$/ mine/' shared; git commit -qam mine; sed -i '18s/$/ mine/' shared")
+    box.script("T3", "rm t1.txt; report")
+    box.run()
+    commit(box)
+    assert box.git("status", "--short") == " M shared\n"
+
+
+def test_a_staged_edit_in_a_tasks_file_is_not_unstaged(box):
+    planned(box).run()
+    box.sh("sed -i '18s/$/ mine/' shared; git add shared")
+    assert "staged edits in shared" in commit(box, expect=2).stderr

@@ -51,6 +51,7 @@ def test_a_stray_file_is_named_and_comes_back_once_it_is_allowed(box):
     twice(box, "work; echo x > stray; report")
     box.run(KEEP, "--retries", "0", expect=1)
     assert "stray" in box.read(box.rows()["T1"]["diff"])
+    box.run(KEEP, "--retries", "0", "--verify", "[ ! -e t1.txt ]", expect=1)
     box.write("plan.md", box.read("plan.md").replace("[t1.txt]\n", "[t1.txt, stray]\n"))
     box.run(KEEP)
     assert box.exists("stray") and "edited since" in box.prompt("T1")
@@ -119,3 +120,11 @@ def test_an_agent_can_mend_the_manifest_with_which_it_broke_the_setup(box):
     twice(box, "echo '{' > package.json; report", "echo '{\"a\": 1}' > package.json; report")
     box.run("--setup", "python3 -m json.tool package.json")
     assert box.rows()["T1"]["retries"][0]["why"] == "setup"
+
+
+def test_a_move_beyond_touches_is_taken_out_whole(box):
+    box.write("src/a", "text\n")
+    box.plan(task("T1", "t1.txt, src/"))
+    twice(box, "work; mv src/a b; report")
+    box.run(KEEP)
+    assert box.exists("src/a") and not box.exists("b")

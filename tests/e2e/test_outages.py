@@ -7,7 +7,7 @@ import pytest
 
 from support import alive, task
 
-OFFLINE = 'echo "request req_$RANDOM$RANDOM: no network" >&2; exit 1'
+OFFLINE = 'echo "request req_000$RANDOM$RANDOM: no network after $RANDOM ms" >&2; exit 1'
 FIVE = [f"T{number}" for number in range(1, 6)]
 
 
@@ -26,7 +26,13 @@ def test_the_same_error_on_three_tasks_ends_the_run_and_fails_none(box, jobs):
 
 
 @pytest.mark.parametrize(
-    "script", ['echo "$id is hard" >&2; exit 1', f"work; {OFFLINE}"], ids=["differ", "follow work"]
+    "script",
+    [
+        'echo "no data/region$id.csv" >&2; exit 1',
+        f"work; {OFFLINE}",
+        "report Hard. x Failed; exit 1",
+    ],
+    ids=["differ", "follow work", "are reported"],
 )
 def test_errors_that_differ_or_follow_work_are_the_tasks_own(box, script):
     five_tasks(box, script)
@@ -42,9 +48,10 @@ def test_the_fallback_takes_over_from_a_command_in_an_outage(box):
     assert "no agent named nobody" in box.run("--fallback-agent", "nobody", expect=2).stderr
 
 
-def test_a_reviewer_that_stays_down_leaves_the_work_for_the_next_run(box):
+@pytest.mark.parametrize("reviewer", [OFFLINE, "echo API Error: no network"], ids=["1", "0"])
+def test_a_reviewer_that_stays_down_leaves_the_work_for_the_next_run(box, reviewer):
     box.plan(task("T1", validation="It reads well."))
-    down = box.run("--review-command", OFFLINE, "--max-wait", "0", expect=1)
+    down = box.run("--review-command", reviewer, "--max-wait", "0", expect=1)
     assert "its work is kept" in down.stdout and "no network" in box.rows()["T1"]["error"]
     box.run("--review-command", "echo VERDICT: pass")
     assert box.calls() == ["T1"] and box.rows()["T1"]["validation"] == "reviewed"

@@ -140,13 +140,13 @@ def test_an_agent_that_edits_its_own_task_and_asks_is_not_started_again(box):
 def test_a_task_that_was_done_already_needs_only_the_users_word(box, validation):
     box.write("t1.txt", "done\n")
     box.plan(task("T1", validation=validation))
-    box.script("T1", "report 'It was there.' none")
+    box.script("T1", "report 'It was there.' 'None (done already)'")
     box.run(expect=1)
     box.run(expect=1)
     [need] = box.json("status", "plan.md")["needs_you"]
     assert (need["kind"], need["command"]) == ("nothing_to_do", "planwave accept plan.md T1")
     box.planwave("accept", "plan.md", "T1")
-    assert box.task("T1").done and box.calls() == ["T1"]
+    assert box.task("T1").done and box.calls() == ["T1"] and "needs you" not in box.task("T1").log
 
 
 @pytest.mark.parametrize(
@@ -188,3 +188,17 @@ def test_a_notify_command_that_fails_or_hangs_harms_nothing(box, command):
     box.plan(task("T1"))
     done = box.run("--notify", f'echo $$ > "$SIDE/pid"; {command}')
     assert "--notify" in done.stdout and not alive((box.side / "pid").read_text())
+
+
+def test_a_question_of_many_lines_outlives_a_kill(box):
+    box.plan(task("T1"))
+    more = "printf '\\nA: this\\n- **Or**: that\\n' >> $PLANWAVE_TASK_FILE"
+    box.script("T1", f"work; report Choose. t1.txt Blocked; {more}; signal asked; sleep 600")
+    run = box.start_run()
+    box.await_signal("asked")
+    os.kill(run.pid, signal.SIGKILL)
+    run.wait()
+    box.run(expect=1)
+    assert (
+        box.calls() == ["T1"] and box.rows()["T1"]["question"] == "Choose. A: this - **Or**: that"
+    )

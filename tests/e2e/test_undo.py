@@ -143,3 +143,11 @@ def test_a_kill_at_every_durable_step_of_an_undo(tmp_path, then):
             assert box.git("status", "--short", "--", ".", ":!plan*") == "", killed.stderr
             assert not (box.task("T1").done or box.task("T2").done)
     assert number > 6
+
+
+def test_a_dependent_that_was_done_by_hand_is_only_reopened(box):
+    box.plan(task("T1"), task("T2", after="T1"))
+    box.run("T1")
+    box.planwave("task", "update", "T2", "--status", "completed", "--plan", "plan.md")
+    assert "only reopened" in undo(box, "T1", "--with-dependents").stdout
+    assert not box.task("T2").done

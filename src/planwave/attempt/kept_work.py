@@ -11,6 +11,7 @@ from planwave.attempt.spec import AttemptSpec
 from planwave.core.values import Change
 from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.objects import Objects
+from planwave.workspace.renames import renamed_by
 
 _MAX_DIFF = 40_000
 
@@ -19,7 +20,10 @@ def fitted(services: Services, spec: AttemptSpec, tree: str) -> AttemptSpec:
     """Take out of the earlier work what is not allowed or conflicts, and say so in the prompts."""
     objects = services.project.objects
     strays = services.judge.refused(spec.footprint, [each.path for each in spec.earlier], ())
-    taken_out = set(strays)
+    if strays:  # half of a move would only delete the file
+        moves = renamed_by(objects, list(spec.earlier))
+        strays += [old for old, new in moves.items() if new in strays and old not in strays]
+    not_allowed, taken_out = set(strays), set(strays)
     while True:
         try:
             kept = onto(objects, [c for c in spec.earlier if c.path not in taken_out], tree)
@@ -35,6 +39,7 @@ def fitted(services: Services, spec: AttemptSpec, tree: str) -> AttemptSpec:
     return replace(
         spec,
         earlier=tuple(kept),
+        set_aside=spec.set_aside or tuple(c for c in spec.earlier if c.path in not_allowed),
         prompt=spec.prompt + note,
         follow_up=spec.follow_up and spec.follow_up + note,
     )

@@ -18,6 +18,8 @@ from planwave.system.excerpts import excerpt_of
 _MAX_DIFF = 200_000
 _PAUSE_SECONDS = 2
 _VERDICT = regex(r"(?i)\bverdict\W{1,9}(pass|fail)(?:ed)?\b(\W*(?:or\b|[|/?]))?")
+_SERVICE_ERROR = regex(r"(?is)(?=.{0,400}$)\W*(?:api |http |network |connection )?error\b.*")
+"""All that some programs print in an outage, though they exit 0."""
 _BARE_FAIL = regex(r"(?im)^\W*fail(?:ed)?\b")
 _BARE_PASS = regex(r"(?i)[*_`#]*pass(?:ed)?[*_`]*(?:$|[.!:]|\s[—–-])")
 _SUPPOSED = regex(r"(?i)(?:not|n['’]t|\b(?:never|unable|would|if|until))\b[^.,;:!—–]*+$")
@@ -48,7 +50,12 @@ def ask_reviewer(commands: Commands, reviewer: Doer, asked: str, work: AttemptRe
         run = AgentRun(commands, "review", work, reviewer)
         try:
             run.finish(asked)
-            break
+            if not (
+                _SERVICE_ERROR.fullmatch(said := run.result.summary.strip())
+                and not read_verdict(said)
+            ):
+                break
+            raise AttemptError(f"the reviewer broke off: {one_line(said)}", Fault.AGENT)
         except AttemptError as error:
             verdict = read_verdict(run.result.summary)
             # A script may give its `fail` an exit code too.

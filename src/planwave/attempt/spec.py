@@ -40,6 +40,8 @@ class AttemptSpec(Struct, frozen=True):
     """The session to resume, if it is the same agent's and in the same folder."""
     earlier_log: str = ""
     """What was reported of the work in `earlier`."""
+    set_aside: tuple[Change, ...] = ()
+    """As in `AttemptResult`."""
     keeps_work: bool | None = False
     """As in `Assignee`."""
     on_fallback: bool = False

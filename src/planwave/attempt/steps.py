@@ -13,7 +13,7 @@ from planwave.attempt.judge import is_complete, question_in
 from planwave.attempt.kept_work import fitted
 from planwave.attempt.session import AgentRun
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
-from planwave.core.values import AttemptResult
+from planwave.core.values import AttemptResult, Fault
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
 from planwave.plans.base import OWN_FORMAT
@@ -44,7 +44,7 @@ def produce(
     def begun() -> None:
         keeps = doers.first.agent.keeps_work if doers.first else False
         work.keepable = keeps if spec.keeps_work is None else spec.keeps_work
-        work.started, work.log = True, spec.earlier_log
+        work.started, work.log, work.set_aside = True, spec.earlier_log, spec.set_aside
         save()
 
     run = doers.first and AgentRun(commands, "agent", work, doers.first, doers.fallback, begun)
@@ -73,11 +73,12 @@ def produce(
         workdir.keep_rest(work, report, commands.folder)
     if failure and not isinstance(failure, AttemptError):
         raise failure
+    work.log = with_earlier(spec.earlier_log, report.log)
     if question := question_in(report, work.summary):
         raise question
-    work.log = _with_earlier(spec.earlier_log, one_line(report.log, _MAX_LOG))
     if isinstance(failure, AttemptError) and not (run and run.was_idle and is_complete(report)):
-        raise failure.changed(fruitless=bool(run) and set(work.changes) == set(spec.earlier))
+        broke_off = run and failure.outcome.fault is Fault.AGENT and not report.log
+        raise failure.changed(fruitless=bool(broke_off) and {*work.changes} == {*spec.earlier})
     work.notes += [f"{failure} after its report, and was stopped"] * bool(failure)
     try:
         work.notes += judge_denials(result, workdir.path, spec.footprint, work.files)
@@ -110,8 +111,9 @@ def _prepare(commands: Commands, spec: AttemptSpec) -> AttemptSpec:
     return spec
 
 
-def _with_earlier(earlier: str, log: str) -> str:
+def with_earlier(earlier: str, log: str) -> str:
     """Return the log of all the attempts that made the work. The first and the last always stay."""
+    log = one_line(log, _MAX_LOG)
     if earlier in log or log in earlier:
         return max(log, earlier, key=len)
     return f"{one_line(earlier, _MAX_LOG)} Then: {log}"
@@ -139,7 +141,7 @@ def _report(commands: Commands, spec: AttemptSpec) -> tuple[Report, bool]:
     with suppress(PlanwaveError):
         text = disk.read_bytes(commands.workdir.task_file)
         (commands.folder / "report.md").write_bytes(text)
-        report = Report(*read_report(text.decode("utf-8-sig", errors="replace")))
+        report = Report(*read_report(text.decode("utf-8-sig", errors="replace"), spec.block))
     if report.status and report.log and report.files:
         return report, False
     in_plan = commands.workdir.report(spec).or_else(

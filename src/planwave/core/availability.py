@@ -10,8 +10,11 @@ from planwave.graph.task import TaskId
 from planwave.graph.text import listed
 
 _TASKS_IN_AN_OUTAGE = 3
-_VARYING = r"\b(?=[\w:.-]*\d)[\w:.-]{6,}"
-"""Times and the IDs of requests, by which the same error differs from one task to the next."""
+_VARYING = (
+    r"\b\d[\d.]* ?(?:[mµn]?s|secs?|(?:milli)?seconds?)\b|\b\d{1,4}[:-]\d\d[:-][\d:.TZ+-]+"
+    r"|(?<![\w/.-])(?=(?:[a-zA-Z_-]*\d){3})[\w-]{8,}(?![\w/-]|\.\w)"
+)
+"""Durations, times and the IDs of requests, by which one error differs from task to task."""
 
 
 class Availability:

@@ -297,8 +297,7 @@ class RunMachine:
         self._rechecks.start_next(plan.view)
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
-        may_reorder = self._must_replan or plan.view.implies_order or plan.view.selection.doubts
-        if others or (plan.unwritten and may_reorder):
+        if others or (plan.unwritten and (self._must_replan or plan.view.implies_order)):
             return
         if self._must_replan:
             self.scheduler.replan(self._jobs())
@@ -356,7 +355,7 @@ class RunMachine:
         run.leftover = None
         checking = attempt.state is AttemptState.WORKED
         run.move(TaskState.CHECKING if checking else TaskState.WORKING)
-        details = {"agent": attempt.agent, "resumed": attempt.is_under_way}
+        details = {"agent": attempt.agent, "resumed": attempt.is_under_way and not attempt.accepted}
         details["work_kept"] = attempt.retry.work_kept and bool(attempt.work.changes)
         self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
         step = Step.CHECK if checking else Step.WORK
@@ -439,6 +438,7 @@ class RunMachine:
         task_id = run.task.id
         run.attempt = attempt = replace(run.current, ended=run.current.ended or self._now)
         self.plan.write(task_id, plan_state.completed(attempt))
+        self._must_replan |= bool(self.plan.view.selection.doubts)  # which hold its dependents too
         if task_id in self.scheduler.running:
             run.ended[attempt.folder] = attempt
             self._queue.leave(task_id)

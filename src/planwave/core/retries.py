@@ -92,6 +92,7 @@ def handed_on(last: Attempt, task: Task, *, keeps_work: bool, same_run: bool) ->
     if not work.started and (last.retry.fault or not work.changes):
         return last.retry if related else Retry()  # it never got going
     kept = related and (keeps_work or last.halted or bool(last.question))
+    kept |= related and last.state is AttemptState.ABANDONED and last.retry.fault is Fault.QUESTION
     kept |= same_run and (last.in_place or last.mendable)
     if not (kept or same_run):
         return Retry()

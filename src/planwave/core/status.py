@@ -8,7 +8,7 @@ from planwave.core.log_entries import EntryKind
 from planwave.core.tally import Activity, Tally
 from planwave.graph.scheduler import Job
 from planwave.graph.selection import Selection
-from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, Status, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, UNDO_NOTE, Status, Task, TaskId
 from planwave.graph.waiting import Cause, Wait, stuck_behind, why_waiting
 
 
@@ -110,7 +110,8 @@ def _by_attempt(task: Task, tally: Tally, selection: Selection, *, live: bool) -
     # A task folder has no word for failure, so there only the run's note in the log tells.
     note = task.log.rpartition(RUN_NOTE)[2] if RUN_NOTE in task.log else ""
     failed = task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING)
-    failed = failed and not task.log.rpartition("\n")[2].startswith(QUESTION_NOTE)  # it is settled
+    is_settled = task.log.rpartition("\n")[2].lstrip("- ").startswith((QUESTION_NOTE, UNDO_NOTE))
+    failed = failed and not is_settled
     to_try_again = task.id in tally.selected and kind in (None, EntryKind.ATTEMPT_FAILED)
     if failed and not (live or to_try_again):
         return Standing(task, Stage.FAILED, note or "the plan says Blocked")

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planwave.core import recovery
+from planwave.core.identity import Identity
 from planwave.core.plan_state import Assignee, PlanView
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Retries, handed_on
@@ -17,7 +18,6 @@ from planwave.core.values import (
     attempt_folder,
     digest,
     fingerprint,
-    identity,
     without_progress,
 )
 from planwave.graph.scheduler import Schedule
@@ -130,7 +130,7 @@ class TaskRun(Struct):
             log_before=digest(task.log),
             marked=True,
             launched=False,
-            about=identity(task),
+            about=Identity.of(task),
             retry=retry,
             on_fallback=who is policy.fallback,
             # The earlier edits stay this task's, even if this attempt never gets to look at them.
@@ -153,7 +153,8 @@ class TaskRun(Struct):
             own = (c for c in last.work.changes if any_path or covers(footprint.paths, c.path))
             return retry, list(own)
         if retry.work_kept and left.restorable:
-            return retry, list(last.work.changes)
+            changes = (*last.work.set_aside, *last.work.changes)
+            return retry, list({change.path: change for change in changes}.values())
         return replace(retry, work_kept=False, session=None), []
 
     def unmark(self) -> tuple[Attempt, ...]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
+from planwave.core.identity import Identity
 from planwave.graph.task import Status, Task, TaskId
 
 DIFF_FILE = "change.diff"
@@ -122,6 +123,8 @@ class AttemptResult(Struct):
     session: Session | None = None
     keepable: bool = False
     """Whether a retry goes on from it, whatever the failure."""
+    set_aside: tuple[Change, ...] = ()
+    """Earlier attempts' edits that the task may not make, kept in case it is allowed them later."""
     needless: bool = False
     """Whether its agent found the task done already."""
 
@@ -215,14 +218,15 @@ class Attempt(Struct):
     """What it needs a person to settle before its task goes on."""
     asked_about: str = ""
     """A hash of the task as the plan had it when the question came."""
-    about: tuple[str, ...] = ()
-    """As `identity` returns it."""
+    about: Identity = Identity()
     retry: Retry = Retry()
     on_fallback: bool = False
     """Whether it went straight to `--fallback-agent`."""
     undo: str = ""
     """The name of the landing that takes it out again. Only `state` says that it has."""
     undone: float | None = None
+    undo_reopens: tuple[TaskId, ...] = ()
+    """Its dependents that have no work to take out, and that the undo only reopens."""
 
     @property
     def landed_at(self) -> float:
@@ -230,7 +234,7 @@ class Attempt(Struct):
 
     def is_about(self, task: Task) -> bool:
         """Whether it was at this task, edited or not, and not at an older one with the same ID."""
-        return self.fingerprint == fingerprint(task) or bool({*self.about} & {*identity(task)})
+        return self.fingerprint == fingerprint(task) or self.about.fits(task)
 
     @property
     def is_under_way(self) -> bool:
@@ -257,11 +261,6 @@ def fingerprint(task: Task) -> str:
     """Return a hash of the work that a task asks for, whoever does it and whenever."""
     asked = (task.subject, task.description, task.touches, task.location, task.validation)
     return digest([*asked, task.check_command, task.run_command])
-
-
-def identity(task: Task) -> tuple[str, ...]:
-    """Return hashes of which an edited task keeps at least one, unless it is a new task."""
-    return tuple(digest(each) for each in (task.subject, task.description) if each)
 
 
 def digest(value: object) -> str:

@@ -11,6 +11,7 @@ TaskId = int | str
 
 RUN_NOTE = "planwave: "
 """Starts a log entry that tells why a run gave up. The next entry replaces it."""
+UNDO_NOTE = f"{RUN_NOTE}its change was undone"
 QUESTION_NOTE = f"{RUN_NOTE}needs you: "
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from planwave.core.values import identity
+from planwave.core.identity import Identity
 from planwave.graph.errors import RefusedError
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import printable
@@ -17,8 +17,7 @@ MAX_ANSWER = 20_000
 
 class Answer(Struct, frozen=True):
     task: TaskId
-    about: tuple[str, ...]
-    """As in `Attempt`."""
+    about: Identity
     folder: str
     """That of the attempt which asked, or whose work the feedback is about."""
     question: str
@@ -48,10 +47,10 @@ class Answers:
 
     def about(self, task: Task) -> list[Answer]:
         own = (each for each in self.read() if each.task == task.id)
-        return [each for each in own if {*each.about} & {*identity(task)}]
+        return [each for each in own if each.about.fits(task)]
 
     def add(self, task: Task, folder: str, question: str, text: str) -> None:
-        answer = Answer(task.id, identity(task), folder, question, text)
+        answer = Answer(task.id, Identity.of(task), folder, question, text)
         with disk.writing(self._file):
             self._file.parent.mkdir(exist_ok=True)
         with disk.locked(self._file.parent):

@@ -169,7 +169,9 @@ class Cleaner:
             with closing(Journal(layout.journal, layout.plan_file)) as journal:
                 attempts += (a for a in journal.attempts() if a.id not in self._gone_attempts)
             in_use |= layout.running_pid() is not None
-        needed = blobs_of(change for each in attempts for change in each.work.changes)
+        needed = blobs_of(
+            c for each in attempts for c in (*each.work.changes, *each.work.set_aside)
+        )
         unused = [p for p in store.glob("??/*") if p.parent.name + p.name not in needed]
         unused += [] if needed else store.glob("pack/*")
         if not unused:

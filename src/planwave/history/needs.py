@@ -11,6 +11,7 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.history.doubts import Doubt, Kind
+from planwave.history.options import latest_branch
 from planwave.history.reviews import ReviewFinding, Reviews
 from planwave.system import disk
 from planwave.system.state_folder import Layout
@@ -20,7 +21,7 @@ QUESTION, NOTHING_TO_DO = Fault.QUESTION.value, Fault.NOTHING_TO_DO.value
 ANY_ANSWER = "YOUR ANSWER"
 _VERBS = {
     FAILED: "run",
-    KEPT: "accept",
+    KEPT: "run",
     QUESTION: "answer",
     NOTHING_TO_DO: "accept",
     Kind.MISSING_WORK: "accept",
@@ -43,6 +44,8 @@ def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
         words = ["task", "update", str(task_id), "--status", verb, "--plan", plan]
     else:
         words = [verb, plan, str(task_id), *[ANY_ANSWER] * (kind == QUESTION)]
+    if verb == "run" and (branch := latest_branch(layout)):
+        words += ["--branch", branch]
     return Need(task_id, kind, message, shlex.join(["planwave", *words]))
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from planwave.core.values import LANDED, Attempt, fingerprint
+from planwave.core.values import LANDED, Attempt, AttemptState, fingerprint
 from planwave.graph.task import Task
 from planwave.system import disk
 from planwave.system.state_folder import Layout
@@ -26,7 +26,7 @@ class Receipts:
         for each in attempts:
             if each.state in LANDED:
                 self._by_task[str(each.task)] = _Receipt(each.fingerprint, each.validation)
-            else:
+            elif each.state is not AttemptState.UNDONE:
                 self._by_task.pop(str(each.task), None)
 
     def validation(self, task: Task) -> str:

@@ -1,5 +1,6 @@
 """Stores what the latest review of a plan's whole change has found."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -21,7 +22,7 @@ class ReviewFinding(Struct, frozen=True):
 
     @classmethod
     def about(cls, task: Task, text: str) -> "ReviewFinding":
-        return cls(text, task.id, digest(task.log))
+        return cls(text, task.id, _hash_of(task))
 
 
 class Reviews:
@@ -34,7 +35,7 @@ class Reviews:
                 each
                 for each in decode(self._file.read_bytes(), list[ReviewFinding])
                 if each.task is None
-                or (each.task in graph and digest(graph[each.task].log) == each.log)
+                or (each.task in graph and _hash_of(graph[each.task]) == each.log)
             ]
         return []
 
@@ -42,3 +43,8 @@ class Reviews:
         with disk.writing(self._file):
             self._file.parent.mkdir(exist_ok=True)
             disk.replace(self._file, encode(list(findings)).encode())
+
+
+def _hash_of(task: Task) -> str:
+    """Only its words count, since a log that gains and loses an entry may become a list."""
+    return digest(re.findall(r"\w+", task.log))

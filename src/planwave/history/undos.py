@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from planwave.core.values import Attempt, AttemptState
-from planwave.graph.task import Edit, Patch, Status, TaskId
+from planwave.graph.task import UNDO_NOTE, Edit, Patch, Status, TaskId
 from planwave.history.answers import Answers
 from planwave.history.journal import Journal
 from planwave.plans.base import Plan, Store
@@ -16,9 +16,10 @@ def finish_undo(layout: Layout, journal: Journal, store: Store) -> dict[TaskId, 
         return {}
     stays = {each.task: each for each in journal.attempts(states=[AttemptState.COMPLETED])}
     reopened = {each.task: not _was_redone(layout, stays.get(each.task)) for each in out}
+    reopened |= {task: True for each in out for task in each.undo_reopens}
 
     def record(plan: Plan) -> Edit:
-        opened = Patch(status=Status.PENDING, files=(), log_entry="Its change was then undone.")
+        opened = Patch(status=Status.PENDING, files=(), log_entry=UNDO_NOTE)
         kept = Patch(log_entry="Its last redo was then undone.")
         return Edit(
             changed={k: opened if v else kept for k, v in reopened.items() if k in plan.graph}

@@ -120,8 +120,14 @@ def read_seconds(text: str) -> float | None:
 
 
 def is_nothing(text: str) -> bool:
-    """Whether the text says "none", with at most a remark in parentheses."""
-    return bool(_NOTHING.fullmatch(re.sub(r"(?<=\w)\W*+\([^()]*+\)\W*+$", "", text.strip()[:500])))
+    """Whether the text says "none", with at most a remark in parentheses or after a dash."""
+    return bool(
+        _NOTHING.fullmatch(
+            re.sub(
+                r"(?<=\w)(?:[^\w(]*+\([^()]*+\)\W*+|`? [-–—] [^/.]*+\.?)$", "", text.strip()[:500]
+            )
+        )
+    )
 
 
 def code_spans(text: str) -> list[str]:

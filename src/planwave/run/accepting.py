@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from planwave.core.identity import Identity
 from planwave.core.task_run import Policy
 from planwave.core.values import (
     LANDED,
@@ -57,14 +58,14 @@ def kept_work(
         raise RefusedError(f"{task.id} waits for {listed(blockers)}; finish or accept that first")
     if task.id in found and found[task.id].kind is Kind.LOST_RECORD:
         raise NothingToLandError(lost_record=True)
-    last = next((each for each in reversed(attempts) if each.work.changes), None)
+    last = max((each for each in attempts if each.work.changes), key=_latest_news, default=None)
     if last is None or attempts[-1].work.needless:
         raise NothingToLandError
     missing = doubts.landings.missing_change(task.id)
     if last.state is AttemptState.UNDONE:
         undone = [each for each in attempts if each.state is last.state and each.undo == last.undo]
         require_stored(project.objects, undone)
-        changes, log = composed(project.objects, undone)[0], "Brought back by hand."
+        changes, log = composed(project.objects, undone)[0], last.work.log
     elif last.state in LANDED or (task.done and missing):
         changes, log = missing, f"{'' if task.log else last.work.log} Landed again.".strip()
     else:
@@ -77,12 +78,18 @@ def kept_work(
         with target.locked():
             merged = rebase(project.objects, changes, project.current(changes))
     except ConflictError as error:
-        fix = "reopen the task and run it again"
+        fix = "run the task again, or if you have done it yourself, use `planwave task update`"
         raise RefusedError(f"the work of {task.id} {error}; {fix}") from None
     if not merged and (last.state in LANDED or task.done):
         raise NothingToLandError
     files = last.work.files if last.state in LANDED else [change.path for change in changes]
     return task, AttemptResult(changes, files, log, last.work.summary)
+
+
+def _latest_news(attempt: Attempt) -> tuple[float, int]:
+    """Order attempts by when they began, or when an undo set their work free."""
+    is_undone = attempt.state is AttemptState.UNDONE
+    return (is_undone and attempt.undone) or attempt.started, attempt.id
 
 
 def offer(
@@ -107,6 +114,7 @@ def offer(
             state=AttemptState.WORKED,
             ended=now,
             accepted=True,
+            about=Identity.of(task),
             branch=policy.branch,
             in_place=policy.in_place,
             log_before=digest(task.log),

@@ -39,8 +39,6 @@ def after_run(
             if cut_short := [each.task for each in parts.journal.attempts(states=states)]:
                 fix = "run the plan to settle that first"
                 raise RefusedError(f"a run was cut short during {listed(cut_short)}; {fix}")
-            if reason := parts.target.elsewhere():
-                raise RefusedError(reason)
             logs = ready.layout.state / "logs" / ready.layout.key / verb
             for tag in logs.parent.glob("*/*/tag"):  # of a command that was killed
                 end_leftovers(tag.read_text() or "none", tag.with_name(PID_FILE))

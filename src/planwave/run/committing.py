@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from msgspec.structs import replace
 from planwave.attempt.committing import Committer
 from planwave.attempt.uncommitted import Uncommitted
 from planwave.core.log_entries import LogEntry
-from planwave.core.values import Attempt, Change, Entry, combined
+from planwave.core.values import Attempt, AttemptState, Change, Entry, combined
 from planwave.graph.errors import RefusedError
 from planwave.graph.graph import Graph
+from planwave.graph.task import Task
 from planwave.graph.text import listed
 from planwave.history.changes import left_out, present, require_stored
 from planwave.history.commit_steps import commit_steps
@@ -23,7 +25,7 @@ from planwave.system.processes import new_tag
 from planwave.workspace import commits
 from planwave.workspace.commits import Draft, NotCommittedError
 from planwave.workspace.git import Git
-from planwave.workspace.merge import ConflictError
+from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.pool import Pool, cache_folder
 
 
@@ -63,9 +65,11 @@ def commit_plan(ready: Readiness, listener: Callable[[LogEntry], None]) -> Commi
 def _steps(parts: Opened, graph: Graph, head: str, logs: Path) -> list[Attempt]:
     project, landings, log = parts.target.project, parts.doubts.landings, parts.services.log
     landed = present(landings, graph)
-    require_stored(project.objects, landed)
     for note in left_out(landings, landed, graph):
         log.note(note)
+    undone = parts.journal.attempts(states=[AttemptState.UNDONE])
+    landed += [each for each in undone if each.task in graph and each.is_about(graph[each.task])]
+    require_stored(project.objects, landed)
     paths = list({change.path: None for each in landed for change in each.work.changes})
     if unversioned := commits.unversioned(project, paths, head):
         log.note(f"left uncommitted, as ignored or in a submodule: {listed(sorted(unversioned))}")
@@ -100,7 +104,9 @@ def _by_git(
         # On top of what the hooks made of the earlier steps, which they then make of this one too.
         changes = combined(c._replace(old=committed.get(c.path, c.old)) for c in step.work.changes)
         try:
-            tip, changes = committer.write(step, graph[step.task], Draft(tip, changes, [], []))
+            tip, changes = committer.write(
+                step, _as_titled(step, graph), Draft(tip, changes, [], [])
+            )
         except NotCommittedError as error:
             raise RefusedError(f"nothing is committed, since for {step.task} {error}") from None
         committed |= {c.path: c.old for c in step.work.changes if c.path not in committed}
@@ -118,6 +124,11 @@ def _by_git(
     return made
 
 
+def _as_titled(step: Attempt, graph: Graph) -> Task:
+    task, undoes = graph[step.task], step.state is AttemptState.UNDONE
+    return task._replace(subject=f"Undo: {task.subject}") if undoes else task
+
+
 def _land_rewrites(parts: Opened, graph: Graph, rewrites: list[Change], logs: Path) -> None:
     """Put what the hooks have reformatted into the tree too, once it passes the checks."""
     paths = listed((change.path for change in rewrites), 5)
@@ -126,9 +137,26 @@ def _land_rewrites(parts: Opened, graph: Graph, rewrites: list[Change], logs: Pa
             lead = f"nothing is committed, since these fail once the hooks have rewritten {paths}:"
             raise RefusedError("\n  ".join([lead, *failing]))
         parts.target.write(rewrites)
+        _record(parts, graph, rewrites)
     except ConflictError as error:
         raise RefusedError(f"nothing is committed, since what the hooks rewrote {error}") from None
     parts.services.log.note(f"the hooks have rewritten {paths}, in your tree too")
+
+
+def _record(parts: Opened, graph: Graph, rewrites: Sequence[Change]) -> None:
+    """Make each rewrite part of its file's last landing, for `diff` and `undo`."""
+    project, landings = parts.target.project, parts.doubts.landings
+    stored = {each.id: each for landed in landings.of_task.values() for each in landed}
+    last = {c.path: (stored[e.id], c) for e in present(landings, graph) for c in e.work.changes}
+    changed = {}
+    for rewrite in (each for each in rewrites if each.path in last):
+        attempt, change = last[rewrite.path]
+        with suppress(ConflictError):
+            fitted = rebase(project.objects, [rewrite], {change.path: change.new}, exact=True)
+            attempt.work.add(fitted)
+            project.keep(fitted)
+            changed[attempt.id] = attempt
+    parts.journal.save_all(list(changed.values()))
 
 
 def _by_command(
@@ -142,7 +170,7 @@ def _by_command(
         raise RefusedError(f"`commit_command` cannot split the edits in {listed(mixed, 5)}; {fix}")
     for step in steps:
         step.commit_refusal = ""
-        committer.run_command(step, graph[step.task])
+        committer.run_command(step, _as_titled(step, graph))
         if step.commit_refusal:
             raise RefusedError(
                 f"`commit_command` failed for {step.task}; the commits before it stay"
@@ -150,7 +178,7 @@ def _by_command(
         made.append(
             (
                 commits.commit_named(Git(project.root), "HEAD"),
-                f"{step.task}: {graph[step.task].subject}",
+                f"{step.task}: {_as_titled(step, graph).subject}",
             )
         )
     return made

@@ -75,7 +75,8 @@ def conclude(
             journal.end_run(run, summary)
             own_copy.parent.mkdir(parents=True, exist_ok=True)
             disk.replace(own_copy, disk.json_bytes(summary))
-        if target.elsewhere() and _belongs_to_a_branch(target, path):
+        left = target.elsewhere() or target.project.plan_is_away
+        if left and _belongs_to_a_branch(target, path):
             written = own_copy
         else:
             with disk.locked(path.parent):

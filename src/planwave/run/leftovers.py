@@ -7,15 +7,30 @@ from pathlib import Path
 from planwave.agents.selection import AgentSelection
 from planwave.attempt.executor import save_diff
 from planwave.attempt.isolated import COMMITS_FILE
+from planwave.attempt.judge import question_in
 from planwave.attempt.services import Services
 from planwave.attempt.session import count
+from planwave.attempt.spec import Report
+from planwave.attempt.steps import with_earlier
 from planwave.attempt.workdir import WORKSPACE_TASK_FILE, declared
 from planwave.core.recovery import Leftover
-from planwave.core.values import DIFF_FILE, OPEN, Attempt, AttemptState, combined
+from planwave.core.values import (
+    DIFF_FILE,
+    OPEN,
+    Attempt,
+    AttemptState,
+    Fault,
+    combined,
+    fingerprint,
+)
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
 from planwave.history.journal import Journal
+from planwave.history.questions import wording_of
+from planwave.plans.base import Plan
+from planwave.plans.markdown.report import read_report
+from planwave.system import disk
 from planwave.system.places import TASK_FILE
 from planwave.system.processes import PID_FILE, end_leftovers
 from planwave.system.state_folder import Layout
@@ -25,7 +40,7 @@ from planwave.workspace.workspace import Workspace
 
 
 def find_leftovers(
-    services: Services, journal: Journal, target: Target, agents: AgentSelection
+    services: Services, journal: Journal, target: Target, agents: AgentSelection, plan: Plan
 ) -> list[Leftover]:
     """End a killed run's processes, and return the attempts that this run must deal with."""
     layout = services.layout
@@ -42,7 +57,7 @@ def find_leftovers(
     for attempt in attempts:
         if attempt.state is AttemptState.RUNNING and not attempt.job:
             _keep_diff(services, attempt)
-            _close_session(services, attempt, agents)
+            _close_session(services, attempt, agents, plan)
         if attempt.state in OPEN or attempt.marked or attempt.id in latest:
             in_tree = attempt.state is AttemptState.LANDED and _is_in_tree(target, attempt)
             found.append(
@@ -79,12 +94,24 @@ def _is_in_tree(target: Target, attempt: Attempt) -> bool:
             return (attempt.branch, attempt.landed_on) == (target.branch, target.own_branch)
 
 
-def _close_session(services: Services, attempt: Attempt, agents: AgentSelection) -> None:
-    """Count what a killed run's agent used, note its session, and end its claims."""
+def _close_session(
+    services: Services, attempt: Attempt, agents: AgentSelection, plan: Plan
+) -> None:
+    """Take in what a killed run's agent used, reported or asked, and end its claims."""
     logs, work = services.layout.root / attempt.folder, attempt.work
     folder = services.layout.root if attempt.in_place else Path(attempt.slot, "tree")
     if work.started:
-        services.end_claims(logs / TASK_FILE if attempt.in_place else folder / WORKSPACE_TASK_FILE)
+        task_file = logs / TASK_FILE if attempt.in_place else folder / WORKSPACE_TASK_FILE
+        services.end_claims(task_file)
+        with suppress(PlanwaveError, KeyError):
+            text = disk.read_bytes(task_file).decode("utf-8-sig", errors="replace")
+            report = Report(*read_report(text, plan.blank_block(attempt.task)))
+            work.log = with_earlier(work.log, report.log)
+            if (asked := question_in(report, "")) and attempt.fingerprint == fingerprint(
+                plan.graph[attempt.task]
+            ):
+                attempt.question, attempt.fault = asked.outcome.question, Fault.QUESTION
+                attempt.asked_about = wording_of(plan, attempt.task)
     with suppress(PlanwaveError, OSError):  # this run may have other agents
         if work.agent:
             agent = agents.named(work.agent)

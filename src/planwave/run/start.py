@@ -99,7 +99,9 @@ def run_plan(
             with suppress(KeyboardInterrupt), stop.interruptible():
                 if memory:
                     memory.reopen_attempts(ready.checked, journal, doubts.landings)
-                machine.leftovers = find_leftovers(services, journal, target, ready.agents)
+                machine.leftovers = find_leftovers(
+                    services, journal, target, ready.agents, ready.checked.plan
+                )
             for each in machine.leftovers or ():
                 if (task := machine.plan.task(each.attempt.task)) and not task.done:
                     executor.workdirs.reserve(each.attempt.work.session)

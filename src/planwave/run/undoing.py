@@ -43,11 +43,13 @@ def undo(ready: Readiness, asked: Undo, listener: Callable[[LogEntry], None]) ->
     with after_run(ready, "undo", listener) as (parts, logs):
         if parts.undone and parts.undone.keys() >= {*asked.tasks}:  # it was killed near its end
             return Undone(parts.undone, [])
+        if reason := parts.target.elsewhere():
+            raise RefusedError(f"{reason}, or pass --branch '' to undo it in your tree")
         graph, layout = ready.store.read().graph, parts.services.layout
-        landed = _chosen(parts, graph, asked)
+        landed, unrecorded = _chosen(parts, graph, asked)
         objects = parts.target.project.objects
         require_stored(objects, landed)
-        own = {each.task for each in landed}
+        own = {*unrecorded, *(each.task for each in landed)}
         others = [task for task in graph if task.done and task.id not in own]
         with parts.target.turn(parts.services.stop):
             for _ in range(_ROUNDS):
@@ -57,7 +59,7 @@ def undo(ready: Readiness, asked: Undo, listener: Callable[[LogEntry], None]) ->
                     lead = "without that work, these would fail; --no-check undoes it all the same:"
                     raise RefusedError("\n  ".join([lead, *failing]))
                 parts.services.stop.check()
-                if not (moved := _land(parts, landed, changes, tree)):
+                if not (moved := _land(parts, landed, unrecorded, changes, tree)):
                     reopened = finish_undo(layout, parts.journal, ready.store)
                     return Undone(reopened, [change.path for change in changes])
         raise RefusedError(
@@ -65,8 +67,8 @@ def undo(ready: Readiness, asked: Undo, listener: Callable[[LogEntry], None]) ->
         )
 
 
-def _chosen(parts: Opened, graph: Graph, asked: Undo) -> list[Attempt]:
-    """Return the landings to take out, oldest first."""
+def _chosen(parts: Opened, graph: Graph, asked: Undo) -> tuple[list[Attempt], list[TaskId]]:
+    """Return the landings to take out, oldest first, and the dependents that have none."""
     landings = parts.doubts.landings
     landed = present(landings, map(graph.__getitem__, asked.tasks or graph.tasks))
     earlier: set[TaskId] = set()  # the tasks that were completed without the work to be undone
@@ -83,7 +85,7 @@ def _chosen(parts: Opened, graph: Graph, asked: Undo) -> list[Attempt]:
     if dependents and not asked.with_dependents:
         said = f"{listed(dependents)} {'is' if len(dependents) == 1 else 'are'} completed on top of"
         raise RefusedError(f"{said} {listed(own)}; add --with-dependents to undo all of them")
-    for task in map(graph.__getitem__, (*asked.tasks, *dependents)):
+    for task in map(graph.__getitem__, asked.tasks):
         if not present(landings, [task]):
             fix = "to only reopen it, use `planwave task update --status pending`"
             raise RefusedError(
@@ -91,10 +93,11 @@ def _chosen(parts: Opened, graph: Graph, asked: Undo) -> list[Attempt]:
                 if task.done
                 else f"{task.id} has no landed work to undo"
             )
-    return sorted(
-        landed + present(landings, map(graph.__getitem__, dependents)),
-        key=lambda each: each.landed_at,
-    )
+    landed += present(landings, map(graph.__getitem__, dependents))
+    known = {each.task for each in landed}
+    if unrecorded := [each for each in dependents if each not in known]:
+        parts.services.log.note(f"only reopened, as no change is on record: {listed(unrecorded)}")
+    return sorted(landed, key=lambda each: each.landed_at), unrecorded
 
 
 def _reversed(objects: Objects, landed: Sequence[Attempt], tree: str) -> list[Change]:
@@ -117,12 +120,21 @@ def _reversed(objects: Objects, landed: Sequence[Attempt], tree: str) -> list[Ch
 
 
 def _land(
-    parts: Opened, landed: Sequence[Attempt], changes: list[Change], tree: str
+    parts: Opened,
+    landed: Sequence[Attempt],
+    unrecorded: Sequence[TaskId],
+    changes: list[Change],
+    tree: str,
 ) -> tuple[str, ...]:
     """Land the reverse change, unless the tree is no longer this one. Then return what differs."""
     name, now, journal = f"{UNDO}{os.urandom(6).hex()}", time.time(), parts.journal
     rows = {each.id for each in landed}
-    stored = [each for each in journal.attempts(states=[AttemptState.COMPLETED]) if each.id in rows]
+    stored = [
+        replace(e, undo_reopens=())
+        for e in journal.attempts(states=[AttemptState.COMPLETED])
+        if e.id in rows
+    ]
+    stored[-1].undo_reopens = tuple(unrecorded)
     journal.save_all([replace(each, undo=name, undone=now) for each in stored])
     ids = listed(dict.fromkeys(each.task for each in landed), 8)
     reverse = replace(

@@ -7,6 +7,7 @@ from planwave.graph.problems import ProblemError, errors
 from planwave.run.preflight import Readiness, assess_after_run
 from planwave.system.places import project_root
 from planwave.ui.managers import refuse_inside_attempt
+from planwave.workspace.branch import Branch
 
 _WITHOUT_AGENTS = {"temporal": "", "dry_run": False, "infer_touches": True, "fallback_agent": ""}
 
@@ -14,6 +15,9 @@ _WITHOUT_AGENTS = {"temporal": "", "dry_run": False, "infer_touches": True, "fal
 def ready_for(verb: str, plan: str, flags: dict[str, Any]) -> Readiness:
     """Return the plan and the project, with the latest run's options, or raise their problems."""
     ready = assess_after_run(project_root(Path.cwd()), plan, (), flags | _WITHOUT_AGENTS)
+    name = "" if flags.get("branch") else ready.settings.branch
+    if name and ready.repository and not Branch(ready.repository, name).tip():
+        return ready_for(verb, plan, flags | {"branch": ""})  # it was merged and deleted
     refuse_inside_attempt(ready.layout.plan, f"an agent cannot {verb} work; the user does that")
     # A fault in a task that has yet to run is in nobody's way here.
     if problems := [

@@ -20,3 +20,8 @@ with_optional_option = click.option(
     default=None,
     help="Also run the tasks that the plan marks as optional.",
 )
+branch_option = click.option(
+    "--branch",
+    metavar="NAME",
+    help="Work on this branch, or with '' in your tree. [default: as the latest run did]",
+)

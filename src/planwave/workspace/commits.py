@@ -84,12 +84,9 @@ def _unversioned(
 
 
 def staged_otherwise(project: Project, changes: Sequence[Change]) -> list[str]:
-    """Return the changed paths for which the index holds a version that is nowhere else."""
-    index, now = (
-        parse_listing(Git(project.root).run("ls-files", "--stage", "-z")),
-        project.current(changes),
-    )
-    return [c.path for c in changes if index.get(c.path) not in (c.old, c.new, now[c.path])]
+    """Return the changed paths in which the user has staged edits of their own."""
+    index = parse_listing(Git(project.root).run("ls-files", "--stage", "-z"))
+    return [c.path for c in changes if index.get(c.path) not in (c.old, c.new)]
 
 
 def advance(project: Project, head: str, tip: str, paths: Sequence[str]) -> bool:

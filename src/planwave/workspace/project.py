@@ -25,6 +25,8 @@ from planwave.workspace.storage import Pruner
 class Project:
     own_branch = ""
     """The branch whose tip stands in for the user's tree, if one does."""
+    plan_is_away = False
+    """Whether git has put the plan away during a run on such a branch."""
 
     def __init__(
         self, repository: Repository, state: Path, scratch: Path, snapshots: Path | None = None

@@ -8,10 +8,11 @@ from planwave.plans.markdown.fields import read_fields
 from planwave.plans.markdown.outline import outline, split_lines
 
 
-def read_report(text: str) -> tuple[str, str, str]:
+def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
     """Return the status, the log and the files, each "" if the agent did not fill it in.
 
-    An agent may fill in the blanks, or append fields of its own, and do so more than once.
+    An agent may fill in the blanks, or append fields of its own, and do so more than once. A
+    question may run on over lines of any kind, so its log is all that is not in the `blank` block.
     """
     lines = split_lines(text)
     shape = outline(lines)
@@ -26,8 +27,16 @@ def read_report(text: str) -> tuple[str, str, str]:
             value = below  # a list that the agent did not indent
         if value and field.key in said:
             said[field.key].append(value)
+    if re.match(r"(?i)\W*blocked\b", status := _final_status(said["status"])) and blank:
+        given = {line.strip() for line in split_lines(blank)}
+        read = {
+            at for field in fields if field.key in said for at in range(field.start, field.stop)
+        }
+        start = min(read, default=0)
+        rest = (line.strip() for at, line in enumerate(lines) if at > start and at not in read)
+        said["log"] += [e for e in rest if e and e not in given and e not in " ".join(said["log"])]
     return (
-        _final_status(said["status"]),
+        status,
         " ".join(dict.fromkeys(said["log"])),
         ", ".join(said["files"]),
     )

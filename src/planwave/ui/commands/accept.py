@@ -4,6 +4,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, Edit, Patch
 from planwave.history.needs import FAILED
 from planwave.history.reader import task_in
 from planwave.run.accepting import Acceptance, NothingToLandError
@@ -11,7 +12,7 @@ from planwave.run.preflight import assess_after_run
 from planwave.run.start import run_plan
 from planwave.system.places import project_root
 from planwave.ui.managers import refuse_inside_attempt, user_manager
-from planwave.ui.options import plan_format_option
+from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.views import preflight_view
 from planwave.ui.views.needs_view import show_needs
@@ -26,6 +27,7 @@ from planwave.ui.views.run_view import EventLines
 @click.option("--verify", metavar="CMD", help="The project's own gate, as in `run`.")
 @click.option("--in-place/--no-in-place", default=None, help="Check it in your own tree.")
 @click.option("--commit/--no-commit", default=None, help="Also make the task's commit.")
+@branch_option
 @plan_format_option
 def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
     """Land a task's kept work, and complete it. No agent runs.
@@ -60,7 +62,11 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
     try:
         ending = run_plan(ready, EventLines(root, out), Acceptance(task_id, not no_check))
     except NothingToLandError as nothing:
-        user_manager(plan, ready.settings.plan_format).update(task_id, "completed")
+        log = user_manager(plan, ready.settings.plan_format).update(task_id, "completed").log
+        if RUN_NOTE in log:  # which the next entry replaces
+            said = log.rpartition(QUESTION_NOTE if QUESTION_NOTE in log else RUN_NOTE)[2]
+            entry = Patch(log_entry=f"Accepted by hand, after this: {said}")
+            ready.store.change(lambda _: Edit(changed={task_id: entry}))
         if nothing.lost_record:
             out.line(f"{task_id} had landed already, and its record is restored.")
         else:

@@ -36,7 +36,7 @@ def command(plan: str, task: str, message: str, background: bool, **flags: Any) 
         words.remove("--background")
         return start.in_background(plan, words, "redo")
     root, err = project_root(Path.cwd()), Output(err=True)
-    ready = assess_after_run(root, plan, [task], flags | {"dry_run": False})
+    ready = assess_after_run(root, plan, [task], flags | {"dry_run": False}, to_run=True)
     refuse_inside_attempt(ready.layout.plan, "an agent cannot redo work; the user does that")
     if not (ready.ok and ready.checked):
         preflight_view.show_failure(ready, err)

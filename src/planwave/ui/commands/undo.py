@@ -6,7 +6,7 @@ from planwave.graph.text import listed
 from planwave.history.reader import task_in
 from planwave.run.undoing import Undo, undo
 from planwave.ui.afterwards import ready_for
-from planwave.ui.options import plan_format_option
+from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.views.run_view import EventLines
 from planwave.ui.views.wording import command_line
@@ -20,6 +20,7 @@ from planwave.ui.views.wording import command_line
 @click.option("--no-check", is_flag=True, help="Do it even if checks or the gate would then fail.")
 @click.option("--setup", metavar="CMD", help="Runs before the checks, as in `run`.")
 @click.option("--verify", metavar="CMD", help="The project's own gate, as in `run`.")
+@branch_option
 @plan_format_option
 def command(
     plan: str,
@@ -48,6 +49,7 @@ def command(
     asked = Undo(tasks, with_dependents, check=not no_check)
     undone = undo(ready, asked, EventLines(ready.layout.root, out))
     files = f" ({listed(undone.paths, 5)})" * bool(undone.paths)
+    files += f", on the branch {ready.settings.branch}" * bool(ready.settings.branch)
     out.line(files, lead=f"Undone: {listed(undone.reopened)}", colour="green")
     if stay := [task for task, reopened in undone.reopened.items() if not reopened]:
         out.line(f"Still complete, as before the redo: {listed(stay)}")

@@ -12,7 +12,7 @@ from planwave.core.tally import Activity, Tally
 from planwave.graph.text import one_line
 from planwave.graph.waiting import Cause
 from planwave.history.limits import rate_limit
-from planwave.ui.views.stages import LOOKS, stage_counts
+from planwave.ui.views.stages import LOOKS, stage_count, stage_counts
 from planwave.ui.views.wording import dollars, duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -90,7 +90,7 @@ def _header(board: Board, tally: Tally, elapsed: float, width: int) -> Text:
     totals = [Text(f"{counts[Stage.COMPLETED]}/{board.total} done", "bold")]
     totals += [Text(each) for each in (_clock(elapsed), dollars(tally.cost_usd)) if each]
     totals += [
-        Text(f"{counts[stage]} {stage}", LOOKS[stage].colour or "")
+        Text(stage_count(stage, counts[stage]), LOOKS[stage].colour or "")
         for stage in (Stage.RUNNING, Stage.FAILED, Stage.QUESTION, Stage.BLOCKED)
         if counts[stage]
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from planwave.core.status import Stage, Standing
+from planwave.graph.text import counted
 
 
 class Look(NamedTuple):
@@ -27,3 +28,7 @@ LOOKS = {
 def stage_counts(standings: Iterable[Standing]) -> dict[Stage, int]:
     counts = Counter(each.stage for each in standings)
     return {stage: counts[stage] for stage in Stage}
+
+
+def stage_count(stage: Stage, count: int) -> str:
+    return counted(count, stage) if stage is Stage.QUESTION else f"{count} {stage}"

@@ -16,7 +16,7 @@ from planwave.plans.checks import Validation
 from planwave.system import disk
 from planwave.ui.output import Output
 from planwave.ui.views.needs_view import show_needs, show_remarks
-from planwave.ui.views.stages import LOOKS, stage_counts
+from planwave.ui.views.stages import LOOKS, stage_count, stage_counts
 from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
 
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
@@ -104,7 +104,7 @@ def show_status(history: History, out: Output) -> None:
     out.line()
     _show_tasks(status["tasks"], out)
     out.line()
-    counts = ", ".join(f"{count} {stage}" for stage, count in status["counts"].items() if count)
+    counts = ", ".join(stage_count(*each) for each in status["counts"].items() if each[1])
     cost = dollars(status["cost_usd"])
     out.line(f"{counted(len(status['tasks']), 'task')}: {counts}.{cost and f' Cost: {cost}.'}")
     for problem in status["run"]["problems"] if status["run"] else ():
