@@ -47,7 +47,7 @@ class Selection:
     doubts: dict[TaskId, str] = field(default_factory=dict)
     """Why some tasks neither count as done nor are run, whatever the plan calls them."""
     doubted_blockers: dict[TaskId, list[TaskId]] = field(default_factory=dict)
-    """For each task, those in doubt that it builds on by way of finished tasks."""
+    """For each task, those in doubt that it builds on by way of other tasks."""
     questions: dict[TaskId, Question] = field(default_factory=dict)
 
     def doubt(self, doubts: dict[TaskId, str]) -> None:
@@ -62,12 +62,12 @@ class Selection:
             for blocker in task.depends_on:
                 dependents.setdefault(blocker, []).append(self.graph[task.id])
         # Naming one is enough to hold a task, so each is visited once.
-        stack = [(each, t) for each in doubts for t in dependents.get(each, ()) if t.done]
+        stack = [(each, t) for each in doubts for t in dependents.get(each, ())]
         while stack:
-            doubted, finished = stack.pop()
-            for task in dependents.pop(finished.id, ()):
+            doubted, between = stack.pop()
+            for task in dependents.pop(between.id, ()):
                 self.doubted_blockers.setdefault(task.id, [doubted])
-                stack += [(doubted, task)] * task.done
+                stack.append((doubted, task))
 
     def is_left_out(self, task: Task) -> bool:
         """Whether this is an unfinished optional task that nobody has asked for."""
@@ -79,7 +79,7 @@ class Selection:
 
     def waits_for(self, task: Task) -> list[TaskId]:
         direct = self.graph.unfinished(task.depends_on, self.holds_nothing_up)
-        return direct + [e for e in self.doubted_blockers.get(task.id, ()) if e not in direct]
+        return direct or list(self.doubted_blockers.get(task.id, ()))
 
     def needs_person(self, task: Task) -> str:
         """What a person must do before the run can pass this unfinished task, or ""."""

@@ -28,20 +28,16 @@ class DoubtWatch:
         self._running: set[TaskId] = set()
         self._starts = count()
         self._applied: dict[TaskId, str] = {}
-        self._behind: Collection[TaskId] = ()
-        """The tasks that build on one in doubt by way of finished tasks."""
-        self._reach_grew = False
 
     @property
     def has_news(self) -> bool:
         """Whether the run must schedule differently from when the doubts were last applied."""
-        return self._reach_grew or self._holding() != self._applied
+        return self._holding() != self._applied
 
     def apply(self, selection: Selection) -> tuple[TaskId, ...]:
         """Hold the tasks in doubt, and return the selected ones whose checks can settle it."""
         self._applied = self._holding()
         selection.doubt(self._applied)
-        self._behind, self._reach_grew = selection.doubted_blockers, False
         wanted = {each.task for each in self.found if each.to_check}
         return tuple(filter(wanted.__contains__, selection.selected))
 
@@ -60,9 +56,6 @@ class DoubtWatch:
         for task_id, task in written.items():
             self._done[task_id] = bool(task and task.done)
             self._running.discard(task_id)
-            if task and task.done:  # if it was under way when a doubt came, it passes that on
-                is_next = not self._applied.keys().isdisjoint(task.depends_on)
-                self._reach_grew |= is_next or task_id in self._behind
             if task and task.status is Status.IN_PROGRESS:
                 self._running.add(task_id)
                 self._named.discard(task_id)  # naming a task pays for it once

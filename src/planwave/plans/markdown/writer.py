@@ -183,10 +183,11 @@ class SectionWriter:
             self._set("log", entry)
         elif field.value_end is not None:
             self._set("log", f"{old.partition(f'; {RUN_NOTE}')[0]}; {entry}")
-        elif entry not in one_line(old):
+        else:
             replaced = self.section.lines[field.stop - 1].lstrip().startswith(f"- {RUN_NOTE}")
+            is_new = entry not in one_line(old) or (replaced and entry.startswith(RUN_NOTE))
             line = blocks.field_lines("log", "", f"x\n- {entry}", _margin(field) or "  ")[1]
-            self._splice(field.stop - replaced, field.stop, [line])
+            self._splice(field.stop - replaced, field.stop, [line] * is_new)
 
     def _dependency_list(self, wanted: list[TaskId]) -> str:
         old = self.section.text("depends_on")
