@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import task
+from support.fake_claude import install
 
 PROGRAM = """#!/bin/bash
 [ -n "$PLANWAVE_TASK_ID" ] || exit 0
@@ -22,11 +23,7 @@ def refusal(status):
 
 @pytest.fixture
 def claude(box):
-    (box.side / "bin/claude").write_text(PROGRAM)
-    (box.side / "bin/claude").chmod(0o755)
-    box.env["ANTHROPIC_API_KEY"] = "dummy"
-    box.agent = ["--agent", "claude"]
-    return box
+    return install(box, PROGRAM)
 
 
 def test_a_rate_limit_costs_no_attempt_and_keeps_the_work(claude):

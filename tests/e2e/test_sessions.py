@@ -6,44 +6,14 @@ import signal
 import pytest
 
 from support import task
+from support.fake_claude import install, sessions
 
-PROGRAM = r"""#!/bin/bash
-[ -n "$PLANWAVE_TASK_ID" ] || exit 0
-session=$(sed -n 's/.*--resume[ =]\([^ ]*\).*/\1/p' <<< "$*")
-if [ -z "$session" ]; then
-  session=$(python3 -c 'import uuid; print(uuid.uuid4())')
-elif [ "$(cat "$SIDE/folder.$session")" != "$PWD" ]; then
-  echo "No conversation found" >&2; exit 1
-fi
-echo "$PWD" > "$SIDE/folder.$session"
-echo "$PLANWAVE_TASK_ID $session" >> "$SIDE/sessions"
-event() { echo "{\"session_id\": \"$session\", $1}"; }
-event '"type": "system", "subtype": "init"'
-event '"type": "assistant", "message": {"id": "m", "content": [{"type": "text", "text": "Hm."}]}'
-refuse() { event "\"type\": \"result\", \"is_error\": true, \"api_error_status\": $1"; exit 1; }
-. "$SIDE/agent.sh"
-echo >> "$SIDE/turns.$session"
-turns=$(wc -l < "$SIDE/turns.$session")
-event '"type": "result", "total_cost_usd": '$turns', "modelUsage": {"m": {"inputTokens": '$turns'}}'
-"""
 SECOND = "test $PLANWAVE_ATTEMPT = 2"
 
 
 @pytest.fixture
 def claude(box):
-    (box.side / "bin/claude").write_text(PROGRAM)
-    (box.side / "bin/claude").chmod(0o755)
-    box.env["ANTHROPIC_API_KEY"] = "dummy"
-    box.agent = ["--agent", "claude"]
-    return box
-
-
-def sessions(box):
-    """The tasks that each session worked on."""
-    found = {}
-    for name, session in map(str.split, (box.side / "sessions").read_text().splitlines()):
-        found.setdefault(session, []).append(name)
-    return sorted(found.values())
+    return install(box)
 
 
 def test_a_retry_resumes_its_own_session_and_is_counted_once(claude):

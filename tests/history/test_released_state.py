@@ -118,6 +118,16 @@ def test_description_of_a_finished_run(finished):
         assert said in text
 
 
+def test_the_work_of_a_finished_run_is_undone_accepted_and_committed(finished):
+    landed = texts(finished)
+    assert diff(finished) == diff(finished, "T1")
+    finished.planwave("undo", "plan.md", "T1")
+    assert texts(finished) == {"README.md": "hello\n"}
+    finished.planwave("accept", "plan.md", "T1")
+    finished.planwave("commit", "plan.md")
+    assert texts(finished) == landed and finished.git("show", "HEAD:t1.txt") == "T1\n"
+
+
 def test_clean_keeps_a_finished_run_until_told_otherwise(finished):
     said = finished.planwave("clean", "--dry-run").stdout
     assert "kept run 1 of plan.md: it is the latest" in said

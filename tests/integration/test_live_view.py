@@ -79,3 +79,13 @@ def test_200_tasks_fit_and_ctrl_c_clears_the_view(box, terminal):
     screen = terminal.showing("Interrupted: 0 of 200", "exit 130")
     assert "more waiting" not in screen
     assert terminal.tmux("display-message", "-p", "#{cursor_flag}") == "1\n"
+
+
+def test_a_question_stays_in_sight_until_it_is_answered(box, terminal):
+    box.plan(task("T1"), task("T2"))
+    box.script("T1", "[ -e t1.txt ] && report || { work; report 'Tabs?' t1.txt Blocked; }")
+    box.script("T2", HOLD)
+    terminal.run()
+    terminal.showing("1 question", "? T1", "planwave answer plan.md T1")
+    box.planwave("answer", "plan.md", "T1", "Spaces.")
+    assert "? T1" not in terminal.showing("1/2 done")

@@ -7,6 +7,7 @@ import pytest
 
 from support import Sandbox, task, wait_until
 from support.cluster import IMPATIENT, provide_cluster
+from support.fake_claude import install, sessions
 from support.tls_front import TlsFront
 
 cluster = pytest.fixture(provide_cluster)
@@ -230,3 +231,11 @@ def test_an_outage_on_workers_fails_no_task_and_a_fallback_takes_over(box, clust
     assert set(box.statuses().values()) == {"Pending"}
     cluster.finish(cluster.start_run("--fallback-agent", "spare"))
     assert {row["agent"] for row in box.rows().values()} == {"spare"}
+
+
+def test_a_worker_resumes_its_agents_session_on_the_kept_work(box, cluster):
+    install(box).plan(task("T1"))
+    box.script("T1", "[ -e t1.txt ] && report || work")
+    cluster.worker("one")
+    assert "Cost: $2.00" in cluster.run().stdout
+    assert sessions(box) == [["T1", "T1"]] and box.read("t1.txt") == "T1\n"
