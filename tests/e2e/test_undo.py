@@ -151,3 +151,21 @@ def test_a_dependent_that_was_done_by_hand_is_only_reopened(box):
     box.planwave("task", "update", "T2", "--status", "completed", "--plan", "plan.md")
     assert "only reopened" in undo(box, "T1", "--with-dependents").stdout
     assert not box.task("T2").done
+
+
+@pytest.mark.parametrize("where", ["1a", "$a"], ids=["at the top", "at the end"])
+def test_an_entry_of_a_changelog_is_taken_out_from_among_the_others(box, where):
+    box.write("planwave.toml", 'always_allow = ["CHANGES"]')
+    box.write("CHANGES", "# Changes\n- old\n")
+    box.plan(task("T1"), task("T2"), task("T3"))
+    box.commit()
+    for name in ("T1", "T2", "T3"):
+        box.script(name, f"work; sed -i '{where} - {name}' CHANGES; report")
+    box.run("-j", "1")
+    whole = box.read("CHANGES")
+    undo(box, "T2")
+    assert box.read("CHANGES") == whole.replace("- T2\n", "")
+    box.planwave("commit", "plan.md")
+    assert box.git("show", "HEAD:CHANGES") == box.read("CHANGES")
+    box.planwave("accept", "plan.md", "T2")
+    assert sorted(box.read("CHANGES").split("\n")) == sorted(whole.split("\n"))

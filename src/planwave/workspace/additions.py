@@ -137,4 +137,7 @@ def _resolved(meetings: list[tuple[int, _Edit, _Edit]], *, join: bool) -> tuple[
     for n, mine, other in meetings:
         if other.only_adds and not mine.lines and other.start in (mine.start, mine.end):
             return n, mine._replace(lines=other.lines)
+        # They take an entry out, as `undo` does, and ours was added beside it.
+        if mine.only_adds and not (join or other.lines) and mine.start in (other.start, other.end):
+            return n, other._replace(lines=mine.lines)
     return None
