@@ -16,7 +16,7 @@ $(LOWEST)/.ready: pyproject.toml constraints.txt
 	sed -n '/^\[project\]/,$$s/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
 		| awk -F== '!pinned[tolower($$1)]++' - constraints.txt > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt \
-		--editable '.[api,temporal,test]'
+		--editable '.[acp,api,temporal,test]'
 	touch $@
 
 test: $(READY)

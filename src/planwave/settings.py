@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,13 +36,24 @@ class AgentSettings(Struct, forbid_unknown_fields=True, frozen=True):
     """A table `[agents.NAME]`: options for a built-in agent, or an agent of the user's own."""
 
     command: str = ""
+    acp: str = ""
     based_on: str = ""
     args: tuple[str, ...] = ()
     model: str = ""
     retry_model: str = ""
 
 
+class SandboxMode(StrEnum):
+    ON = "on"
+    AUTO = "auto"
+    OFF = "off"
+
+
+_CHOICES = {"schedule": Schedule, "sandbox": SandboxMode}
+
+
 class Settings(Struct, forbid_unknown_fields=True, frozen=True):
+    plan: str = ""
     agent: str = ""
     agent_command: str = ""
     agent_args: tuple[str, ...] = ()
@@ -64,11 +76,16 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     skip_manual: bool = False
     with_optional: bool = False
     in_place: bool = False
+    sandbox: SandboxMode = SandboxMode.OFF
+    sandbox_write: tuple[str, ...] = ()
+    check_network: bool = False
     setup: str = ""
     setup_when: str = ""
     always_allow: tuple[str, ...] = ()
     keep_ignored: tuple[str, ...] = ()
     verify: str = ""
+    prove: bool = False
+    tests: tuple[str, ...] = ()
     review: str = ""
     review_command: str = ""
     commit: bool = False
@@ -158,7 +175,7 @@ def _as_meant(table: dict[str, Any]) -> dict[str, Any]:
             continue
         elif key in ("agent_args", "args"):
             meant[key] = shlex.split(value)
-        elif key in ("always_allow", "keep_ignored"):
+        elif key in ("always_allow", "keep_ignored", "sandbox_write", "tests"):
             meant[key] = [value]
         elif key in ("timeout", "idle_timeout", "max_wait", "heartbeat_timeout"):
             meant[key] = values.read_seconds(value) or value
@@ -177,10 +194,9 @@ def _explained(path: Path, text: str, error: str, raw: dict[str, Any]) -> Proble
         keys = re.findall(r"\.(\w+)", error.rpartition(" - at ")[2])
         key = keys[-1] if keys else "agent_args"
         cause = f"`{key}` has the wrong value: {error.partition(' - at ')[0]}"
-        choices = f"choose from {listed(Schedule)}"
         expected = re.match(r"Expected `(\w+)", error)
         fix = _FORMS.get(expected[1] if expected else "", "see `planwave run --help`")
-        fix = choices if key == "schedule" else fix
+        fix = f"choose from {listed(_CHOICES[key])}" if key in _CHOICES else fix
     return unreadable(disk.shown(path), cause, fix, _line_of(key, text))
 
 

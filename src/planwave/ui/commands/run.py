@@ -13,6 +13,7 @@ from planwave.graph.scheduler import Schedule
 from planwave.history.event_log import Listener, logging_events
 from planwave.run.preflight import Readiness, assess
 from planwave.run.start import run_plan
+from planwave.settings import SandboxMode
 from planwave.system.places import project_root
 from planwave.ui.options import (
     plan_format_option,
@@ -118,9 +119,19 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 @click.option(
     "--in-place/--no-in-place", default=None, help="Work in your own tree, not in workspaces."
 )
+@click.option(
+    "--sandbox",
+    type=click.Choice(SandboxMode, case_sensitive=False),
+    help="Confine agents and checks to their workspace; auto does if it can. [default: off]",
+)
 @click.option("--setup", metavar="CMD", help="Runs before each attempt, as in 'npm ci'.")
 @click.option(
     "--verify", metavar="CMD", help="The project's own gate, which each landing must pass."
+)
+@click.option(
+    "--prove/--no-prove",
+    default=None,
+    help="Have agents name checks, and see that each check fails without the task's change.",
 )
 @click.option("--review", metavar="AGENT", help="A second agent that judges prose validation.")
 @click.option("--review-command", metavar="CMD", help="A shell command as that second agent.")
