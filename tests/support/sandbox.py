@@ -63,6 +63,8 @@ def _system_tools():
     found = {path.name: path for top in ("/bin", "/usr/bin") for path in Path(top).iterdir()}
     for name in ("git", "git-lfs", "node", "npm", "make", "tmux"):
         found[name] = shutil.which(name)
+    if (bwrap := Path(__file__).parents[2] / ".tools/bubblewrap/bin/bwrap").exists():
+        found["bwrap"] = bwrap  # the system's may be too old for overlays
     for name, path in found.items():
         if path and name not in ("claude", "codex", "gemini", "opencode", "planwave"):
             (folder / name).symlink_to(path)

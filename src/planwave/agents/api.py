@@ -28,6 +28,8 @@ __all__ = ["Api", "missing"]
 class Api(Agent):
     """Runs the built-in agent with `sys.executable`. `missing()` checks for the SDK and a login."""
 
+    kind = "api"
+
     def command(self, launch: Launch) -> list[str]:
         rights = ["--read-only"] if launch.read_only else []
         # -P keeps a project's own files from being imported in place of planwave's libraries.

@@ -81,6 +81,8 @@ class Launch(Struct, frozen=True):
     read_only: bool = False
     session: str = ""
     """The session to resume. It was always started in this same folder."""
+    may_confine: bool = True
+    """Whether the agent's own sandbox can start, which it cannot inside some others."""
 
 
 class Unavailable(NamedTuple):
@@ -92,6 +94,9 @@ class Unavailable(NamedTuple):
 
 class Agent(ABC):
     reports_cost = False
+    kind = ""
+    """A built-in agent's usual name, by which the sandbox knows where its state is."""
+    has_sandbox = False
     keeps_work = True
     """Whether it can be trusted to go on from an earlier attempt's edits."""
     no_login_code: int | None = None

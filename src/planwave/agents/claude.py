@@ -45,6 +45,7 @@ _REFUSALS = {
 
 
 class Claude(Agent):
+    kind = "claude"
     reports_cost = True
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:

@@ -68,6 +68,9 @@ _RESET = regex(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 
 
 class Codex(Agent):
+    kind = "codex"
+    has_sandbox = True
+
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
         with suppress(OSError):  # then only the installing of packages fails, and says why
             _caches().mkdir(parents=True, exist_ok=True)
@@ -92,7 +95,8 @@ class Codex(Agent):
             rights = ["-s", "read-only"]
         else:
             chosen = mentions(arguments, *_SANDBOX_OPTIONS, *_SANDBOX_SWITCHES)
-            rights = [] if chosen else ["-s", "workspace-write"]
+            mode = "workspace-write" if launch.may_confine else "danger-full-access"
+            rights = [] if chosen else ["-s", mode]
             # Without the network, its sandbox can install no package and reach no test's server.
             rights += ["-c", "sandbox_workspace_write.network_access=true"]
             rights += ["--add-dir", str(_caches())]

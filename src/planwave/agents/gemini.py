@@ -53,6 +53,7 @@ _DELAY = regex(r"(?m)^  retryDelayMs: (\d{1,12})\b")
 
 
 class Gemini(Agent):
+    kind = "gemini"
     no_login_code = 41
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:

@@ -51,6 +51,7 @@ _FILE_TOOLS = ("write", "edit")
 
 
 class Opencode(Agent):
+    kind = "opencode"
     reports_cost = True
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from planwave.attempt.services import Services
@@ -10,14 +11,28 @@ from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdir import Workdir
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.values import Fault
+from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
+from planwave.plans.attempt_guard import RUN_ADDRESS, AttemptGuard
 from planwave.plans.scripts import as_script
 from planwave.system.excerpts import excerpt_of
 from planwave.system.idleness import Idleness
-from planwave.system.processes import PID_FILE, Exit, Processes, shell
+from planwave.system.places import TASK_FILE
+from planwave.system.processes import PID_FILE, Exit, Processes, shell, tail
+from planwave.workspace.files import remove_tree
 
 _FAULTS = {"setup": Fault.SETUP, "check": Fault.CHECK, "verify": Fault.GATE}
+_NO_CONNECTION = regex(
+    r"(?i)connection refused|network is unreachable|(?:could ?n.t|failed to|unable to) connect"
+    r"|could not (?:connect|resolve)|name resolution|name or service not known|dns error|dial tcp"
+    r"|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND|UnknownHost"
+)
+_NO_NETWORK = (
+    "; in the sandbox it has a network of its own, so if it needs this machine's, "
+    "set `check_network = true`"
+)
+_READ_ONLY = "; if it must write outside the workspace, list that folder in `sandbox_write`"
 
 
 class Commands:
@@ -34,7 +49,9 @@ class Commands:
         self.workdir = workdir
         self.folder = folder
         self._timeout = timeout
-        self._processes = Processes(tag, folder / PID_FILE, services.stop)
+        self._processes = Processes(tag, folder / PID_FILE, services.stop, services.watchdog)
+        self.guarded_file = folder / TASK_FILE if services.sandbox else workdir.task_file
+        """The notes on its edits of the plan lie beside this, out of a sandboxed agent's reach."""
         self._task = attempt[0] if attempt else None
         self._number = attempt[1] if attempt else None
         self.log_prefix = ""
@@ -80,11 +97,17 @@ class Commands:
         # A task's own timeout is for its own work, and not for the project's setup and gate.
         timeout = self.services.settings.timeout if phase in ("setup", "verify") else None
         # Without CI, many test runners watch for changes and never end.
-        unattended = phase in ("check", "verify") and "CI" not in os.environ
-        variables = {"CI": "true"} if unattended else {}
-        ended = self.run(shell(as_script(command)), log, variables=variables, timeout=timeout)
+        is_check = phase not in ("setup", "run_command")
+        variables = {"CI": "true"} if is_check and "CI" not in os.environ else {}
+        script = shell(as_script(command))
+        ended = self.run(script, log, variables=variables, timeout=timeout, network=not is_check)
         if ended.fault:
             reason, output = f"{called or quoted(command)} {ended.fault}", excerpt_of(log, start)
+            if sandbox := self.services.sandbox:
+                said = tail(log, min(log.stat().st_size - start, 1 << 16))
+                cut_off = is_check and sandbox.has_own_network and _NO_CONNECTION.search(said)
+                reason += _NO_NETWORK * bool(cut_off)
+                reason += _READ_ONLY * ("read-only file system" in said.lower())
             raise AttemptError(reason, _FAULTS.get(phase, Fault.AGENT), log.name, output=output)
 
     def run(
@@ -96,21 +119,52 @@ class Commands:
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
         idle_timeout: float | None = None,
+        *,
+        agent: str | None = None,
+        network: bool = True,
     ) -> Exit:
-        self.workdir.mark_dirty()
-        watched = (self.workdir.path, self.workdir.task_file.parent)
-        environment = self.services.environment.within(self.workdir.path)
-        environment |= {**self.variables, **(variables or {})}
-        return self._processes.run(
-            command,
-            self.workdir.path,
-            environment,
-            timeout=timeout or self._timeout,
-            output=output,
-            errors=errors,
-            stdin=stdin,
-            idleness=Idleness(idle_timeout, watched) if idle_timeout else None,
+        """Run a program. The sandbox needs to know the kind of `agent` that it is, if it is one."""
+        workdir, sandbox = self.workdir, self.services.sandbox
+        workdir.mark_dirty()
+        watched = (workdir.path, workdir.task_file.parent)
+        environment = self.services.environment.within(
+            workdir.path, workdir.seen, has_venv=workdir.has_venv()
         )
+        own = {**self.variables, **(variables or {}), "PLANWAVE_PORT": str(workdir.port)}
+        with ExitStack() as stack:
+            if sandbox:
+                environment |= {k: sandbox.translated(workdir.path, v) for k, v in own.items()}
+                socket = self._serve_edits(stack)
+                command, environment = sandbox.wrapped(
+                    workdir.path, command, environment, agent=agent, network=network, socket=socket
+                )
+            else:
+                environment |= own
+            return self._processes.run(
+                command,
+                workdir.path,
+                environment,
+                timeout=timeout or self._timeout,
+                output=output,
+                errors=errors,
+                stdin=stdin,
+                idleness=Idleness(idle_timeout, watched) if idle_timeout else None,
+            )
+
+    def _serve_edits(self, stack: ExitStack) -> Path | None:
+        """Take a sandboxed command's edits of the plan, and return the socket for them."""
+        from planwave.attempt.task_server import GuardedManager, serving
+
+        folder, layout = self.workdir.task_file.parent, self.services.layout
+        is_own = "PLANWAVE_TASK_FILE" in self.variables and "PLANWAVE_WORKER" not in self.variables
+        if not is_own or folder.is_symlink() or not folder.is_dir():
+            return None
+        guard = AttemptGuard(self.guarded_file, str(self._task))
+        tasks = GuardedManager(layout.plan, layout.root, self.services.settings.plan_format, guard)
+        socket = stack.enter_context(serving(tasks))
+        remove_tree(folder / RUN_ADDRESS)  # an agent may have left a link here
+        (folder / RUN_ADDRESS).write_text(str(socket))
+        return socket
 
 
 def quoted(command: str) -> str:

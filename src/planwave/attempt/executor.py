@@ -22,10 +22,12 @@ from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.values import DIFF_FILE, Attempt, AttemptState
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.task import Task
+from planwave.graph.text import listed
 from planwave.system import disk
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError
 from planwave.workspace.files import with_folders
+from planwave.workspace.lockfiles import declares_dependencies
 from planwave.workspace.merge import ConflictError
 from planwave.workspace.target import Target
 
@@ -126,6 +128,7 @@ class Executor:
                 attempt, str(self._save(attempt)), self._save, verified, held.checked
             ):
                 return Outcome(Result.STALE, paths=moved)
+        self._tell_to_install(attempt)
         if self._target.own_branch:
             held.commit = attempt.commit
         elif self._committer and not self._services.settings.commit_command:
@@ -135,6 +138,14 @@ class Executor:
         if not self._committer:
             self._holdings.release(attempt)
         return None
+
+    def _tell_to_install(self, attempt: Attempt) -> None:
+        """What a sandboxed attempt installed never reaches the user's own packages."""
+        manifests = list(filter(declares_dependencies, attempt.work.files))
+        if manifests and self._services.sandbox:
+            said = f"changed {listed(manifests, 5)}, so install your dependencies again"
+            attempt.work.notes.append(f"it {said}")
+            self._services.log.warn(f"{attempt.task} {said}")
 
     def _after_landing(self, attempt: Attempt, task: Task) -> None:
         """Finish a landed task's commit. After a kill, that may be all of it."""

@@ -61,6 +61,9 @@ class Isolated(Workdir):
         self._set_up: tuple[Snapshot, Sequence[Change]] | None = None
         """What it held when setup last ran, for as long as all that setup made is still there."""
         workspace.installed.load()
+        packages = services.sandbox.packages if services.sandbox else None
+        self._layer = packages.layer_of(self.path) if packages else None
+        workspace.sandbox_files = services.sandbox.git_files if services.sandbox else {}
 
     def open(self) -> None:
         self.stage(())
@@ -86,7 +89,7 @@ class Isolated(Workdir):
         removed, intact = self.workspace.reset(
             self.origin, self._touches, self._seen, self._is_spared
         )
-        self._set_up = self._set_up if intact else None
+        self._set_up = self._set_up if self._show_packages(self._seen) and intact else None
         for path in self._included.difference(change.path for change in self._seen):
             copy_in(services.project.root, self.path, path)
         for each in left_out:
@@ -95,6 +98,25 @@ class Isolated(Workdir):
                 f"pointing at the original project; create it with --setup"
             )
         return removed
+
+    def _show_packages(self, changes: Sequence[Change]) -> bool:
+        """Give the sandbox the packages for these changes. False if that undid what setup made."""
+        sandbox, objects = self._services.sandbox, self._services.project.objects
+        if not (self._layer and sandbox and sandbox.packages):
+            return True
+
+        def entries(paths: list[str]) -> dict[str, Entry | None]:
+            return {**objects.entries(self.origin.tree, paths), **{c.path: c.new for c in changes}}
+
+        folders = sandbox.packages.folders(self.origin.ignored)
+        if filled := [each for each in folders if any((self.path / each).glob("*"))]:
+            tracked = [f"{path}/" for path in self.workspace.files()]
+            hiding = [each for each in filled if any(e.startswith(f"{each}/") for e in tracked)]
+            folders = [each for each in folders if each not in hiding]
+        return self._layer.reset(folders, sandbox.packages.installs_for(entries))
+
+    def has_venv(self) -> bool:
+        return super().has_venv() or bool(self._layer and self._layer.holds(".venv"))
 
     def _is_spared(self, path: str) -> bool:
         return path in self._included or covers(self._services.settings.keep_ignored, path)
@@ -123,6 +145,8 @@ class Isolated(Workdir):
         """Note what setup has just made, and return its changes to the files that git sees."""
         staged, rewritten = self._seen, self.rewritten()
         self.workspace.installed.remember(self.workspace.ignored, self._is_spared, save=not staged)
+        if self._layer:
+            self._layer.remember()
         self._set_up = None if rewritten else (self.origin, staged)
         if not staged:
             self.by_setup = {change.path: change for change in rewritten}
@@ -143,9 +167,11 @@ class Isolated(Workdir):
         if after_setup:
             self.workspace.installed.watch_packages(self.workspace.ignored)
         try:
-            self.workspace.apply(self._merged(earlier))
+            self.workspace.apply(merged := self._merged(earlier))
         except ConflictError:
             return False
+        if merged and not after_setup:
+            self._show_packages(merged)
         return True
 
     def measure(self, work: AttemptResult, report: Report) -> None:
@@ -166,6 +192,8 @@ class Isolated(Workdir):
         own = (self._with_relative_link(self._without_setup(c)) for c in counted.values())
         work.changes = combined(own)
         work.files = [change.path for change in work.changes]
+        if self._layer and not self._services.settings.setup:
+            self._layer.keep_install(work.changes)
         if lost := sorted(reported.intersection(self.by_setup or ()).difference(work.files)):
             work.notes.append(
                 f"written by setup and not by the task, so not landed: {listed(lost)}"
@@ -188,9 +216,9 @@ class Isolated(Workdir):
     def _with_relative_link(self, change: Change) -> Change:
         """Make a link to the workspace's own absolute path relative, so that it can land."""
         link = self.path / change.path
-        if not (link.is_symlink() and (target := link.readlink()).is_relative_to(self.path)):
+        if not (link.is_symlink() and (target := link.readlink()).is_relative_to(self.seen)):
             return change
-        relative = os.fsencode(os.path.relpath(target, link.parent))
+        relative = os.fsencode(os.path.relpath(target, (self.seen / change.path).parent))
         oid = self._services.project.objects.write("blob", relative)
         return change._replace(new=Entry(SYMLINK, oid))
 

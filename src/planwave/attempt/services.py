@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,9 +18,13 @@ from planwave.graph.task import TaskId
 from planwave.settings import Settings
 from planwave.system.processes import Stop
 from planwave.system.state_folder import Layout
+from planwave.system.watchdog import Watchdog
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
 from planwave.workspace.project import Project
+
+if TYPE_CHECKING:
+    from planwave.attempt.sandbox import Sandbox
 
 
 class RunLog:
@@ -60,6 +65,8 @@ class Services(Struct, frozen=True):
     log: RunLog
     snapshot: Callable[[], Snapshot]
     """Returns the tree that an attempt starts from."""
+    watchdog: Watchdog
+    sandbox: "Sandbox | None"
     reported_in_plan: Callable[[TaskId], Report] = lambda _: Report()
     end_claims: Callable[[Path], None] = lambda _: None
     """Gives up the tasks that were claimed from inside the attempt with this task file."""

@@ -103,7 +103,9 @@ class AgentRun:
     def _process(self, doer: Doer, text: str, resumed: Session | None) -> Exit:
         commands, agent, phase, work = self._commands, doer.agent, self._phase, self._work
         folder, is_agent = commands.workdir.path, phase == "agent"
-        launch = Launch(folder, doer.model, not is_agent, resumed.id if resumed else "")
+        sandbox, session = commands.services.sandbox, resumed.id if resumed else ""
+        nests = not (sandbox and agent.has_sandbox) or sandbox.nests
+        launch = Launch(commands.workdir.seen, doer.model, not is_agent, session, nests)
         asked = commands.folder / ("prompt.md" if is_agent else f"{phase}-prompt.md")
         _set_aside(self._output, self._errors)
         asked.write_text(text, encoding="utf-8", errors="replace")
@@ -119,6 +121,7 @@ class AgentRun:
                 asked,
                 agent.variables(launch),
                 idle_timeout=commands.services.settings.idle_timeout,
+                agent=agent.kind,
             )
         finally:
             result = agent.read(self._output, self._errors) if self._output.exists() else Result()

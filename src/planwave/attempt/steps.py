@@ -57,7 +57,7 @@ def produce(
             commands.command("run_command", spec.task.run_command)
     except (AttemptError, PlanwaveError, OSError, StoppedError) as error:
         failure = error
-    commands.services.end_claims(workdir.task_file)
+    commands.services.end_claims(commands.guarded_file)
     if not work.started:
         assert failure is not None
         raise failure
@@ -81,7 +81,7 @@ def produce(
         raise failure.changed(fruitless=bool(broke_off) and {*work.changes} == {*spec.earlier})
     work.notes += [f"{failure} after its report, and was stopped"] * bool(failure)
     try:
-        work.notes += judge_denials(result, workdir.path, spec.footprint, work.files)
+        work.notes += judge_denials(result, workdir.seen, spec.footprint, work.files)
         work.notes += commands.services.judge.judge(spec, report, work)
     except AttemptError as error:
         hints = [f"it was denied {listed(result.denied)}"] if result.denied else []

@@ -33,11 +33,22 @@ class Workdir(ABC):
     head = ""
     """The user's commit at the start."""
     slot = ""
+    port = 0
+    """The first of the ports that are its own."""
 
     def __init__(self, services: Services, footprint: Footprint) -> None:
         self._services = services
         self.footprint = footprint
         self._declared = () if footprint.inferred else footprint.paths
+
+    @property
+    def seen(self) -> Path:
+        """The path by which its commands know it."""
+        sandbox = self._services.sandbox
+        return sandbox.seen(self.path) if sandbox else self.path
+
+    def has_venv(self) -> bool:
+        return (self.path / ".venv/pyvenv.cfg").exists()
 
     @abstractmethod
     def open(self) -> None:
@@ -74,7 +85,7 @@ class Workdir(ABC):
         return any(names(each, path) for entry in self._declared for each in patterns(entry))
 
     def _reported(self, report: Report) -> set[str]:
-        written = mentioned_paths(report.files, self.path)
+        written = mentioned_paths(report.files.replace(f"{self.seen}/", f"{self.path}/"), self.path)
         return {
             os.path.relpath(self.path / path, self.path) for path in written if "\0" not in path
         }

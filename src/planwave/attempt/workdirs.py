@@ -10,6 +10,7 @@ from planwave.attempt.services import Services
 from planwave.attempt.workdir import Workdir
 from planwave.core.values import Session
 from planwave.graph.selection import Footprint
+from planwave.system.ports import reserved_ports
 from planwave.workspace.pool import Pool
 
 
@@ -32,11 +33,15 @@ class Workdirs:
         It is the one in which `session` can be resumed, unless another attempt has that.
         """
         stack.enter_context(self._services.project.pruner.sparing())
+        workdir: Workdir
         if self._pool:
             workspace = stack.enter_context(self._pool.borrow(session.folder if session else ""))
-            return Isolated(self._services, footprint, workspace, documents)
-        here = InPlace(self._services, footprint, logs, self._neighbours)
-        return stack.enter_context(self._neighbours.among(here))
+            workdir = Isolated(self._services, footprint, workspace, documents)
+        else:
+            here = InPlace(self._services, footprint, logs, self._neighbours)
+            workdir = stack.enter_context(self._neighbours.among(here))
+        workdir.port = stack.enter_context(reserved_ports())
+        return workdir
 
     def reserve(self, session: Session | None) -> None:
         """Keep other attempts out of the workspace in which this session can be resumed."""

@@ -12,6 +12,8 @@ from planwave.graph.text import listed
 from planwave.plans.base import Plan, Store
 
 _PROTECTED = ("validation", "check_command", "run_command", "touches", "scope_ok", "location")
+RUN_ADDRESS = "run-address"
+"""The file beside a sandboxed attempt's task file that names the socket of its run."""
 _CLAIMS = "claimed-tasks.jsonl"
 _INSTEAD = "say in your own task's log what should change, and the user will decide"
 
@@ -21,11 +23,15 @@ def inside_attempt() -> bool:
 
 
 class AttemptGuard:
-    """The limits on what the attempt that runs this process may do to its run's plan."""
+    """The limits on what an attempt may do to its run's plan. Its notes lie beside `task_file`."""
 
-    def __init__(self) -> None:
-        self._task_file = Path(os.environ["PLANWAVE_TASK_FILE"])
-        self._record = self._task_file.parent / "created-tasks.txt"
+    def __init__(self, task_file: Path, task_id: str) -> None:
+        self._task_file, self._task_id = task_file, task_id
+        self._record = task_file.with_name("created-tasks.txt")
+
+    def run_address(self) -> str:
+        """Return the socket through which the attempt must edit, or "" if it writes by itself."""
+        return _text(self._task_file.with_name(RUN_ADDRESS))
 
     def check(self, plan: Plan, edit: Edit) -> None:
         """Raise `RefusedError` if the attempt may not make this edit."""
@@ -68,8 +74,8 @@ class AttemptGuard:
         return str(task_id) in _text(self._record).split("\n")
 
     def _is_own(self, task_id: TaskId) -> bool:
-        if own := os.environ.get("PLANWAVE_TASK_ID"):
-            return str(task_id) == own
+        if self._task_id:
+            return str(task_id) == self._task_id
         # An agent may pass only some of the variables on to an MCP server.
         return _text(self._task_file).startswith(f"### {task_id}: ")
 
@@ -103,5 +109,6 @@ def guard_for(plan: Path) -> AttemptGuard | None:
     own = os.environ.get("PLANWAVE_PLAN")
     with suppress(OSError):
         if inside_attempt() and own and os.path.samefile(own, plan):
-            return AttemptGuard()
+            task_file = Path(os.environ["PLANWAVE_TASK_FILE"])
+            return AttemptGuard(task_file, os.environ.get("PLANWAVE_TASK_ID", ""))
     return None

@@ -4,15 +4,16 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 from planwave.graph import edits
 from planwave.graph.errors import PlanwaveError, RefusedError
 from planwave.graph.problems import ProblemError, errors
 from planwave.graph.task import Edit, Status, Task, TaskId
 from planwave.graph.text import listed, one_line
-from planwave.plans.attempt_guard import guard_for, inside_attempt
+from planwave.plans.attempt_guard import AttemptGuard, guard_for, inside_attempt
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.details import Details, patch_of
 from planwave.plans.folder.plan import FolderPlan
@@ -24,6 +25,25 @@ DEFAULT_FOLDER = ".tasks"
 NOTHING_READY = "No task is ready."
 _MAX_PROBLEMS = 20
 _MARKS = {Status.PENDING: "[ ]", Status.IN_PROGRESS: "[>]", Status.COMPLETED: "[x]"}
+EDITS: set[str] = set()
+"""The names of the methods that write."""
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _edits(method: _Method) -> _Method:
+    """Mark a method that writes. In a sandbox, the run calls it on the attempt's behalf."""
+
+    @wraps(method)
+    def call(self: "TaskManager", *arguments: Any, **named: Any) -> Any:
+        if (guard := self._guard()) and (address := guard.run_address()):
+            from planwave.plans.relay import relayed
+
+            self._last_seen = None
+            return relayed(address, method.__name__, arguments, named)
+        return method(self, *arguments, **named)
+
+    EDITS.add(method.__name__)
+    return cast(_Method, call)
 
 
 class TaskManager:
@@ -78,6 +98,7 @@ class TaskManager:
         with self._reading() as plan:
             return _problems(plan)
 
+    @_edits
     def create(
         self,
         subject: str,
@@ -94,6 +115,7 @@ class TaskManager:
             create=True,
         )
 
+    @_edits
     def update(
         self,
         task_id: TaskId,
@@ -119,6 +141,7 @@ class TaskManager:
             self._on_status(task)
         return task
 
+    @_edits
     def insert(
         self,
         subject: str,
@@ -136,6 +159,7 @@ class TaskManager:
             )
         )
 
+    @_edits
     def claim(self, task_id: TaskId | None = None, *, owner: str) -> Task | None:
         """Claim that task, or else the best ready one. Return None if no task is ready."""
         if not read_name(owner := one_line(owner)):  # a plan reads `none` and `n/a` as nobody
@@ -152,9 +176,13 @@ class TaskManager:
         except _NothingReadyError:
             return None
 
+    @_edits
     def delete(self, task_id: TaskId) -> Task:
         """Delete a task, and return it as it was. Its ID is never given out again."""
         return self._edit(lambda plan: edits.delete(plan.stated, _known(plan, task_id)))
+
+    def _guard(self) -> AttemptGuard | None:
+        return guard_for(self.path)
 
     @contextmanager
     def _reading(self, store: Store | None = None) -> Iterator[Plan]:
@@ -176,7 +204,7 @@ class TaskManager:
     ) -> Task:
         """Make the edit, and return the task that it is about."""
         before: dict[TaskId, Task | None] = {}
-        guard, edit = guard_for(self.path), Edit()
+        guard, edit = self._guard(), Edit()
 
         def checked(plan: Plan) -> Edit:
             nonlocal edit

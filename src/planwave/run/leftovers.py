@@ -102,7 +102,8 @@ def _close_session(
     folder = services.layout.root if attempt.in_place else Path(attempt.slot, "tree")
     if work.started:
         task_file = logs / TASK_FILE if attempt.in_place else folder / WORKSPACE_TASK_FILE
-        services.end_claims(task_file)
+        for guarded in {task_file, logs / TASK_FILE}:  # the second is a sandboxed attempt's
+            services.end_claims(guarded)
         with suppress(PlanwaveError, KeyError):
             text = disk.read_bytes(task_file).decode("utf-8-sig", errors="replace")
             report = Report(*read_report(text, plan.blank_block(attempt.task)))

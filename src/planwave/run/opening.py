@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from types import FrameType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,12 +29,17 @@ from planwave.run.preflight import Readiness
 from planwave.system import disk
 from planwave.system.processes import Stop
 from planwave.system.state_folder import Layout
+from planwave.system.watchdog import Watchdog
 from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.branch_target import BranchTarget
 from planwave.workspace.environment import Environment
 from planwave.workspace.files import remove_tree
+from planwave.workspace.pool import cache_folder
 from planwave.workspace.project import Project
 from planwave.workspace.target import Target
+
+if TYPE_CHECKING:
+    from planwave.attempt.sandbox import Sandbox
 
 
 class Opened(NamedTuple):
@@ -68,17 +73,22 @@ def opened(
             project.objects.always_allow = settings.always_allow
             project.objects.admits = ready.scope.admits
             watch_touches(project, ready.checked)
+            sandbox = _sandbox(ready, project)
+            readable = sandbox.readable if sandbox and sandbox.packages else None
+            tools = layout.scratch / "bin"
             services = Services(
                 settings,
                 layout,
                 stop,
                 project,
-                Environment(layout.root, in_place=ready.in_place, tools=layout.scratch / "bin"),
+                Environment(layout.root, in_place=ready.in_place, tools=tools, readable=readable),
                 Judge(layout, ready.scope, settings.always_allow),
                 RateLimits(settings.max_wait),
                 {"PLANWAVE_ROOT": str(layout.root), "PLANWAVE_PLAN": str(layout.plan)},
                 RunLog(listener),
                 target.snapshot,
+                stack.enter_context(closing(Watchdog())),
+                sandbox,
             )
             if journal.attempts(states=[AttemptState.UNDOING]) or any(
                 layout.state.glob("landing/undo-*")
@@ -88,6 +98,15 @@ def opened(
                         layout, journal, open_store(layout.plan, settings.plan_format)
                     )
         yield Opened(journal, target, Doubts(layout, journal, project), services, undone)
+
+
+def _sandbox(ready: Readiness, project: Project) -> "Sandbox | None":
+    if ready.confiner is None:
+        return None
+    from planwave.attempt.sandbox import Sandbox
+
+    folder = cache_folder(project.root) / ready.layout.key
+    return Sandbox(ready.confiner, ready.settings, project, folder, ready.layout.plan)
 
 
 def _target(ready: Readiness, journal: Journal) -> Target:

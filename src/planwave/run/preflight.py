@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -28,13 +28,16 @@ from planwave.plans.old_shell import old_shell_problem
 from planwave.plans.open import open_store
 from planwave.plans.preflight import Preflight, preflight
 from planwave.plans.scope import Scope
-from planwave.settings import SETTINGS_FILE, Settings, load_settings
+from planwave.settings import SETTINGS_FILE, SandboxMode, Settings, load_settings
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.workspace.git import GitError
 from planwave.workspace.lockfiles import suggested_setup
 from planwave.workspace.pool import cache_folder
 from planwave.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from planwave.system.confinement import Confiner
 
 T = TypeVar("T")
 
@@ -59,6 +62,11 @@ class Readiness(Struct):
     options: dict[str, Any] = field(default_factory=dict)
     """The flags that say how work is checked and landed, which later commands go on with."""
     began: float = field(default_factory=time.time)
+    confiner: "Confiner | None" = None
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.confiner is not None
 
     @property
     def ok(self) -> bool:
@@ -150,6 +158,11 @@ def assess(
         ready.checked = ready.check_plan(read, ids, to_run=to_run)
         problems += ready.checked.problems
         problems += _write_problems(ready, to_run=to_run)
+    if settings.sandbox != SandboxMode.OFF:
+        from planwave.run.sandbox_problems import find_confiner
+
+        ready.confiner, found = find_confiner(settings, root, in_place=ready.in_place)
+        problems += found
     problems += _project_problems(ready)
     if settings.branch and (repository := ready.repository):
         from planwave.run.branch_problems import branch_problems
@@ -237,8 +250,9 @@ def _project_problems(ready: Readiness) -> list[Problem]:
     ):
         fix = "set XDG_CACHE_HOME to a folder that you can write to, or pass --in-place"
         note("", f"workspaces cannot be made in {nearest}", fix)
-    problems += _absolute_commands(ready)
-    if not settings.setup and (found := suggested_setup(root)):
+    at_own_path = ready.confiner and ready.confiner.can_mount and not settings.temporal
+    problems += [] if at_own_path else _absolute_commands(ready)
+    if not (settings.setup or at_own_path) and (found := suggested_setup(root)):
         cause = "workspaces start without installed dependencies, and no setup is set"
         note(found[0], cause, f"pass --setup {shlex.quote(found[1])}", warning=True)
     return problems

@@ -206,6 +206,11 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
     if ready.in_place:
         why = "" if settings.in_place else "this folder is not in a git repository, so "
         log.note(f"{why}agents work in place, in your own tree: a failed attempt's edits stay")
+    if ready.confiner:
+        how = (
+            "at the project's own path" if ready.confiner.can_mount else "which limits only writes"
+        )
+        log.note(f"setup, agents and checks run in a sandbox, {how}")
     if settings.branch:
         log.note(f"work lands on the branch {settings.branch}, and your own tree stays as it is")
     if ready.slots < settings.jobs:

@@ -20,6 +20,11 @@ import psutil
 _GONE = (psutil.Error, OSError, SystemError)  # psutil 7.2 raises the last on macOS
 
 
+def new_tag() -> str:
+    """Return a random name for the variable by which some processes are found again."""
+    return f"PLANWAVE_PROCESS_{os.urandom(8).hex().upper()}"
+
+
 class Descendants:
     """The processes that come from one session leader, each noted in a pid file when first seen."""
 
@@ -83,8 +88,9 @@ def end(
     count = len(members)
     _send(members, signal.SIGTERM if grace else signal.SIGKILL)
     deadline = time.monotonic() + grace
+    nap = 0.001
     while members and time.monotonic() < deadline + 5:  # one stuck in the kernel cannot be ended
-        time.sleep(0.02)
+        time.sleep(nap := min(2 * nap, 0.02))
         members = _members(tag, sessions, sparing, members)
         if time.monotonic() >= deadline:
             _send(members, signal.SIGKILL)
@@ -115,7 +121,9 @@ def _members(
 def _send(processes: Iterable[psutil.Process], number: int) -> None:
     for process in processes:
         with suppress(*_GONE):
-            process.send_signal(number)
+            # bwrap would take all that it holds with it at once. It ends when its command does.
+            if number == signal.SIGKILL or process.name() != "bwrap":
+                process.send_signal(number)
 
 
 def own_output_files() -> list[Path]:

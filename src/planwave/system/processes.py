@@ -14,7 +14,9 @@ from msgspec import Struct
 
 from planwave.system import process_tree
 from planwave.system.idleness import Idleness
+from planwave.system.process_tree import new_tag as new_tag
 from planwave.system.timeouts import short_waits
+from planwave.system.watchdog import Watchdog
 
 PID_FILE = "processes"
 """The name of the pid file in an attempt's folder."""
@@ -82,11 +84,6 @@ class Exit(Struct, frozen=True):
         return f"exited {self.code}" if self.code > 0 else f"was killed by signal {-self.code}"
 
 
-def new_tag() -> str:
-    """Return a random name for the variable by which some processes are found again."""
-    return f"PLANWAVE_PROCESS_{os.urandom(8).hex().upper()}"
-
-
 @cache
 def _shell_program() -> str:
     return shutil.which("bash") or "/bin/sh"
@@ -99,9 +96,12 @@ def shell(command: str, *arguments: str) -> list[str]:
 class Processes:
     """The processes of one attempt. `pid_file` is a file in which they are noted."""
 
-    def __init__(self, tag: str, pid_file: Path, stop: Stop) -> None:
+    def __init__(
+        self, tag: str, pid_file: Path, stop: Stop, watchdog: Watchdog | None = None
+    ) -> None:
         self.stop = stop
         self._tag = tag
+        self._watchdog = watchdog
         self._pid_file = pid_file
 
     def run(
@@ -118,7 +118,8 @@ class Processes:
     ) -> Exit:
         """Output goes straight to disk, so neither its size nor its encoding can do harm here."""
         outputs = [path for path in (output, errors) if path]
-        with self.stop.waking() as wake:
+        tags = [self._tag, self._watchdog.tag] if self._watchdog else [self._tag]
+        with self.stop.waking() as wake, ExitStack() as watched:
             older = set(psutil.pids())
             # The files are closed at once, or many tasks would use up the limit on open files.
             with ExitStack() as files:
@@ -126,7 +127,7 @@ class Processes:
                 child = subprocess.Popen(
                     command,
                     cwd=folder,
-                    env={**environment, self._tag: "1"},
+                    env={**environment, **dict.fromkeys(tags, "1")},
                     stdin=files.enter_context(open(stdin or os.devnull, "rb")),
                     stdout=sinks[0],
                     stderr=sinks[-1],
@@ -134,6 +135,8 @@ class Processes:
                 )
             family = process_tree.Descendants(child.pid, self._pid_file, older)
             try:
+                if self._watchdog:
+                    watched.enter_context(self._watchdog.watching(child.pid))
                 threading.Thread(target=_reap, args=(child, wake), daemon=True).start()
                 cut_short, idle = _watch(wake, timeout, outputs, family, idleness)
                 interrupted = child.returncode is None and not cut_short

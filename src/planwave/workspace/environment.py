@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,30 +39,40 @@ print(json.dumps(folders))
 
 
 class Environment:
-    def __init__(self, root: Path, *, in_place: bool, tools: Path) -> None:
+    def __init__(
+        self,
+        root: Path,
+        *,
+        in_place: bool,
+        tools: Path,
+        readable: Callable[[Path], Path] | None = None,
+    ) -> None:
+        """`readable` is given if workspaces take the project's path, and finds the user's files."""
         self._root = root
         self._variables = plain_environment()
         self._editable: list[Path] = []
         self._installed: list[Path] = []
         self._shared: list[str] = []
         if not in_place:
+            self._shared = _shared_build_folders(_without_project(root, self._variables))
+        if not (in_place or readable):
             self._installed = self._installed_programs()
             self._variables = _without_project(root, self._variables)
             self._editable = editable_folders(root)
-            self._shared = _shared_build_folders(self._variables)
-        self._put_planwave_on_path(tools)
+        self._put_planwave_on_path(tools, readable)
 
-    def within(self, folder: Path) -> dict[str, str]:
-        variables = self._variables | {"PWD": str(folder)}  # some agents trust it over the real one
+    def within(self, folder: Path, seen: Path, *, has_venv: bool) -> dict[str, str]:
+        """Return the variables for a folder, which commands know by the path `seen`."""
+        variables = self._variables | {"PWD": str(seen)}  # some agents trust it over the real one
         if folder != self._root:
             # If an agent deletes `.git`, its git must not find a repository further up.
-            variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
+            variables["GIT_CEILING_DIRECTORIES"] = str(seen.parent)
             variables |= _own_build_folders(folder, self._shared)
-            if (folder / ".venv/pyvenv.cfg").exists():
-                variables["VIRTUAL_ENV"] = str(folder / ".venv")
-                put_first(variables, "PATH", [folder / ".venv/bin"])
-        put_first(variables, "PATH", [folder / each for each in self._installed])
-        put_first(variables, "PYTHONPATH", [folder / each for each in self._editable])
+            if has_venv:
+                variables["VIRTUAL_ENV"] = str(seen / ".venv")
+                put_first(variables, "PATH", [seen / ".venv/bin"])
+        put_first(variables, "PATH", [seen / each for each in self._installed])
+        put_first(variables, "PYTHONPATH", [seen / each for each in self._editable])
         return variables
 
     def withhold(self, prefix: str) -> None:
@@ -79,15 +89,15 @@ class Environment:
             and (folder.match("node_modules/.bin") or (folder.parent / "pyvenv.cfg").exists())
         ]
 
-    def _put_planwave_on_path(self, tools: Path) -> None:
+    def _put_planwave_on_path(self, tools: Path, readable: Callable[[Path], Path] | None) -> None:
         """Put a `planwave` script on PATH if there is none, since agents call `planwave task`."""
         path = self._variables.get("PATH", os.defpath)
-        if shutil.which("planwave", path=path) is None:
+        found, python = shutil.which("planwave", path=path), Path(sys.executable)
+        if found is None or (readable and _in_project(self._root, found)):
             tools.mkdir(parents=True, exist_ok=True)
             script = tools / "planwave"
-            script.write_text(
-                f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m planwave "$@"\n'
-            )
+            python, tools = (readable(each) if readable else each for each in (python, tools))
+            script.write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} -P -m planwave "$@"\n')
             script.chmod(0o755)
             self._variables["PATH"] = f"{path}{os.pathsep}{tools}"
 

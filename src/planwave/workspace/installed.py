@@ -147,17 +147,21 @@ class Installed:
         return found
 
     def _digest(self, tops: Iterable[str]) -> str:
-        """Return a hash of the names, sizes and times of the files at or below these paths."""
-        stack, stamps = [f"{self._root}/{top}" for top in tops], []
-        while stack:
-            if is_by_product(path := stack.pop()):
-                continue
-            with suppress(OSError):
-                if stat.S_ISDIR((info := os.lstat(path)).st_mode):
-                    stack += [f"{path}/{name}" for name in os.listdir(path)]
-                else:
-                    stamps.append(f"{path} {info.st_size} {info.st_mtime_ns}")
-        return hashlib.sha256(os.fsencode("\n".join(sorted(stamps)))).hexdigest()
+        return digest(self._root / top for top in tops)
+
+
+def digest(tops: Iterable[Path]) -> str:
+    """Return a hash of the names, sizes and times of the files at or below these paths."""
+    stack, stamps = list(map(str, tops)), []
+    while stack:
+        if is_by_product(path := stack.pop()):
+            continue
+        with suppress(OSError):
+            if stat.S_ISDIR((info := os.lstat(path)).st_mode):
+                stack += [f"{path}/{name}" for name in os.listdir(path)]
+            else:
+                stamps.append(f"{path} {info.st_size} {info.st_mtime_ns}")
+    return hashlib.sha256(os.fsencode("\n".join(sorted(stamps)))).hexdigest()
 
 
 def _remove(path: Path) -> None:

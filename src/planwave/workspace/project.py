@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from planwave.core.values import Change, Entry
 from planwave.graph.touches import TouchIndex
 from planwave.workspace import storage
@@ -37,7 +39,7 @@ class Project:
         """
         self.repository = repository
         self.root = repository.root
-        self.state = state
+        self.state, self.scratch = state, scratch
         self.touches = TouchIndex()
         """The `touches` of the plan's tasks. Ignored files that they name are in every snapshot."""
         shutil.rmtree(scratch, ignore_errors=True)
@@ -56,6 +58,7 @@ class Project:
                     left.unlink()
         (scratch / "alternates").write_bytes(os.fsencode("".join(f"{e}\n" for e in borrowed)))
         os.replace(scratch / "alternates", store / "info/alternates")
+        self._stores = [store, *borrowed]
         excludes = scratch / "excludes"
         excludes.write_bytes(b"\n".join([repository.global_excludes(), *map(str.encode, CACHES)]))
         self.git_dir_files = repository.git_dir_files(store, excludes)
@@ -75,6 +78,14 @@ class Project:
         self._refs: tuple[str | None, bytes] | None = None
         self.ignores_case = repository.enabled("core.ignorecase")
         self._trust_modes = repository.enabled("core.filemode", default=True)
+
+    def git_files_at(self, moved: Callable[[Path], Path]) -> dict[str, bytes]:
+        """Return what must differ in `git_dir_files` where the user's files are read elsewhere."""
+        stores = os.fsencode("".join(f"{moved(store)}\n" for store in self._stores))
+        # Git LFS cannot write to the user's storage there, and finds it through the alternates.
+        apart = replace(self.repository, common_dir=None)
+        config = apart.git_dir_files(self._stores[0], moved(self.scratch / "excludes"))["config"]
+        return {"config": config, "objects/info/alternates": stores}
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -51,6 +51,8 @@ class Workspace:
         )
         self._checkout = Checkout(self._git, ignores_case=project.ignores_case)
         self._git_files = project.git_dir_files
+        self.sandbox_files: Mapping[str, bytes] = {}
+        """What differs in the agent's `.git` because it is used inside the sandbox."""
         self._prepared = False
         self.ignored: list[str] = []
         """What git ignored in it when last asked."""
@@ -150,7 +152,7 @@ class Workspace:
         files["packed-refs"] = project.refs(parent)
         if parent and project.repository.is_partial:  # with no remote, history cannot be fetched
             files["shallow"] = self._git_files.get("shallow", b"") + f"{parent}\n".encode()
-        self.give_repository(self._git_files | files)
+        self.give_repository({**self._git_files, **self.sandbox_files, **files})
 
     def give_repository(self, files: Mapping[str, bytes]) -> None:
         """Make the workspace's `.git` just these files and the present index."""

@@ -24,6 +24,7 @@ from planwave.attempt.temporal.transport import (
 from planwave.core.values import Attempt, AttemptState, Change
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.text import listed
+from planwave.settings import SandboxMode
 from planwave.system.places import STATE_FOLDER
 from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
@@ -168,6 +169,8 @@ class TemporalExecutor:
             keep_ignored=settings.keep_ignored,
             idle_timeout=settings.idle_timeout,
             fallback_agent=settings.fallback_agent,
+            sandbox=settings.sandbox,
+            check_network=settings.check_network,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:
@@ -180,7 +183,12 @@ class TemporalExecutor:
     def _await(self, spec: AttemptSpec, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
         queue = spec.task.queue or self._services.settings.task_queue
         watch = JobMonitor(self._services, self._temporal, self._remote, self._outages, attempt)
-        return watch.result(self._refs.ticket(attempt.job, attempt.parcel), queue)
+        reply, trees = watch.result(self._refs.ticket(attempt.job, attempt.parcel), queue)
+        asked = self._services.settings.sandbox != SandboxMode.OFF
+        if asked and reply.work.started and not reply.sandboxed:
+            fix = "install bubblewrap and this version of planwave there"
+            self._services.log.warn(f"a worker ran its agent with no sandbox; {fix}")
+        return reply, trees
 
 
 def _raise_ending(reply: Reply) -> None:

@@ -19,6 +19,7 @@ from planwave.attempt.doers import Doers, doers_of
 from planwave.attempt.faults import BEFORE_CHECKS, with_other_faults
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.judge import Judge
+from planwave.attempt.sandbox import Sandbox
 from planwave.attempt.services import RunLog, Services
 from planwave.attempt.spec import AttemptError
 from planwave.attempt.steps import produce
@@ -37,10 +38,13 @@ from planwave.core.log_entries import LogEntry
 from planwave.core.rate_limits import RateLimits
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.plans.scope import Scope
-from planwave.settings import Settings
+from planwave.settings import SandboxMode, Settings
+from planwave.system.confiners import NoSandboxError, working_confiner
 from planwave.system.encoding import decode, encode
+from planwave.system.ports import reserved_ports
 from planwave.system.processes import PID_FILE, Stop, StoppedError, end_leftovers, new_tag
 from planwave.system.state_folder import Layout
+from planwave.system.watchdog import Watchdog
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.environment import Environment
 from planwave.workspace.files import remove_tree
@@ -71,6 +75,7 @@ class WorkerProject:
         self.remote = Remote(self.project.objects.git, address)
         self.pool = Pool(self.project, folder / "workspaces", settings.jobs)
         self.environment = Environment(root, in_place=False, tools=folder / "scratch/bin")
+        self.watchdog = Watchdog()
         self._prepared: set[str] = set()
         self._lock = threading.Lock()
         for left in self.jobs.glob("*"):  # by a worker that was killed
@@ -87,6 +92,20 @@ class WorkerProject:
                     )
                 self._prepared.add(agent.name)
         return agent
+
+    def sandbox(self, asked: str, *, check_network: bool) -> Sandbox | None:
+        """Return the sandbox that a run or this worker asks for, whichever is stricter."""
+        modes = {asked, self.settings.sandbox} - {SandboxMode.OFF}
+        settings = replace(
+            self.settings, check_network=check_network or self.settings.check_network
+        )
+        try:
+            confiner = working_confiner(own_network=not settings.check_network) if modes else None
+        except NoSandboxError as error:
+            if SandboxMode.ON in modes:
+                raise NoSandboxError(f"there can be no sandbox: {error.cause}", error.fix) from None
+            return None
+        return Sandbox(confiner, settings, self.project, self.jobs.parent) if confiner else None
 
     def receive(self, ticket: Ticket) -> tuple[Job, dict[str, str]]:
         with self._lock:
@@ -130,6 +149,8 @@ class JobRun:
             job.variables | {"PLANWAVE_WORKER": str(worker.jobs.parent)},
             RunLog(self._log),
             lambda: base,
+            worker.watchdog,
+            None,
         )
         # Not named by its number: a server that has lost its state counts from 1 again.
         name = f"reply-{self._tag[-16:].lower()}"
@@ -188,6 +209,11 @@ class JobRun:
                 spec, model=spec.model or worker.agents.model(spec.task, retry=spec.number > 1)
             )
         try:
+            sandbox = worker.sandbox(job.sandbox, check_network=job.check_network)
+            self._services, reply.sandboxed = (
+                replace(self._services, sandbox=sandbox),
+                bool(sandbox),
+            )
             doers = (
                 Doers()
                 if job.checks_only
@@ -195,10 +221,11 @@ class JobRun:
             )
         except PlanwaveError as error:
             return Reply(halt=f"on a worker, {error}")
-        with worker.pool.borrow(spec.session.folder if spec.session else "") as workspace:
+        wanted = spec.session.folder if spec.session else ""
+        with worker.pool.borrow(wanted) as workspace, reserved_ports() as port:
             workspace.use_excludes(os.fsencode(job.excludes))
             workdir = Isolated(self._services, spec.footprint, workspace)
-            who = (spec.task.id, spec.number)
+            workdir.port, who = port, (spec.task.id, spec.number)
             commands = Commands(self._services, workdir, self._folder, self._tag, spec.timeout, who)
             checks = partial(run_checks, commands, spec.checks.commands)
             try:

@@ -66,6 +66,8 @@ class Job:
     keep_ignored: tuple[str, ...] = ()
     idle_timeout: float | None = None
     fallback_agent: str = ""
+    sandbox: str = "off"
+    check_network: bool = False
 
 
 @dataclass(slots=True)
@@ -89,6 +91,7 @@ class Reply:
     fruitless: bool = False
     held: str = ""
     """Why work that was judged sound could not be checked."""
+    sandboxed: bool = False
 
 
 def as_sent(task: Task) -> Task:

@@ -24,6 +24,11 @@ from planwave.ui.output import Output
 @click.option(
     "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Attempts at a time. [default: 4]"
 )
+@click.option(
+    "--sandbox",
+    type=click.Choice(["on", "auto", "off"]),
+    help="Confine every attempt, whatever its run asks for. [default: off]",
+)
 @click.option("--task-queue", metavar="NAME", help="The queue to serve. [default: planwave]")
 @click.option(
     "--dir",
@@ -77,6 +82,8 @@ def command(folder: Path, **flags: Any) -> None:
     with exclusively(marker, f"{disk.shown(folder)}: another worker is using this folder"):
         project = WorkerProject(folder, settings)
         project.remote.refs("HEAD", tries=1)
+        if not project.sandbox("off", check_network=False) and settings.sandbox == "auto":
+            out.line("attempts run with no sandbox here; --sandbox on would say why")
         if settings.agent or settings.agent_command:
             who = project.agents.assignee(Task("", ""))
             project.agent(who.agent, who.model)

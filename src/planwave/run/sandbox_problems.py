@@ -1,0 +1,36 @@
+"""Finds out at preflight whether a run gets the sandbox that it asks for."""
+
+import os
+from pathlib import Path
+
+from planwave.graph.problems import Kind, Place, Problem
+from planwave.settings import SETTINGS_FILE, SandboxMode, Settings
+from planwave.system import disk
+from planwave.system.confinement import Confiner
+from planwave.system.confiners import NoSandboxError, working_confiner
+
+
+def find_confiner(
+    settings: Settings, root: Path, *, in_place: bool
+) -> tuple[Confiner | None, list[Problem]]:
+    """Return what will confine the run's commands, and what the user should know of that."""
+    required, place = settings.sandbox == SandboxMode.ON, Place(f"--sandbox {settings.sandbox}")
+    try:
+        if in_place:
+            fix = "leave out --in-place" if settings.in_place else "run `git init`"
+            raise NoSandboxError("agents work in place, in your own tree", fix)
+        confiner = working_confiner(own_network=not settings.check_network)
+    except NoSandboxError as error:
+        what = "there can be no sandbox" if required else "agents and checks run with no sandbox"
+        fix = f"{error.fix}, or pass --sandbox off"
+        return None, [Problem(Kind.PROJECT, place, f"{what}: {error.cause}", fix, not required)]
+    problems = []
+    for entry in settings.sandbox_write:
+        folder, file = root / os.path.expanduser(entry), Place(disk.shown(root / SETTINGS_FILE))
+        if Path(os.path.realpath(folder)).is_relative_to(root):
+            cause = f"`sandbox_write` holds {entry}, but never opens the project itself"
+            problems.append(Problem(Kind.PROJECT, file, cause, "remove it", True))
+        elif not os.path.exists(folder):
+            cause = f"`sandbox_write` holds {entry}, which does not exist"
+            problems.append(Problem(Kind.PROJECT, file, cause, "make that folder", True))
+    return confiner, problems

@@ -1,0 +1,81 @@
+"""Confines a command on Linux, with the `bwrap` program."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from planwave.system.confinement import Confinement, Confiner, resolved
+
+_PRIVATE = (Path("/tmp"), Path("/var/tmp"))
+_REMEDIES = {
+    ("uid map", "RTM_NEWADDR"): (
+        "ask an administrator for an AppArmor profile that gives bwrap `userns,` "
+        "(Ubuntu restricts user namespaces)"
+    ),
+    ("No permissions", "mount proc", "not permitted"): (
+        "if this is a container, let it be the sandbox; if not, allow user namespaces"
+    ),
+    ("ENOSPC",): "raise the sysctl user.max_user_namespaces",
+}
+
+
+class Bubblewrap(Confiner):
+    can_mount = True
+
+    def command(self, confinement: Confinement, command: Sequence[str]) -> list[str]:
+        # Root would otherwise keep the right to mount, and could undo all of this.
+        words: list[object] = [self.program, "--unshare-user", "--cap-drop", "ALL"]
+        words += ["--unshare-pid", "--die-with-parent"]
+        words += [] if confinement.network else ["--unshare-net"]
+        access = confinement.access()
+        words += ["--bind" if access.get(Path("/")) else "--ro-bind", "/", "/"]
+        words += ["--dev", "/dev", "--proc", "/proc"]
+        private = [folder for folder in dict.fromkeys(resolved(_PRIVATE)) if folder.is_dir()]
+        words += [word for folder in private for word in ("--tmpfs", folder)]
+        named = [*access, *confinement.needed, *resolved(confinement.needed)]
+        shown = dict.fromkeys(_entries_of(private, named), False)
+        for path, writable in _binds(shown | access, private):
+            words += ["--dev-bind-try" if writable else "--ro-bind-try", path, path]
+        for source, target, writable, below in confinement.mounts:
+            if below:
+                words += [word for folder in below for word in ("--overlay-src", folder)]
+                words += ["--overlay", source, staging_folder(source), target]
+            else:
+                words += ["--bind" if writable else "--ro-bind", source, target]
+        return [*map(str, words), "--chdir", str(confinement.folder), "--", *command]
+
+
+def staging_folder(upper: Path) -> Path:
+    """Return the empty folder that an overlay needs beside the one that takes its writes."""
+    return upper.with_name(f"{upper.name}.staging")
+
+
+def remedy(refusal: str) -> str:
+    found = (fix for signs, fix in _REMEDIES.items() if any(sign in refusal for sign in signs))
+    return next(found, "see that bwrap can make user namespaces here")
+
+
+def _entries_of(folders: Sequence[Path], paths: Sequence[Path]) -> Iterator[Path]:
+    """Yield the entries of these folders that hold any of the paths."""
+    for folder in folders:
+        depth = len(folder.parts)
+        for parts in {path.parts[: depth + 1] for path in paths}:
+            if parts[:-1] == folder.parts and not os.path.islink(entry := Path(*parts)):
+                yield entry
+
+
+def _binds(access: dict[Path, bool], private: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """Yield the paths whose access differs from that of the folder above, outermost first."""
+    made: dict[Path, bool | None] = {Path("/"): access.get(Path("/"), False)}
+    made |= dict.fromkeys(private)
+    for path in sorted(access.keys() - {Path("/")}):
+        above = next(folder for folder in path.parents if folder in made)
+        if made[above] is access[path] and path not in private:
+            continue
+        # A mount point cannot be renamed, so no folder that holds a protected path can be moved.
+        between = path.parents[: path.parents.index(above)] if made[above] else ()
+        for folder in reversed(between):
+            made[folder] = True
+            yield folder, True
+        made[path] = access[path]
+        yield path, access[path]
