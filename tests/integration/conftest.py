@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -59,3 +60,11 @@ def agent(request, box, real_agent):
 @pytest.fixture
 def director(model, agent):
     return Director(model, agent)
+
+
+@pytest.fixture
+def sandboxed(box):
+    """Turn the sandbox on, with `box.side` open for the scripted agent's signals."""
+    if not shutil.which("bwrap", path=box.env["PATH"]):
+        pytest.skip("bwrap is not installed; run scripts/install-bubblewrap")
+    box.write("planwave.toml", f"sandbox = 'on'\nsandbox_write = ['{box.side}']\n")

@@ -239,3 +239,14 @@ def test_a_worker_resumes_its_agents_session_on_the_kept_work(box, cluster):
     cluster.worker("one")
     assert "Cost: $2.00" in cluster.run().stdout
     assert sessions(box) == [["T1", "T1"]] and box.read("t1.txt") == "T1\n"
+
+
+def test_a_worker_confines_an_attempt_when_the_run_asks(box, cluster, sandboxed):
+    box.plan(task("T1", check_command="test ! -w ~/.gitconfig"))
+    box.write("planwave.toml", "sandbox = 'on'\n")
+    agent = box.side / "agent.sh"
+    agent.write_text(agent.read_text().replace('> "$SIDE/', '> "/tmp/'))
+    box.script("T1", "git log > /dev/null; touch ~/escaped || work; report")
+    cluster.worker("one")
+    assert "no sandbox" not in cluster.finish(cluster.start_run()).stdout
+    assert box.read("t1.txt") == "T1\n"

@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from planwave.graph.text import one_line
 
+_NOTHING = ("/bin/sh", "-c", ":")
+
 
 class Mount(NamedTuple):
     """A file or folder that a command finds at another path than its own."""
@@ -57,7 +59,7 @@ class Confiner(ABC):
     @abstractmethod
     def command(self, confinement: Confinement, command: Sequence[str]) -> list[str]: ...
 
-    def refusal(self, confinement: Confinement, command: Sequence[str] = ("true",)) -> str:
+    def refusal(self, confinement: Confinement, command: Sequence[str] = _NOTHING) -> str:
         """Try a confinement, and return what the program says against it, or "" if it works."""
         try:
             done = subprocess.run(
@@ -71,4 +73,4 @@ class Confiner(ABC):
     def nests(self) -> bool:
         """Whether a confined command can start a sandbox of its own."""
         anywhere = Confinement(Path("/"), needed=[Path(self.program)])
-        return not self.refusal(anywhere, self.command(anywhere, ["true"]))
+        return not self.refusal(anywhere, self.command(anywhere, _NOTHING))
