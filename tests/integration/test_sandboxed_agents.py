@@ -61,8 +61,9 @@ def test_a_plan_with_parallel_tasks_an_install_and_a_kill(box, agent, director):
 
     box.signal("one-go")
     director.complete("T2")
-    shown = box.run("--retries", "0").output
-    assert f"agent {agent.name}, resumed" in shown and "cannot be resumed" not in shown
+    shown = box.run("--retries", "0", "--events", box.side / "events").output
+    events = (box.side / "events").read_text()
+    assert f"agent {agent.name}, resumed" in events and "cannot be resumed" not in events
     assert (box.read("t2.txt"), box.task("T3").subject) == ("hello\n", "Renamed")
     assert [path.name for path in (box.root / "node_modules").iterdir()] == [".keep"]
     assert "install your dependencies again" in shown
