@@ -99,13 +99,19 @@ class Trials:
         return {key: reason for key, reason in failures.items() if reason}
 
     def in_workdir(
-        self, name: str, run: Callable[[Commands], None], timeout: float | None = None
+        self,
+        name: str,
+        run: Callable[[Commands], None],
+        timeout: float | None = None,
+        documents: Sequence[str] = (),
     ) -> Outcome:
         """Run commands in a workdir. `mendable` means that they failed, and not the setup."""
         services, tag, folder = self._services, new_tag(), self._folder / f"verify-at-{name}"
         try:
             with ExitStack() as stack:
-                workdir = self._workdirs.take(stack, Footprint((), inferred=False), folder)
+                workdir = self._workdirs.take(
+                    stack, Footprint((), inferred=False), folder, documents
+                )
                 timeout = timeout or services.settings.timeout
                 commands = Commands(services, workdir, folder, tag, timeout)
                 (folder / "tag").write_text(tag)

@@ -136,6 +136,8 @@ class Edit(NamedTuple):
     created: dict[TaskId, Patch] = {}
     changed: dict[TaskId, Patch] = {}
     deleted: tuple[TaskId, ...] = ()
+    refines: bool = False
+    """Whether it stores a proposal of `refine`, which another tool's plan keeps beside itself."""
 
     @property
     def reshapes(self) -> bool:

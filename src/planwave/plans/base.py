@@ -1,7 +1,7 @@
 """The interfaces of every plan and store, whether it is a Markdown file or a task folder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from planwave.graph.graph import Graph
@@ -68,6 +68,23 @@ class Plan(ABC):
     def before_in_phase(self, task_id: TaskId) -> TaskId | None:
         """Return the task just above this one, if both are steps of one phase of another tool."""
         return None
+
+    def assumes_order(self, task_id: TaskId) -> bool:
+        """Whether a task waits for those above it only because nothing else is stated."""
+        return self.implies_order
+
+    def edges_to_store(self, wanted: Mapping[TaskId, list[TaskId]]) -> dict[TaskId, list[TaskId]]:
+        """Return the `depends_on` to write, for tasks to wait for these and for what is stated."""
+        stated = self.stated
+        return {
+            task_id: list(dict.fromkeys([*stated[task_id].depends_on, *blockers]))
+            for task_id, blockers in wanted.items()
+            if not set(blockers).issubset(stated[task_id].depends_on)
+        }
+
+    @abstractmethod
+    def preview(self, edit: Edit) -> "Plan":
+        """Return the plan as it would be after an edit that `refines` it, and write nothing."""
 
     @abstractmethod
     def find(self, reference: TaskId) -> TaskId | None:

@@ -8,7 +8,14 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Edit
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.markdown.plan import MarkdownPlan
-from planwave.plans.stored import FilePlan, Rewrite, Stored, notes_path, record_name
+from planwave.plans.stored import (
+    FilePlan,
+    Rewrite,
+    Stored,
+    notes_path,
+    record_name,
+    refinements_path,
+)
 from planwave.system import disk
 from planwave.system.places import make_state_folder
 
@@ -19,6 +26,7 @@ class FileStore(Store):
         self._format = plan_format
         self._notes = notes_path(path)
         self._record = path.with_name(record_name(path.name))
+        self._refinements = refinements_path(path)
         self._plan: FilePlan | None = None
 
     def read(self) -> FilePlan:
@@ -42,8 +50,11 @@ class FileStore(Store):
 
     def _on_disk(self, *, may_be_missing: bool = False) -> Stored:
         data = b"" if may_be_missing and not self.path.exists() else disk.read_bytes(self.path)
-        notes = disk.read_bytes(self._notes) if os.path.exists(self._notes) else b""
-        return Stored(data, notes, os.path.exists(self._record))
+        notes, refinements = (
+            disk.read_bytes(each) if os.path.exists(each) else b""
+            for each in (self._notes, self._refinements)
+        )
+        return Stored(data, notes, os.path.exists(self._record), refinements)
 
     def _load(self, stored: Stored) -> FilePlan:
         if self._plan is None or stored != self._plan.stored:
@@ -67,10 +78,13 @@ class FileStore(Store):
 
         if new.stored.notes != old.notes:
             self._make_notes_folder()
-        if new.stored.data != old.data and not disk.replace(
-            self.path, new.stored.data, provided=unchanged
+        # No edit changes both of these files.
+        for path, before, after in (
+            (self.path, old.data, new.stored.data),
+            (self._refinements, old.refinements, new.stored.refinements),
         ):
-            return False
+            if after != before and not disk.replace(path, after, provided=unchanged):
+                return False
         if new.record:
             disk.replace(self._record, new.record)
         if new.stored.notes != old.notes:

@@ -50,7 +50,8 @@ def preflight(
     if not infer and plan.format != OWN_FORMAT:
         cause = "this plan does not declare which files its tasks may change"
         fix = "pass --infer-touches, to take the paths from each task's text"
-        result.problems.append(Problem(Kind.UNDECLARED, place, cause, fix))
+        if not _is_refined(plan):
+            result.problems.append(Problem(Kind.UNDECLARED, place, cause, fix))
         infer = True
     own_path = os.path.relpath(store.path, scope.root)
     for task in plan.graph:
@@ -71,6 +72,12 @@ def preflight(
                 Problem(Kind.HELD, plan.place(task.id, "status"), cause, fix, True)
             )
     return result
+
+
+def _is_refined(plan: Plan) -> bool:
+    """Whether `refine` has declared the paths of all the work that is left for agents."""
+    lacking = [task for task in plan.graph if task.touches is None]
+    return len(lacking) < len(plan.graph) and all(task.done or task.manual for task in lacking)
 
 
 def _bound_to_fail(result: Preflight, task: Task, scope: Scope, own_path: str) -> list[Problem]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from planwave.graph.task import Edit
 from planwave.plans.base import Plan
-from planwave.system.places import STATE_FOLDER, project_root
+from planwave.system.places import REFINEMENTS_SUFFIX, STATE_FOLDER, project_root
 
 
 class Stored(NamedTuple):
@@ -19,6 +19,8 @@ class Stored(NamedTuple):
     """The file in which planwave keeps task details that another tool's plan has no place for."""
     has_record: bool = False
     """Whether GSD's summary file exists, which marks the whole plan as done."""
+    refinements: bytes = b""
+    """The file beside another tool's plan that holds what `refine` has added to its tasks."""
 
     def with_text(self, encoded: bytes) -> "Stored":
         return self._replace(data=BOM_UTF8 * self.data.startswith(BOM_UTF8) + encoded)
@@ -39,11 +41,18 @@ class FilePlan(Plan):
     def rewritten(self, edit: Edit) -> Rewrite:
         """Return what the edit makes of the plan, or refuse it. This touches no file."""
 
+    def preview(self, edit: Edit) -> Plan:
+        return self.rewritten(edit).plan()
+
 
 def record_name(plan_name: str) -> str:
     """Return the name of a GSD plan's summary file: `02-01-SUMMARY.md` for `02-01-PLAN.md`."""
     stem = plan_name.rpartition(".")[0]
     return f"{stem[:-4] if stem.endswith('PLAN') else f'{stem}-'}SUMMARY.md"
+
+
+def refinements_path(plan: Path) -> Path:
+    return plan.with_name(plan.name + REFINEMENTS_SUFFIX)
 
 
 def notes_path(plan: Path) -> Path:

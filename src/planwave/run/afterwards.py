@@ -21,7 +21,7 @@ from planwave.workspace.pool import cache_folder
 
 @contextmanager
 def after_run(
-    ready: Readiness, verb: str, listener: Callable[[LogEntry], None]
+    ready: Readiness, verb: str, listener: Callable[[LogEntry], None], *, needs_run: bool = True
 ) -> Iterator[tuple[Opened, Path]]:
     """Open a project in which no run is live or cut short. Also yield a new folder for logs."""
     if pid := ready.layout.running_pid():
@@ -29,7 +29,7 @@ def after_run(
         raise RefusedError(
             f"`{verb}` needs the plan to rest, and pid {pid} is at work on it; {fix}"
         )
-    if not ready.layout.journal.exists():
+    if needs_run and not ready.layout.journal.exists():
         raise RefusedError(
             f"{ready.layout.plan_file}: no run is on record, so there is nothing to {verb}"
         )

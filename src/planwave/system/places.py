@@ -6,6 +6,8 @@ from pathlib import Path
 STATE_FOLDER = ".planwave"
 TASK_FILE = "task.md"
 """The file in which an agent reports, in a workspace's state folder or in the attempt's folder."""
+REFINEMENTS_SUFFIX = ".planwave.toml"
+"""Follows the name of another tool's plan, in the name of the file that `refine` writes for it."""
 
 
 def make_state_folder(state: Path) -> None:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.graph.errors import PlanwaveError
-from planwave.system.places import STATE_FOLDER, make_state_folder
+from planwave.system.places import REFINEMENTS_SUFFIX, STATE_FOLDER, make_state_folder
 
 SUMMARY_FILE = "plan_execution_summary.json"
 OWN_SUMMARY_FILE = "planwave_summary.json"
@@ -78,7 +78,7 @@ class Layout(Struct, frozen=True, dict=True):
         summary = path.endswith((SUMMARY_FILE, OWN_SUMMARY_FILE))
         summary = summary or os.path.basename(path) == self.record
         beside = os.path.dirname(path) == os.path.dirname(plan)
-        in_plan = path == plan or path.startswith(f"{plan}/")
+        in_plan = path in (plan, plan + REFINEMENTS_SUFFIX) or path.startswith(f"{plan}/")
         return in_plan or (summary and beside) or path in self._all_logs
 
     def create_state(self) -> None:

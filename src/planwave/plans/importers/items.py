@@ -5,7 +5,6 @@ from planwave.graph.text import listed
 from planwave.plans.check_lines import FOR_A_PERSON
 from planwave.plans.importers import speckit_prose
 from planwave.plans.importers.draft import Draft, labelled, paragraphs
-from planwave.plans.items.edges import edges_of
 from planwave.plans.items.plan import ItemPlan
 
 _MAX_SUBJECT = 160
@@ -17,12 +16,15 @@ def read(plan: ItemPlan) -> Draft:
     source = plan.source
     title = next((each.text for each in source.headings[:1] if each.level == 1), "")
     draft = Draft(source.file, plan.format_title, title, plan.overview)
-    draft.notes += [f"line {each.place.line}: {each.cause}" for each in plan.problems]
+    draft.notes += [
+        f"line {each.place.line}: {each.cause}" if each.place.line else each.cause
+        for each in plan.problems
+    ]
     tests: dict[str, str] = {}
     if plan.format == "speckit":
         draft.notes += speckit_prose.add_needs(plan)
         tests = speckit_prose.phase_tests(plan)
-    edges, _ = edges_of(plan.items, {str(task.id) for task in plan.graph if task.done}, source.file)
+    edges, _ = plan.edges({str(task.id) for task in plan.graph if task.done})
     for task in plan.graph:
         # The label makes it prose, so that commands meant for a person are never run.
         at_the_end = labelled(FOR_A_PERSON, tests.get(str(task.id), ""))

@@ -1,10 +1,11 @@
 """Turns what the items of a plan say about their order into edges."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from planwave.graph.order import Position, TooManyEdgesError, implied_edges
+from planwave.graph.order import Position, TooManyEdgesError
 from planwave.graph.problems import over_limit
+from planwave.graph.relaxing import relaxed_edges
 from planwave.graph.task import TaskId
 from planwave.plans.base import MAX_EDGES
 from planwave.plans.items.base import Doubt, Item
@@ -12,9 +13,16 @@ from planwave.plans.markdown.ids import Ids
 
 
 def edges_of(
-    items: Mapping[str, Item], done: set[str], file: str
+    items: Mapping[str, Item],
+    done: set[str],
+    file: str,
+    wanted: Mapping[TaskId, Sequence[TaskId]],
+    unseen: Collection[str],
 ) -> tuple[dict[TaskId, list[TaskId]], list[Doubt]]:
-    """Return what each task waits for. An unknown name stays an edge only if it is in `only`."""
+    """Return what each task waits for. An unknown name stays an edge only if it is in `only`.
+
+    `wanted` is what `refine` found that tasks wait for, and `unseen` the tasks added since then.
+    """
     members: dict[str, list[str]] = defaultdict(list)
     for task_id, item in items.items():
         for name in item.groups:
@@ -49,7 +57,12 @@ def edges_of(
         )
         for task_id, item in sorted(items.items(), key=lambda pair: pair[1].rank)
     ]
+    stops = {
+        task_id
+        for task_id, item in items.items()
+        if item.pauses or (task_id not in done and (item.manual or task_id in unseen))
+    }
     try:
-        return implied_edges(positions, MAX_EDGES), doubts
+        return relaxed_edges(positions, wanted, stops, MAX_EDGES), doubts
     except TooManyEdgesError:
         raise over_limit(file, MAX_EDGES, "dependencies") from None

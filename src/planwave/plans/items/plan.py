@@ -1,7 +1,7 @@
 """A plan in another tool's format: its tasks, and the marks that an edit changes."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -18,10 +18,11 @@ from planwave.plans.items.base import Dialect, Doubt, Item
 from planwave.plans.items.context import Context
 from planwave.plans.items.edges import edges_of
 from planwave.plans.items.notes import Note, Notes, notes_for, write_notes
+from planwave.plans.items.refinements import Refinements
 from planwave.plans.items.source import Source, Splice
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.ids import Ids
-from planwave.plans.stored import FilePlan, Rewrite, Stored, record_name
+from planwave.plans.stored import FilePlan, Rewrite, Stored, record_name, refinements_path
 from planwave.plans.values import as_code_span
 
 _HELD = {"status", "failed", "shelved", "owner", "log", "log_entry", "files"}
@@ -55,7 +56,9 @@ class ItemPlan(FilePlan):
             bool(self.record) and stored.has_record and not (notes.early_record or at_work)
         )
         done = {each for each in self.items if self._status(each) is Status.COMPLETED}
-        edges, doubts = edges_of(self.items, done, source.file)
+        titles = {task_id: one_line(item.title) for task_id, item in self.items.items()}
+        self._refined = Refinements(stored.refinements, refinements_path(Path(source.path)), titles)
+        edges, doubts = self.edges(done)
         self.graph = Graph(self._task(each, edges[each]) for each in self.items)
         doubts += self._reading.doubts
         doubts += lint.repeated_ids({k: v for k, v in self.items.items() if k not in done})
@@ -67,7 +70,23 @@ class ItemPlan(FilePlan):
             Problem(Kind.MARKS, Place(source.file, line + 1), cause, fix, True)
             for line, cause, fix in sorted(doubts)
         ]
-        self.problems += self._hidden_tasks()
+        self.problems += self._hidden_tasks() + self._refined.problems(done)
+
+    def edges(self, done: set[str]) -> tuple[dict[TaskId, list[TaskId]], list[Doubt]]:
+        """Work out what each task waits for, from the items as they are now."""
+        refined = self._refined
+        return edges_of(self.items, done, self.source.file, refined.wanted, refined.unseen)
+
+    def assumes_order(self, task_id: TaskId) -> bool:
+        item = self.items[str(task_id)]
+        return item.wave is None and not item.only and task_id not in self._refined.wanted
+
+    def edges_to_store(self, wanted: Mapping[TaskId, list[TaskId]]) -> dict[TaskId, list[TaskId]]:
+        """What the plan itself states is added whenever it is read."""
+        return {
+            task_id: list(dict.fromkeys([*self._refined.wanted.get(task_id, ()), *blockers]))
+            for task_id, blockers in wanted.items()
+        }
 
     @cached_property
     def overview(self) -> str:  # type: ignore[override]
@@ -85,6 +104,8 @@ class ItemPlan(FilePlan):
         raise self._refusal("a task that planwave adds")
 
     def place(self, task_id: TaskId, field: str = "") -> Place:
+        if getattr(self._refined.of(str(task_id)), field, None):
+            return self._refined.place
         return Place(self.source.file, self.items[str(task_id)].lines.start + 1)
 
     def section(self, task_id: TaskId) -> str:
@@ -114,6 +135,10 @@ class ItemPlan(FilePlan):
         return Problem(Kind.NO_TASK, Place(self.source.file), cause, "check --plan-format")
 
     def rewritten(self, edit: Edit) -> Rewrite:
+        if edit.refines:
+            stored = self.stored._replace(refinements=self._refined.rewritten(edit.changed))
+            refined = ItemPlan(self.dialect, self.source, stored, self._all_notes)
+            return Rewrite(stored, lambda: refined)
         if edit.created or edit.deleted:
             raise self._refusal("a task that planwave adds or deletes")
         if unheld := {key for patch in edit.changed.values() for key in patch.given()} - _HELD:
@@ -147,6 +172,7 @@ class ItemPlan(FilePlan):
             if other.status is Status.COMPLETED and not all(box.done for box in other.manual_steps)
         )
         criteria = item.criteria and f"These must hold:\n{item.criteria}"
+        refined = self._refined.of(task_id)
         return Task(
             task_id,
             one_line(item.title),
@@ -156,6 +182,8 @@ class ItemPlan(FilePlan):
             owner=note.owner,
             shelved=item.shelved if status is Status.PENDING else "",
             failed=note.failed and status is Status.PENDING,
+            touches=refined.touches,
+            check_command=refined.check_command,
             location=", ".join(map(as_code_span, item.files)),
             validation="\n".join(blocks.spelled("check_command", e) for e in item.checks)
             or criteria,
@@ -238,7 +266,8 @@ class ItemPlan(FilePlan):
             tasks, early = tuple(replace(note, status=None) for note in tasks), False
         kept = replace(self._all_notes, tasks=tasks, early_record=early)
         worth_keeping = self.stored.notes or kept.format or not all(e.is_blank for e in tasks)
-        stored = Stored(self.stored.data, write_notes(kept) if worth_keeping else b"", has_record)
+        written = write_notes(kept) if worth_keeping else b""
+        stored = self.stored._replace(notes=written, has_record=has_record)
         return ItemPlan(self.dialect, source, stored.with_text(source.text.encode()), kept)
 
 

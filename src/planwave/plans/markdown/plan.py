@@ -1,12 +1,14 @@
 """A plan in planwave's own format, and the edits to its text."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.problems import Kind, Place, Problem
 from planwave.graph.task import Edit, Patch, TaskId
 from planwave.graph.text import listed, printable
+from planwave.plans.base import MAX_EDGES
 from planwave.plans.markdown import blocks
 from planwave.plans.markdown.document import NEXT_NUMBER, Document
 from planwave.plans.markdown.edges import SPEAKS_OF_EDGES
@@ -31,6 +33,17 @@ class MarkdownPlan(Document, FilePlan):
     def is_certain(self) -> bool:
         """Whether the file is in this format, whatever else it may look like."""
         return not self.stored.data.strip() or has_own_fields(self)
+
+    def edges_to_store(self, wanted: Mapping[TaskId, list[TaskId]]) -> dict[TaskId, list[TaskId]]:
+        """The first `depends_on` ends a plan's file order, so then every task needs its own."""
+        if not self.implies_order:
+            return super().edges_to_store(wanted)
+        from planwave.graph.order import Position
+        from planwave.graph.relaxing import relaxed_edges
+
+        positions = [Position(task.id, task.done, bool(task.shelved)) for task in self.graph]
+        stops = {task.id for task in self.graph if task.manual and not task.done}
+        return relaxed_edges(positions, wanted, stops, MAX_EDGES)
 
     def rewritten(self, edit: Edit) -> Rewrite:
         ids = Ids(map(str, [*self.positions, *edit.created])) if edit.created else self.ids
@@ -76,7 +89,7 @@ class MarkdownPlan(Document, FilePlan):
                 f"make it in a text editor"
             )
         freed = [t.id for t in self.graph if t.depends_on and not (t.done or found.get(t.id, True))]
-        if freed and self.implies_order and not after.implies_order:
+        if freed and self.implies_order and not (after.implies_order or edit.refines):
             cause = f"the plan no longer runs in file order, so nothing holds back {listed(freed)}"
             fix = "give each task that must wait a `depends_on`"
             after.problems.append(
