@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 
 from planwave.graph.graph import Graph
@@ -82,9 +83,13 @@ class Plan(ABC):
             if not set(blockers).issubset(stated[task_id].depends_on)
         }
 
-    @abstractmethod
     def preview(self, edit: Edit) -> "Plan":
         """Return the plan as it would be after an edit that `refines` it, and write nothing."""
+        after = copy(self)
+        after.graph = Graph(self.graph)
+        for task_id, patch in edit.changed.items():
+            after.graph.tasks[task_id] = self.graph[task_id]._replace(**patch.given())
+        return after
 
     @abstractmethod
     def find(self, reference: TaskId) -> TaskId | None:

@@ -2,12 +2,11 @@
 
 import os
 import re
-from copy import copy
 from pathlib import Path
 
 from planwave.graph.graph import Graph
 from planwave.graph.problems import Kind, Place, Problem, unreadable
-from planwave.graph.task import Edit, TaskId
+from planwave.graph.task import TaskId
 from planwave.plans.base import Plan
 from planwave.plans.folder.task_file import Record
 from planwave.system import disk
@@ -42,13 +41,6 @@ class FolderPlan(Plan):
                 self.records[task_id] = files[name]
         self.graph = Graph(record.task for record in self.records.values())
         self._reverse_blocks()
-
-    def preview(self, edit: Edit) -> Plan:
-        after = copy(self)
-        after.graph = Graph(self.graph)
-        for task_id, patch in edit.changed.items():
-            after.graph.tasks[task_id] = self.graph[task_id]._replace(**patch.given())
-        return after
 
     def find(self, reference: TaskId) -> TaskId | None:
         number = number_in(reference)
