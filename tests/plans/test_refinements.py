@@ -119,6 +119,11 @@ def test_entries_follow_their_tasks_through_edits(todo, text, after, checked, wa
     )
 
 
+def test_only_a_proposal_for_a_task_frees_it_from_a_new_one_above_it(todo):
+    todo.write_text(f"- [ ] Oven\n{TODO}")
+    assert shape(refine(todo, waits("3"))) == "1 2<1 3 4<1,2 5<3,4"
+
+
 def test_the_users_edits_of_the_file_count_and_outlast_the_next_proposal(box, todo):
     text = box.read("TODO.md.planwave.toml").replace('cake"', 'tart"  # mine')
     beside = box.write("TODO.md.planwave.toml", "\ufeff" + text.replace("\n", "\r\n"))

@@ -21,7 +21,7 @@ def test_it_is_installed_for_every_host_and_for_explicit_use_only(box):
 def test_every_command_that_it_names_exists(box):
     box.planwave("skill", "install")
     named = set(re.findall(r"(?m)(?:`|^)planwave (\w+) PLAN", box.read(f".claude/{SKILL}")))
-    assert named >= {"check", "start", "wait", "stop"}
+    assert named >= {"check", "refine", "start", "wait", "stop"}
     assert named <= set(re.findall(r"(?m)^  (\w+) ", box.planwave("--help").stdout))
 
 

@@ -56,7 +56,7 @@ def ask_for_proposal(
 
         def ask(commands: Commands) -> None:
             file = _prepare(commands, path)
-            commands.services.log.note(f"{doer.agent.name} is reading the plan and the project")
+            commands.services.log.note("the agent is reading the plan and the project")
             agent = AgentRun(commands, "agent", work, doer)
             agent.finish(prompt)
             try:

@@ -79,7 +79,8 @@ class ItemPlan(FilePlan):
 
     def assumes_order(self, task_id: TaskId) -> bool:
         item = self.items[str(task_id)]
-        return item.wave is None and not item.only and task_id not in self._refined.wanted
+        is_settled = task_id in self._refined.wanted and not self._new_blockers(task_id)
+        return item.wave is None and not item.only and not is_settled
 
     def edges_to_store(self, wanted: Mapping[TaskId, list[TaskId]]) -> dict[TaskId, list[TaskId]]:
         """What the plan itself states is added whenever it is read."""
@@ -136,9 +137,7 @@ class ItemPlan(FilePlan):
 
     def rewritten(self, edit: Edit) -> Rewrite:
         if edit.refines:
-            stored = self.stored._replace(refinements=self._refined.rewritten(edit.changed))
-            refined = ItemPlan(self.dialect, self.source, stored, self._all_notes)
-            return Rewrite(stored, lambda: refined)
+            return self._with_refinements(edit.changed)
         if edit.created or edit.deleted:
             raise self._refusal("a task that planwave adds or deletes")
         if unheld := {key for patch in edit.changed.values() for key in patch.given()} - _HELD:
@@ -152,6 +151,20 @@ class ItemPlan(FilePlan):
             return Rewrite(plan.stored, lambda: plan)
         recorded = plan._with(plan.source, plan._notes, has_record=True)
         return Rewrite(recorded.stored, lambda: recorded, _record_text(plan).encode())
+
+    def _with_refinements(self, patches: Mapping[TaskId, Patch]) -> Rewrite:
+        """A task goes on waiting for the new ones above it, unless its patch says otherwise."""
+        patches = dict(patches)
+        for task_id, blockers in self._refined.wanted.items():
+            if (patch := patches.get(task_id, Patch())).depends_on is None:
+                kept = dict.fromkeys([*blockers, *self._new_blockers(task_id)])
+                patches[task_id] = patch._replace(depends_on=list(kept))
+        stored = self.stored._replace(refinements=self._refined.rewritten(patches))
+        after = ItemPlan(self.dialect, self.source, stored, self._all_notes)
+        return Rewrite(stored, lambda: after)
+
+    def _new_blockers(self, task_id: TaskId) -> list[TaskId]:
+        return [each for each in self.graph[task_id].depends_on if each in self._refined.unseen]
 
     def _status(self, task_id: str) -> Status:
         item, noted = self.items[task_id], self._notes[task_id].status

@@ -67,14 +67,14 @@ class Refinements:
         return [Problem(Kind.MARKS, self.place, cause, fix, True) for cause in self._causes(done)]
 
     def rewritten(self, patches: Mapping[TaskId, Patch]) -> bytes:
-        """Return the file with these fields set, with its comments, and with no dropped entry."""
+        """Return the file with its comments, these fields, and no other `depends_on` than these."""
         import tomlkit
 
         document = tomlkit.parse(self._text or _OPENING)
         old, tables = document.get("tasks", ()), []
         for task_id, title in self._titles.items():
             patch, entry = patches.get(task_id, Patch()), self.of(task_id)
-            blockers = self.wanted.get(task_id) if patch.depends_on is None else patch.depends_on
+            blockers = patch.depends_on
             entry = replace(
                 entry,
                 id=task_id,
