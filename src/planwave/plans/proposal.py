@@ -9,7 +9,7 @@ from msgspec import Struct
 from planwave.graph.errors import RefusedError
 from planwave.graph.graph import Graph
 from planwave.graph.task import Edit, Patch, Task, TaskId
-from planwave.graph.text import arrows, counted, listed, one_line
+from planwave.graph.text import arrows, listed, one_line
 from planwave.plans.base import OWN_FORMAT, Plan
 from planwave.plans.checks import checks_of, read_command
 
@@ -59,7 +59,8 @@ def read_proposal(text: str, plan: Plan) -> Proposed:
     for entry in entries:
         task = plan.graph[_id(plan, entry.id)]
         if not is_open(task):
-            left_out.append(f"{task.id} is {'completed' if task.done else 'for a person'}")
+            kind = "completed" if task.done else "for a person"
+            left_out.append(f"{task.id} is {kind}, so its entry is not taken")
             continue
         if (patch := _additions(task, entry, plan, left_out)).given():
             patches[task.id] = patch
@@ -102,8 +103,7 @@ def _faults(entries: list[_Entry], plan: Plan) -> Iterator[str]:
 def _unknown_keys(entries: list[dict[str, Any]]) -> list[str]:
     keys = dict.fromkeys(key for each in entries for key in each)
     unknown = [f"`{one_line(key, 40)}`" for key in keys if key not in _Entry.__struct_fields__]
-    said = f"{counted(len(unknown), 'key')} that a proposal cannot have: {listed(unknown, 5)}"
-    return [said] * bool(unknown)
+    return [f"a proposal cannot set {listed(unknown, 5)}"] * bool(unknown)
 
 
 def _additions(task: Task, entry: _Entry, plan: Plan, left_out: list[str]) -> Patch:

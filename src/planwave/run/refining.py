@@ -25,7 +25,6 @@ from planwave.plans.proposal import ProposalError, read_proposal
 from planwave.run.afterwards import after_run, trials_of
 from planwave.run.preflight import Readiness
 from planwave.system import disk
-from planwave.workspace.files import remove_tree
 
 _MAX_BYTES = 2 << 20
 
@@ -121,7 +120,7 @@ def _prepare(commands: Commands, plan: str) -> Path:
     """Fill the workspace, point the agent at that alone, and return its proposal's path."""
     commands.workdir.open()
     workspace = commands.workdir.path
-    remove_tree(file := workspace / PROPOSAL_FILE)
+    file = workspace / PROPOSAL_FILE
     file.parent.mkdir(exist_ok=True)
     commands.variables |= {
         "PLANWAVE_PROPOSAL_FILE": str(file),
