@@ -29,3 +29,11 @@ def test_an_agent_mends_its_proposal_and_write_stores_it(box, agent, model):
     assert len(model.requests) == paid
     assert box.json("check", "TODO.md")["waves"] == [["1", "2"]]
     assert set(box.tree()) == {"README.md", "TODO.md", "TODO.md.planwave.toml"}
+
+
+def test_a_sandboxed_agent_can_write_its_proposal(box):
+    box.write("TODO.md", "- [ ] Sell bread\n- [ ] Sell cake\n")
+    box.write("planwave.toml", 'sandbox = "on"\n')
+    proposal = json.dumps({"tasks": [{"id": "2", "depends_on": []}]})
+    agent = f"echo '{proposal}' > \"$PLANWAVE_PROPOSAL_FILE\""
+    assert box.json("refine", "TODO.md", "--agent-command", agent)["after"]["steps"] == 1
