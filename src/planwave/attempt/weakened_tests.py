@@ -9,14 +9,13 @@ from typing import NamedTuple
 from planwave.attempt.table_rows import table_rows
 from planwave.core.values import Change, Entry
 from planwave.graph.regex import regex
+from planwave.graph.testfiles import TEST_SOURCE
 from planwave.graph.text import one_line
 
 Text = Callable[[Entry | None], str]
 
 _TEST_FILE = regex(
-    r"(?!(?:.*/)?(?:fixtures?|testdata|node_modules|vendor)/)(?:.*/)?"
-    r"(?:(?:(?:tests?|specs?|__tests__|e2e)/.*|tests?(?:[_-][^/]*)?|[^/]*[_.-](?:tests?|spec|cy))"
-    r"\.(?:py|[cm]?[jt]sx?|java|kt|rb|sh|bash)|[^/]*(?:_test\.go|Tests?\.(?:java|kt)|\.bats|\.rs))"
+    rf"(?!(?:.*/)?(?:fixtures?|testdata|node_modules|vendor)/)(?:.*/)?(?:{TEST_SOURCE}|[^/]*\.rs)"
 )
 _COLLECTED_NAME = regex(
     r"(?:.*/)?(?![_.])(?:(?:test_[^/.]*|[^/.]*_test|tests?)\.py|[^/]*\.(?:rs|bats)"
