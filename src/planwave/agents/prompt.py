@@ -50,6 +50,19 @@ _INSTRUCTIONS = """\
 8. End with a concise summary: the files changed, the validation run, and a last line that starts
    with `Residual risks:`."""
 
+_NAME_A_CHECK = """\
+If a command can show that your change works, name it on a line of its own at the end of your task
+block, like this:
+
+- **check**: `pytest tests/test_login.py`
+
+planwave runs it from the project's root, and it must exit 0. It then takes out your change, all but
+the test files, to see the command fail. So name the narrowest run of the project's test runner that
+covers the new behaviour, and add a test if you may change the test files. The command must end by
+itself, change no file, and need no network or running service. One that only looks at files, such
+as `grep` or `test -f`, does not count. If no command can show the work, as with documentation,
+leave the line out: that never fails a task."""
+
 _REVIEW_OPENING = """\
 You are reviewing another agent's work on one task of a plan. The current directory holds the
 project with that work in it. Read whatever you need, and change nothing."""
@@ -69,6 +82,7 @@ class Judgement(Struct, frozen=True):
     setup_when: str = ""
     gate: str = ""
     reviewed: bool = False
+    asks_for_check: bool = False
 
 
 class Brief(Struct, frozen=True):
@@ -218,6 +232,8 @@ def _validation(brief: Brief) -> str:
     if judged.checks.commands:
         parts.append("When you have ended, planwave runs the task's checks. Each must exit 0:")
         parts.append(_bounded("\n\n".join(map(fenced, judged.checks.commands))))
+    if judged.asks_for_check:
+        parts.append(_NAME_A_CHECK)
     if judged.gate:
         parts.append("Before your work lands, the project's gate must exit 0 with it merged in:")
         parts.append(fenced(judged.gate))

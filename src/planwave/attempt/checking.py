@@ -56,11 +56,11 @@ def try_gate(commands: Commands, rewritten: set[str], origin: Snapshot | None = 
         rewritten.update(change.path for change in workdir.rewritten() if change.old)
 
 
-def stage(commands: Commands, work: AttemptResult) -> None:
-    """Make a workspace hold what landing the work would give now, and set that up."""
+def stage(commands: Commands, work: AttemptResult, origin: Snapshot | None = None) -> None:
+    """Make a workspace hold what landing the work would give now, or on `origin`; set that up."""
     if not isinstance(workdir := commands.workdir, Isolated):
         return
-    work.changes = workdir.stage(work.changes)
+    work.changes = workdir.stage(work.changes, origin)
     try:
         rewritten = _set_up(commands, workdir)
     except AttemptError:
@@ -69,7 +69,7 @@ def stage(commands: Commands, work: AttemptResult) -> None:
         workdir.stage((), workdir.origin)  # to learn what setup rewrites without this work
         _set_up(commands, workdir)
         workdir.by_setup = workdir.by_setup or {}
-        stage(commands, work)
+        stage(commands, work, origin)
     else:
         work.add(_to_adopt(commands, workdir, work, rewritten, "setup", ()))
 
@@ -130,8 +130,8 @@ def _on_landing_tree(
         if failure:
             raise failure
         restless = [change.path for change in adopted]
-        if tracked := _tracked(commands, workdir, restless):
-            reason = f"{who} rewrote {listed(tracked, 5)} each time, so no version was checked"
+        if unstable := tracked(commands, workdir, restless):
+            reason = f"{who} rewrote {listed(unstable, 5)} each time, so no version was checked"
             raise AttemptError(reason, Fault.CHECK)
         # A new file that differs each time is only output, and lands as the agent left it.
         work.changes = combined(work.changes, (c for c in changes if c.path in restless))
@@ -179,7 +179,7 @@ def _to_adopt(
         elif not (is_cache(change.path) or change.path in rewritten_anyway):
             others[change.path] = change
     # The user's untracked files, such as a database or a report, are a command's own business.
-    adopted += map(others.__getitem__, _tracked(commands, workdir, list(others)))
+    adopted += map(others.__getitem__, tracked(commands, workdir, list(others)))
     further = [change.path for change in adopted if change.path not in own]
     if refused := commands.services.judge.refused(workdir.footprint, further, own):
         fix = "run it yourself and commit the result, or list the files in `always_allow`"
@@ -188,7 +188,8 @@ def _to_adopt(
     return adopted
 
 
-def _tracked(commands: Commands, workdir: Isolated, paths: Sequence[str]) -> list[str]:
+def tracked(commands: Commands, workdir: Isolated, paths: Sequence[str]) -> list[str]:
+    """Return those of the paths that are in the user's commit."""
     if not (head := workdir.origin.head):
         return []
     return [path for path, e in commands.services.project.objects.entries(head, paths).items() if e]

@@ -1,13 +1,14 @@
 """Runs an attempt's commands in its workdir, with their output in the attempt's folder."""
 
 import copy
+import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from planwave.attempt.services import Services
-from planwave.attempt.spec import AttemptError
+from planwave.attempt.spec import CommandError
 from planwave.attempt.workdir import Workdir
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.values import Fault
@@ -71,6 +72,13 @@ class Commands:
         other.variables, other.log_prefix = dict(self.services.variables), "baseline-"
         return other
 
+    def limited(self, seconds: float = math.inf, log_prefix: str = "") -> "Commands":
+        """Return the same commands with a time limit that is no longer, or with other logs."""
+        other = copy.copy(self)
+        other._timeout = min(self._timeout, seconds)
+        other.log_prefix = log_prefix or self.log_prefix
+        return other
+
     def tell(self, kind: EntryKind, message: str, **details: object) -> None:
         self.services.log.tell(LogEntry(kind, message, self._task, self._number, details))
 
@@ -108,7 +116,7 @@ class Commands:
                 cut_off = is_check and sandbox.has_own_network and _NO_CONNECTION.search(said)
                 reason += _NO_NETWORK * bool(cut_off)
                 reason += _READ_ONLY * ("read-only file system" in said.lower())
-            raise AttemptError(reason, _FAULTS.get(phase, Fault.AGENT), log.name, output=output)
+            raise CommandError(ended, reason, _FAULTS.get(phase, Fault.AGENT), log.name, output)
 
     def run(
         self,

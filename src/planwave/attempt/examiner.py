@@ -14,6 +14,7 @@ from planwave.attempt.doers import Doer
 from planwave.attempt.faults import BEFORE_CHECKS, Trial, with_other_faults
 from planwave.attempt.holdings import Holdings
 from planwave.attempt.isolated import Isolated
+from planwave.attempt.proving import check_work, has_checks
 from planwave.attempt.review import needs_review, review
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, AttemptSpec
@@ -83,18 +84,14 @@ class Examiner:
         attempt.validation = Validation.REVIEWED if reviewed else spec.checks.level
 
     def _run_checks(self, spec: AttemptSpec, attempt: Attempt) -> None:
-        if not spec.checks.commands:
+        if not has_checks(spec, attempt.work):
             return
         if not attempt.in_place and (reason := self._target.elsewhere()):
             raise HeldError(reason)
         if self._workers:
             tree = self._workers.check(spec, attempt)
         else:
-            run_checks(
-                commands := self._holdings.commands(spec, attempt),
-                spec.checks.commands,
-                attempt.work,
-            )
+            check_work(commands := self._holdings.commands(spec, attempt), spec, attempt.work)
             if not isinstance(commands.workdir, Isolated):
                 return
             tree = commands.workdir.origin
@@ -109,6 +106,7 @@ class Examiner:
 
     def verify(self, spec: AttemptSpec, attempt: Attempt) -> Outcome:
         self._holdings.take_turn(attempt)
+        attempt.gate = ""
         if checked := self._holdings.of(attempt).checked:
             with self._target.locked():
                 outdated = self._target.outdated(checked, attempt.work.changes)
@@ -126,7 +124,7 @@ class Examiner:
             blamed = self._blame(commands, red)
             self._trials.gate_is_green = blamed.gate_passed
             return blamed
-        self._trials.gate_is_green = True
+        self._trials.gate_is_green, attempt.gate = True, self._services.settings.verify
         workdir = commands.workdir
         tree = workdir.origin.tree if isinstance(workdir, Isolated) else ANY_TREE
         return Outcome(tree=tree, gate_passed=True)
@@ -175,6 +173,6 @@ class Examiner:
 
 
 def _nothing_to_do(spec: AttemptSpec, work: AttemptResult) -> AttemptError:
-    confirmed = "and its checks pass" if spec.checks.commands else "and no check can confirm that"
+    confirmed = "and its checks pass" if has_checks(spec, work) else "and no check can confirm that"
     said = f"its agent found nothing to do, {confirmed}: {' '.join([work.log, *work.notes])}"
     return AttemptError(said, Fault.NOTHING_TO_DO, question=said)

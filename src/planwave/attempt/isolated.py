@@ -19,7 +19,7 @@ from planwave.plans.base import OWN_FORMAT
 from planwave.plans.open import open_store
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.file_merge import merge
-from planwave.workspace.files import real_parent
+from planwave.workspace.files import forget_bytecode, real_parent
 from planwave.workspace.git import GitError
 from planwave.workspace.ignored import is_under
 from planwave.workspace.includes import INCLUDE_FILE, copy_in, included_files
@@ -147,6 +147,7 @@ class Isolated(Workdir):
         self.workspace.installed.remember(self.workspace.ignored, self._is_spared, save=not staged)
         if self._layer:
             self._layer.remember()
+        forget_bytecode(self.path, self.workspace.installed.files)
         self._set_up = None if rewritten else (self.origin, staged)
         if not staged:
             self.by_setup = {change.path: change for change in rewritten}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from planwave.core.states import Outcome, Result
 from planwave.core.values import Change, Fault, Session
@@ -12,6 +12,7 @@ from planwave.graph.selection import Footprint
 from planwave.graph.task import Task
 from planwave.plans.base import OWN_FORMAT
 from planwave.plans.checks import Checks
+from planwave.system.processes import Exit
 
 
 class AttemptSpec(Struct, frozen=True):
@@ -45,6 +46,14 @@ class AttemptSpec(Struct, frozen=True):
     keeps_work: bool | None = False
     """As in `Assignee`."""
     on_fallback: bool = False
+    prove: bool = False
+    tests: tuple[str, ...] = ()
+    """The globs of the setting `tests`."""
+
+    @property
+    def asks_for_check(self) -> bool:
+        """Whether its agent is asked to name a check."""
+        return self.prove and not (self.checks.commands or self.task.run_command)
 
 
 class Report(Struct, frozen=True):
@@ -53,9 +62,12 @@ class Report(Struct, frozen=True):
     status: str = ""
     log: str = ""
     files: str = ""
+    check: str = ""
+    """The command that it names to show its work."""
 
     def or_else(self, other: "Report") -> "Report":
-        return Report(self.status or other.status, self.log or other.log, self.files or other.files)
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Report(*(own or others for own, others in pairs))
 
 
 def report_since(before: Task, now: Task, *, completed: bool) -> Report:
@@ -83,6 +95,14 @@ class AttemptError(Exception):
         now = asdict(self.outcome) | fields
         del now["result"]
         return AttemptError(**now)
+
+
+class CommandError(AttemptError):
+    """A shell command did not exit 0."""
+
+    def __init__(self, ended: Exit, reason: str, fault: Fault, log: str, output: str) -> None:
+        super().__init__(reason, fault, log, output=output)
+        self.ended = ended
 
 
 class DetachedError(HaltError):

@@ -11,13 +11,14 @@ from planwave.attempt.doers import Doers
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.judge import is_complete, question_in
 from planwave.attempt.kept_work import fitted
+from planwave.attempt.proving import own_check
 from planwave.attempt.session import AgentRun
 from planwave.attempt.spec import AttemptError, AttemptSpec, Report
-from planwave.core.values import AttemptResult, Fault
+from planwave.core.values import AttemptResult, Fault, Proof
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import listed, one_line
 from planwave.plans.base import OWN_FORMAT
-from planwave.plans.markdown.report import read_report
+from planwave.plans.markdown.report import read_check, read_report
 from planwave.system import disk
 from planwave.system.processes import StoppedError
 from planwave.workspace.lockfiles import declares_dependencies
@@ -74,6 +75,7 @@ def produce(
     if failure and not isinstance(failure, AttemptError):
         raise failure
     work.log = with_earlier(spec.earlier_log, report.log)
+    work.proof = own_check(report.check) if spec.asks_for_check else Proof()
     if question := question_in(report, work.summary):
         raise question
     if isinstance(failure, AttemptError) and not (run and run.was_idle and is_complete(report)):
@@ -141,7 +143,8 @@ def _report(commands: Commands, spec: AttemptSpec) -> tuple[Report, bool]:
     with suppress(PlanwaveError):
         text = disk.read_bytes(commands.workdir.task_file)
         (commands.folder / "report.md").write_bytes(text)
-        report = Report(*read_report(text.decode("utf-8-sig", errors="replace"), spec.block))
+        said = text.decode("utf-8-sig", errors="replace")
+        report = Report(*read_report(said, spec.block), read_check(said, spec.block))
     if report.status and report.log and report.files:
         return report, False
     in_plan = commands.workdir.report(spec).or_else(

@@ -46,6 +46,8 @@ def attempt_entry(kind: EntryKind, attempt: Attempt, message: str, **details: ob
         details["cost_usd"] = attempt.work.usage.cost_usd
         details["files"] = attempt.work.files[:200]
         details["in_place"] = attempt.in_place
+    if kind is EntryKind.TASK_COMPLETED:
+        details["evidence"] = attempt.grounds.evidence
     if attempt.error_log:
         details["log"] = f"{attempt.folder}/{attempt.error_log}"
     if attempt.error and attempt.work.changes:

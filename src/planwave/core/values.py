@@ -101,6 +101,47 @@ class Retry(Struct, frozen=True, omit_defaults=True):
     session: Session | None = None
 
 
+class Proof(Struct, frozen=True, omit_defaults=True):
+    """What `--prove` has found out about a piece of work."""
+
+    own_check: str = ""
+    """The check that the agent named, as long as it counts."""
+    check: str = ""
+    """The check that fails without the change, and passes with it."""
+    why_not: str = ""
+    """Why there is no such check."""
+
+
+class Evidence(StrEnum):
+    """What shows that a completed task is done, the strongest first."""
+
+    PROVEN = "proven"
+    CHECKED = "checked"
+    REVIEWED = "reviewed"
+    ACCEPTED = "accepted"
+    REPORTED = "reported"
+
+
+class Grounds(Struct, frozen=True, omit_defaults=True):
+    """All that an attempt had passed when it landed."""
+
+    validation: str = ""
+    proof: Proof = Proof()
+    gate: str = ""
+    reviewed: bool = False
+    accepted: bool = False
+
+    @property
+    def evidence(self) -> Evidence:
+        if self.proof.check:
+            return Evidence.PROVEN
+        if self.validation == "verified" or self.proof.own_check or self.gate:
+            return Evidence.CHECKED
+        if self.reviewed or self.validation == "reviewed":
+            return Evidence.REVIEWED
+        return Evidence.ACCEPTED if self.accepted else Evidence.REPORTED
+
+
 class AttemptResult(Struct):
     """What an attempt has produced so far."""
 
@@ -127,6 +168,7 @@ class AttemptResult(Struct):
     """Earlier attempts' edits that the task may not make, kept in case it is allowed them later."""
     needless: bool = False
     """Whether its agent found the task done already."""
+    proof: Proof = Proof()
 
     def add(self, rewrites: Sequence[Change]) -> None:
         """Take in what a formatter has made of the work."""
@@ -201,6 +243,8 @@ class Attempt(Struct):
     """The commit that holds that activity's input."""
     work: AttemptResult = field(default_factory=AttemptResult)
     validation: str = ""
+    gate: str = ""
+    """The `--verify` command, if it passed with this work in the tree."""
     marked: bool = False
     """The plan may still show its `In Progress`, or a `Completed` that is only its agent's word."""
     launched: bool = True
@@ -231,6 +275,11 @@ class Attempt(Struct):
     @property
     def landed_at(self) -> float:
         return self.landed or self.ended or self.started
+
+    @property
+    def grounds(self) -> Grounds:
+        work = self.work
+        return Grounds(self.validation, work.proof, self.gate, work.reviewed, self.accepted)
 
     def is_about(self, task: Task) -> bool:
         """Whether it was at this task, edited or not, and not at an older one with the same ID."""

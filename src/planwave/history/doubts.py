@@ -30,6 +30,7 @@ class Kind(StrEnum):
     LOST_RECORD = "lost_record"
     WEAKENED_CHECKS = "weakened_checks"
     NO_WORK = "no_work"
+    BROKEN_CHECK = "broken_check"
 
 
 class Doubt(NamedTuple):
@@ -136,6 +137,13 @@ class Doubts:
             if not failure:
                 finding.ticked, finding.settled = False, self._back(task_id)
 
+    def note_broken(self, faults: Mapping[TaskId, str]) -> None:
+        """Record how these tasks' checks did on a run's final tree. "" means that they passed."""
+        with self._findings.editing() as stored:
+            for task_id, fault in faults.items():
+                if fault or str(task_id) in stored:
+                    self._to_edit(stored, task_id).broken = fault
+
     def note_word(self, task: Task) -> None:
         """Record that the user has given a task its status on purpose."""
         self.landings.look()
@@ -175,6 +183,8 @@ class Doubts:
             weakened.append(f"its change {'; '.join(ways[:5])}")
         if weakened:
             doubts.append(Doubt(task.id, Kind.WEAKENED_CHECKS, "; ".join(weakened), holds=False))
+        if finding.broken:
+            doubts.append(Doubt(task.id, Kind.BROKEN_CHECK, finding.broken, holds=False))
         return doubts
 
     def _missing(self, task: Task, back: list[str], failure: str) -> Doubt:

@@ -54,6 +54,8 @@ class Finding(Struct, omit_defaults=True):
     lost: Loss | None = None
     """What it was last seen to have lost. Once the plan is written again, that no longer shows."""
     checks: CheckEdits | None = None
+    broken: str = ""
+    """Which of its checks failed on the final tree of a run with `--prove`."""
 
 
 class Findings:

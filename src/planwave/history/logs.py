@@ -18,7 +18,7 @@ from planwave.workspace.pool import cache_folder
 _STEPS = (
     *("setup", "run_command", "agent", "check"),
     *("merged-setup", "merged-check"),  # a worker's second round, on the merged tree
-    *("review", "verify", "baseline-setup", "baseline-verify", "commit"),
+    *("review", "verify", "baseline-setup", "baseline-check", "baseline-verify", "commit"),
 )
 _NAME = regex(rf"({'|'.join(_STEPS)})(?:\.(\d+))?\.(log|out|err)")
 _MAX_LINE = 8 << 20

@@ -11,7 +11,7 @@ from planwave.system import disk
 from planwave.system.state_folder import Layout
 
 LASTING = (
-    *("setup", "verify", "in_place", "timeout", "branch", "sandbox"),
+    *("setup", "verify", "in_place", "timeout", "branch", "sandbox", "prove"),
     *("infer_touches", "skip_manual", "with_optional"),
 )
 """Not `commit`, since git is changed only on request, and no agent, since that costs money."""

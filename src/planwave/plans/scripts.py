@@ -84,6 +84,31 @@ def _pipelines(script: str) -> Iterator[tuple[int, int, list[str]]]:
             levels.append((plain and not is_value and token.text not in ("case", "[["), []))
 
 
+def steps(script: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Yield the bounds and the programs of each part between a script's `&&`, `;` and line ends."""
+    words: list[_Token] = []
+    for token in _tokens(f"{script}\n"):
+        if token.depth or token.text not in ("&&", ";", "\n"):
+            words.append(token)
+        elif words:
+            yield words[0].start, words[-1].end, list(_programs(words))
+            words = []
+
+
+def _programs(words: list[_Token]) -> Iterator[str]:
+    assigns = False
+    for word in words:
+        yield from re.findall(r"(?:\$\(|^\"?`)\s*([^\s()`]+)", word.text)
+        starts = assigns or word.previous in _BEFORE_COMMAND
+        assigns = starts and bool(re.match(r"\w+=", word.text))
+        if (
+            starts
+            and not assigns
+            and word.text not in (*_BEFORE_COMMAND, *_CLOSERS.values(), *")}")
+        ):
+            yield word.text
+
+
 def _statements(script: str) -> list[str]:
     """Split a script at the line ends outside quotes, here-documents and compound commands."""
     ends = [each.end for each in _tokens(script) if each.text == "\n" and not each.depth]

@@ -32,6 +32,7 @@ def brief_for(
             setup_when=settings.setup_when,
             gate=settings.verify,
             reviewed=bool(settings.review or settings.review_command) and needs_review(spec),
+            asks_for_check=spec.asks_for_check,
         ),
         others=_other_tasks(plan.graph, task.id),
         task_file=task_file,

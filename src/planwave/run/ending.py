@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from planwave.attempt.services import RunLog
+from planwave.attempt.services import RunLog, Services
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.status import Stage, standings
@@ -50,15 +50,16 @@ def conclude(
     tally: Tally,
     journal: Journal,
     target: Target,
-    log: RunLog,
+    services: Services,
     problems: list[str],
     doubts: list[Doubt],
 ) -> Ending:
-    run, word = machine.policy.run, "interrupted" if machine.stopping else "finished"
+    log, interrupted = services.log, machine.stopping or services.stop.requested
+    run, word = machine.policy.run, "interrupted" if interrupted else "finished"
     unrecorded = [(key, _stage_of(patch)) for key, patch in machine.plan.unwritten.items()]
     # The summary says what `status` will say once the run has ended.
     tally.add(LogEntry(EntryKind.RUN_ENDED, word, details={"unrecorded": unrecorded}))
-    cut_short = word if machine.stopping else next(iter(problems), "")
+    cut_short = word if interrupted else next(iter(problems), "")
     selection = machine.plan.view.selection
     found = whole = standings(selection, tally, live=False)
     if len(selection.selected) < len(selection.graph):  # what earlier runs left needs the user too
@@ -84,7 +85,7 @@ def conclude(
     except (PlanwaveError, OSError) as error:
         written = None
         problems.append(f"the summary was not written: {error}")
-    ending = Ending(summary, written, machine.stopping, ready.in_place, problems, needs)
+    ending = Ending(summary, written, interrupted, ready.in_place, problems, needs)
     details = {"exit_code": ending.exit_code, "problems": problems, "unrecorded": unrecorded}
     details["needs_you"] = [each._asdict() for each in needs]
     details |= {key: summary[key] for key in ("tasks_total", "tasks_completed")}

@@ -48,6 +48,8 @@ def attempt_spec(
         earlier_log=retry.log * (retry.work_kept and not task.run_command),
         keeps_work=who.keeps_work,
         on_fallback=attempt.on_fallback,
+        prove=ready.settings.prove and not ready.in_place,
+        tests=ready.settings.tests,
     )
     if task.run_command:
         return spec

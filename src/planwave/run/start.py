@@ -110,7 +110,13 @@ def run_plan(
             problems = [str(error)]
         if memory:
             memory.warn_of_owed()
-        return conclude(ready, machine, tally, journal, target, services.log, problems, plan.doubts)
+        found = plan.doubts
+        if settings.prove and not (stop.requested or target.elsewhere()):
+            from planwave.run.final_checks import check_final_tree
+
+            selection = machine.plan.view.selection
+            found = check_final_tree(executor.trials, doubts, found, selection, run, services.log)
+        return conclude(ready, machine, tally, journal, target, services, problems, found)
 
 
 def _executor(
@@ -211,6 +217,8 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
             "at the project's own path" if ready.confiner.can_mount else "which limits only writes"
         )
         log.note(f"setup, agents and checks run in a sandbox, {how}")
+    if ready.in_place and settings.prove:
+        log.note("in place, no change can be taken out, so --prove only repeats checks at the end")
     if settings.branch:
         log.note(f"work lands on the branch {settings.branch}, and your own tree stays as it is")
     if ready.slots < settings.jobs:

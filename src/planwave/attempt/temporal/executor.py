@@ -131,6 +131,7 @@ class TemporalExecutor:
         self._send(spec, attempt, now, work.changes, checks_only=True)
         reply, trees = self._await(spec, attempt)
         _raise_ending(reply)
+        work.proof = reply.work.proof
         # The checks may have reformatted something. An older worker sends no change back.
         if changes := self._services.changes(now.tree, trees.get("result", now.tree)):
             _refuse_impossible(changes)
@@ -171,6 +172,7 @@ class TemporalExecutor:
             fallback_agent=settings.fallback_agent,
             sandbox=settings.sandbox,
             check_network=settings.check_network,
+            proof=attempt.work.proof,
         )
         trees = {"base": base.tree, "carried": base.tree}
         if carried:

@@ -19,6 +19,7 @@ from planwave.attempt.doers import Doers, doers_of
 from planwave.attempt.faults import BEFORE_CHECKS, with_other_faults
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.judge import Judge
+from planwave.attempt.proving import check_work
 from planwave.attempt.sandbox import Sandbox
 from planwave.attempt.services import RunLog, Services
 from planwave.attempt.spec import AttemptError
@@ -232,10 +233,11 @@ class JobRun:
                 if job.checks_only:
                     commands.log_prefix = "merged-"
                     work.changes, work.keepable = carried, bool(spec.keeps_work)
+                    work.proof = job.proof
                 else:
                     spec = replace(spec, earlier=tuple(carried))
                     reply.report = produce(commands, spec, doers, work, lambda: None)
-                checks(work)
+                check_work(commands, spec, work)
             except AttemptError as error:
                 trials = [checks] * (error.outcome.fault in BEFORE_CHECKS)
                 ended = with_other_faults(

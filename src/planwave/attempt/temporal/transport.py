@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 from msgspec.structs import replace
 
 from planwave.attempt.spec import AttemptSpec, Report
-from planwave.core.values import AttemptResult, Entry, Fault
+from planwave.core.values import AttemptResult, Entry, Fault, Proof
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
 from planwave.system.encoding import decode, encode
@@ -68,6 +68,8 @@ class Job:
     fallback_agent: str = ""
     sandbox: str = "off"
     check_network: bool = False
+    proof: Proof = field(default_factory=Proof)
+    """What an earlier job found, for one that only runs the checks again."""
 
 
 @dataclass(slots=True)

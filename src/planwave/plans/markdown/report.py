@@ -4,6 +4,7 @@ import re
 
 from planwave.graph.task import Status
 from planwave.plans import values
+from planwave.plans.command_text import commands_in
 from planwave.plans.markdown.fields import read_fields
 from planwave.plans.markdown.outline import outline, split_lines
 
@@ -40,6 +41,22 @@ def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
         " ".join(dict.fromkeys(said["log"])),
         ", ".join(said["files"]),
     )
+
+
+def read_check(text: str, blank: str) -> str:
+    """Return the command in the last `check` field that the agent has added, or ""."""
+
+    def checks(block: str) -> list[str]:
+        lines = split_lines(block)
+        fields = read_fields(lines, range(len(lines)), outline(lines).quoted)
+        named = (e for e in fields if e.name.lower() == "check" or e.key == "check_command")
+        return [field.text(lines) for field in named]
+
+    given = checks(blank)
+    said = next((each for each in reversed(checks(text)) if each not in given), "")
+    if commands := commands_in(said):
+        return " && ".join(commands)
+    return values.code_spans(said)[0] if re.match(r"`[^`]+`", said) else ""
 
 
 def _final_status(statuses: list[str]) -> str:

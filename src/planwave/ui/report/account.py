@@ -10,6 +10,7 @@ from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.graph.waiting import Cause
+from planwave.history.evidence import totals
 from planwave.history.needs import Need, needs_you
 from planwave.history.reader import History
 from planwave.history.remarks import follow_ups, residual_risks
@@ -32,7 +33,8 @@ class Account:
         standings, end = history.standings(), history.tally.end
         self.standings = {each.task.id: each for each in standings}
         self.completed = [each.task for each in standings if each.stage is Stage.COMPLETED]
-        self.validations = {task.id: history.receipts.validation(task) for task in self.completed}
+        self.evidence = {task.id: history.receipts.evidence(task) for task in self.completed}
+        self.totals = totals(each.level for each in self.evidence.values())
         self.remarks = {task.id: self._remarks(task) for task in self.completed}
         self.needs = needs_you(history.layout, history.checked, standings, history.doubts)
         said = {need.message for need in self.needs}

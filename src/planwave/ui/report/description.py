@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,7 +12,6 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.text import counted, listed
 from planwave.history.needs import Need
 from planwave.history.reader import History, RunState
-from planwave.plans.checks import Validation, checks_of
 from planwave.plans.values import code_spans, is_nothing, list_items
 from planwave.ui.report.account import NAMED_LOG, Account, Remark, kind_of, lead_of
 from planwave.ui.report.harmless import Harmless
@@ -23,13 +21,6 @@ _MAX_BYTES = 62_000
 """GitHub takes 65,536 characters. The rest is left for the last line and the user's own words."""
 _FULL, _BRIEF, _BARE = _WIDTHS = (600, 120, 0)
 """How much of each text an entry shows. A section takes the first at which it fits."""
-_LEVELS: dict[str, str] = {
-    Validation.VERIFIED: "verified",
-    Validation.REVIEWED: "reviewed by a second agent",
-    Validation.REPORTED: "only the agent's word",
-    Validation.NONE: "not validated",
-    "": "no validation on record",
-}
 _RUN_NOTES = {
     None: "There is no run on record.",
     RunState.RUNNING: "A run is under way, so this may change.",
@@ -99,9 +90,8 @@ class _Description:
 
     def _totals(self) -> str:
         account = self._account
-        levels = Counter(self._level(task) for task in account.completed)
         total = f"Completed: {len(account.completed)} of {counted(len(account.standings), 'task')}"
-        total += f" ({'; '.join(f'{each}: {n}' for each, n in levels.items())})" * bool(levels)
+        total += f" ({'; '.join(account.totals)})" * bool(account.totals)
         return f"{total}. {_RUN_NOTES.get(self._history.state, '')}".strip()
 
     def _problem(self, problem: str, width: int) -> str:
@@ -121,14 +111,10 @@ class _Description:
         return f"- {self._name(remark.task, width)} ({remark.kind}): {text}\n"
 
     def _done(self, task: Task, width: int) -> str:
-        title, level = self._name(task.id, max(width, _BRIEF)), self._level(task)
+        title, evidence = self._name(task.id, max(width, _BRIEF)), self._account.evidence[task.id]
         if width == _BARE:
-            return f"- {title} ({level})\n"
-        landings, checks = self._account.landings(task), checks_of(task)
-        if self._account.validations[task.id] == Validation.VERIFIED and checks.commands:
-            commands = [self._code(each, width // 2) for each in checks.commands]
-            level += f" by {listed(commands, 5 if width == _FULL else 1)}"
-            level += "; no command checks the part in prose" * checks.prose
+            return f"- {title} ({evidence.label})\n"
+        landings = self._account.landings(task)
         paths = dict.fromkeys(path for each in landings for path in each.work.files)
         if not (landings or is_nothing(task.files)):
             paths = dict.fromkeys(code_spans(task.files) or list_items(task.files))
@@ -136,7 +122,7 @@ class _Description:
         details = (
             self._text(did, width),
             paths and f"Files: {listed(map(self._code, paths), 20 if width == _FULL else 3)}",
-            f"Validation: {level}",
+            f"{evidence.label.capitalize()}: {self._text(evidence.detail, 2 * width)}",
             task.manual_steps and f"To check by hand: {self._text('; '.join(task.manual_steps))}",
         )
         return f"- {title}\n" + "".join(f"  - {each}\n" for each in details if each)
@@ -150,10 +136,6 @@ class _Description:
         standing = self._account.standings.get(task_id)
         subject = self._text(standing.task.subject, _BRIEF) if standing and width else ""
         return f"**{self._text(task_id)}** {subject}".strip()
-
-    def _level(self, task: Task) -> str:
-        level = self._account.validations[task.id]
-        return _LEVELS.get(level) or self._text(level)
 
     def _message(self, message: str, width: int) -> str:
         return self._text(NAMED_LOG.sub("", message), max(width, _BRIEF))

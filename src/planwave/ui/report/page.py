@@ -1,9 +1,11 @@
 """Gathers what the report shows, and fills in its template."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from html import escape
 from itertools import pairwise
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,7 +19,7 @@ from planwave.history.logs import readable_excerpt, step_logs
 from planwave.history.needs import FAILED, Need
 from planwave.history.patches import Patches, patches
 from planwave.history.reader import History
-from planwave.plans.checks import Validation, checks_of
+from planwave.plans.checks import checks_of
 from planwave.ui.report.account import NAMED_LOG, Account, kind_of, lead_of
 from planwave.ui.report.diagram import Diagram
 from planwave.ui.report.diffs import FileDiff, files_of, visible
@@ -34,7 +36,9 @@ _FAILING_OUTPUT = (700, 120)
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Trace:
+    """What one attempt has left behind."""
+
     outcome: str
     seconds: float
     log: list[tuple[str, str]]
@@ -49,12 +53,11 @@ def render(history: History) -> str:
     attempts = [attempt for task in graph for attempt in history.attempts[task.id]]
     spans = {each.id: _span(history, each) for each in attempts}
     with patches(history.layout) as source, ThreadPoolExecutor(4) as pool:
-        found = pool.map(lambda span: _evidence(history, source, span), spans.values())
-        evidence = dict(zip(spans, found, strict=True))
-    took = {t.id: sum(evidence[a.id].seconds for a in history.attempts[t.id]) for t in graph}
+        found = pool.map(lambda span: _trace(history, source, span), spans.values())
+        traces = dict(zip(spans, found, strict=True))
+    took = {t.id: sum(traces[a.id].seconds for a in history.attempts[t.id]) for t in graph}
     path = critical_path(graph.edges(), took if attempts else None)
     path = [each for each in path if took[each] or not attempts]
-    levels = list(account.validations.values())
     counts = stage_counts(account.standings.values())
     return printable(
         _environment()
@@ -68,9 +71,8 @@ def render(history: History) -> str:
             failing_output=partial(_failing_output, history),
             anchors={task.id: f"task-{at}" for at, task in enumerate(graph, 1)},
             counts={stage: count for stage, count in counts.items() if count},
-            levels={level: levels.count(level) for level in Validation if level in levels},
             attempts=history.attempts,
-            evidence=evidence,
+            traces=traces,
             took=took,
             usage=usage_of(attempts),
             path=path,
@@ -97,8 +99,14 @@ def _environment() -> Environment:
     environment.filters |= {"duration": duration, "dollars": dollars, "clipped": clipped}
     environment.filters |= {"counted": counted, "usage": usage_of, "checks": checks_of}
     environment.filters |= {"kind": kind_of, "lead": lead_of, "visible": visible}
+    environment.filters |= {"with_code": _with_code}
     environment.globals |= {"looks": LOOKS, "version": __version__}
     return environment
+
+
+def _with_code(text: str) -> str:
+    """Return the text as HTML, with its code spans as code."""
+    return re.sub(r"(`+) ?(.+?) ?\1(?!`)", r"<code>\2</code>", escape(printable(text)))
 
 
 def _is_running(history: History, attempt: Attempt) -> bool:
@@ -118,7 +126,7 @@ def _span(history: History, attempt: Attempt) -> Span:
     return Span(attempt, start, max(start, end))
 
 
-def _evidence(history: History, source: Patches, span: Span) -> Evidence:
+def _trace(history: History, source: Patches, span: Span) -> Trace:
     attempt, layout = span.attempt, history.layout
     log = [
         (heading, text)
@@ -131,7 +139,7 @@ def _evidence(history: History, source: Patches, span: Span) -> Evidence:
     except PlanwaveError as error:
         files, note = [], str(error)
     outcome = outcome_of(attempt, live=_is_running(history, attempt))
-    return Evidence(outcome, span.end - span.start, log, files, note)
+    return Trace(outcome, span.end - span.start, log, files, note)
 
 
 def _named_output(history: History, message: str) -> str:

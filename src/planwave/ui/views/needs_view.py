@@ -31,6 +31,7 @@ LEADS = {
     Kind.NO_WORK: "to have it done",
     Kind.LOST_RECORD: "to record it again",
     Kind.WEAKENED_CHECKS: "if that is fine",
+    Kind.BROKEN_CHECK: "once it is mended, or if that is fine",
 }
 
 

@@ -9,6 +9,7 @@ from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.values import Fault
 from planwave.graph.text import counted, listed, one_line
 from planwave.history.doubts import Kind
+from planwave.history.evidence import LABELS, Statement, totals
 from planwave.history.logs import last_lines
 from planwave.history.needs import FAILED, need
 from planwave.plans.checks import Validation
@@ -84,7 +85,7 @@ class EventLines:
             said += ["going on from the work so far"] * bool(details.get("work_kept"))
             return event.message + f" ({', '.join(said)})" * bool(said)
         if event.kind is EntryKind.TASK_COMPLETED:
-            level = "not validated" if event.message == Validation.NONE else event.message
+            level = LABELS[details["evidence"]] if "evidence" in details else event.message
             cost = "" if details["cost_usd"] is None else f", ${details['cost_usd']:.2f}"
             files = listed(details["files"], 3) or "no change"
             return f"{level}, {duration(details['seconds'])}{cost} ({files})"
@@ -140,7 +141,10 @@ def show_ending(ending: Ending, layout: Layout, out: Output) -> None:
         out.line(f"Marked complete with no attempt: {listed(marked)}")
     levels = Counter(row["validation"] for row in rows if "validation" in row)
     coverage = ", ".join(f"{levels[level]} {level}" for level in Validation if levels[level])
-    out.line(f"Validation: {coverage or 'no task is complete'}")
+    if not any("own_check" in row for row in rows):  # it counts only what the plan states
+        out.line(f"Validation: {coverage or 'no task is complete'}")
+    if evidence := totals(row["evidence"] for row in rows if "evidence" in row):
+        out.line(f"Evidence: {', '.join(evidence)}")
     if used := [row["usage"] for row in rows if "usage" in row]:
         out.line(f"Cost: {_cost(used)}")
     if retries := [each for row in rows for each in row.get("retries", ())]:
@@ -191,8 +195,9 @@ def _show_rows(rows: list[dict[str, Any]], layout: Layout, out: Output) -> None:
 
 
 def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
-    level = f" ({row['validation']})" if row.get("validation", "none") != "none" else ""
-    out.line(f"  {row['id']}: {one_line(row['subject'])}{level}")
+    out.line(f"  {row['id']}: {one_line(row['subject'])}")
+    if "evidence" in row:
+        out.line(f"      {Statement(row['evidence'], row['evidence_detail'])}")
     asks = "question" in row or "nothing_to_do" in row  # which is shown above
     if "error" in row and not asks:
         out.line(f"      {one_line(row['error'])}")

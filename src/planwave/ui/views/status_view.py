@@ -7,6 +7,7 @@ from typing import Any
 from planwave.core.status import Stage, Standing
 from planwave.core.values import Attempt, Usage
 from planwave.graph.text import counted, one_line
+from planwave.history.evidence import Statement
 from planwave.history.limits import rate_limit
 from planwave.history.logs import latest_action
 from planwave.history.needs import Need, needs_you
@@ -68,6 +69,7 @@ def _task_json(history: History, standing: Standing) -> dict[str, Any]:
     task, activity = standing.task, standing.activity
     attempts = history.attempts[task.id]
     reason, wait = standing.reason, standing.wait
+    evidence = history.receipts.evidence(task) if standing.stage is Stage.COMPLETED else None
     seconds = attempts[-1].ended - attempts[-1].started if attempts and attempts[-1].ended else None
     if activity:
         seconds = time.time() - activity.started
@@ -82,6 +84,8 @@ def _task_json(history: History, standing: Standing) -> dict[str, Any]:
     return history.checked.plan.graph.view(task.id).to_json() | {
         "state": standing.stage,
         "detail": reason,
+        "evidence": evidence and evidence.level,
+        "evidence_detail": evidence and evidence.detail,
         "cause": wait.cause if wait else None,
         "attempts": len(attempts),
         "seconds": None if seconds is None else round(seconds, 3),
@@ -147,7 +151,8 @@ def _show_tasks(tasks: list[dict[str, Any]], out: Output) -> None:
         cells += [row[at].rjust(widths[at]) for at in (2, 3) if widths[at]]
         look = LOOKS[task["state"]]
         lead, text = f"{look.mark} {task['state']:{state_width}}", "  ".join(["", *cells, ""])
-        detail = one_line(task["detail"], 300)
+        evidence = task["evidence"] and Statement(task["evidence"], task["evidence_detail"])
+        detail = one_line(str(evidence or task["detail"]), 400 if evidence else 300)
         # A reason is worth a second line, and an agent's latest words are not.
         if task["state"] is Stage.RUNNING and not task["cause"] and (width := out.width()):
             detail = clipped(detail, max(12, width - 1 - columns(lead + text)))
