@@ -1,5 +1,6 @@
 """--prove, and the evidence that every view gives for a completed task."""
 
+import html
 import signal
 
 import pytest
@@ -56,7 +57,7 @@ def test_every_view_gives_each_tasks_evidence_even_after_clean(project):
     box.planwave("clean", "plan.md", "--all")
     box.planwave("report", "plan.md", "-o", "report.html")
     box.planwave("report", "plan.md", "-o", "report.md")
-    page = box.read("report.html").replace("&#39;", "'").replace("</code>", "`")
+    page = html.unescape(box.read("report.html")).replace("</code>", "`")
     for text in (*shown, box.read("report.md"), page.replace("<code>", "`")):
         assert f"the agent's own check `{RUN}` fails without the change and passes with it" in text
         assert "only the agent's word; no proof, as the agent named no check" in text

@@ -106,7 +106,7 @@ def validations(box):
     box.run("T1")
     box.planwave("report", "plan.md", "-o", "report.html")
     in_status = box.json("status", "plan.md")["tasks"][0]["detail"]
-    return box.rows()["T1"]["validation"], in_status, ">verified<" in box.read("report.html")
+    return box.rows()["T1"]["validation"], in_status, ">checked<" in box.read("report.html")
 
 
 def test_a_task_stays_verified_until_it_asks_for_other_work(box):
@@ -117,7 +117,7 @@ def test_a_task_stays_verified_until_it_asks_for_other_work(box):
         assert validations(box) == ("verified", "verified", True)
     box.planwave("clean", "--all")
     box.planwave("report", "plan.md", "-o", "report.html")
-    assert "<b>1 verified</b>" in box.read("report.html")
+    assert "<b>1 checked</b>" in box.read("report.html")
     box.write("plan.md", box.read("plan.md").replace("`true`", "`false`"))
     assert validations(box) == ("reported", "", False)
 

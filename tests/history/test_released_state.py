@@ -108,13 +108,17 @@ def test_diffs_of_a_finished_run(finished):
 
 def test_report_of_a_finished_run(finished):
     text = report_text(finished)
-    for said in ("Run 1 finished", "1 of 3", "1 verified", "3 attempts", "Try 1 at T2.", "+world"):
+    for said in ("Run 1 finished", "1 of 3", "1 checked", "3 attempts", "Try 1 at T2.", "+world"):
         assert said in text
 
 
 def test_description_of_a_finished_run(finished):
     text = finished.planwave("report", "plan.md", "--format", "markdown").stdout
-    for said in ("`planwave run plan.md T2`", "Files: `README.md`, `t1.txt`", "(verified: 1)"):
+    for said in (
+        "`planwave run plan.md T2`",
+        "Files: `README.md`, `t1.txt`",
+        "(1 checked by a command)",
+    ):
         assert said in text
 
 

@@ -111,7 +111,7 @@ def test_five_tasks_show_their_evidence_and_hostile_text_stays_text(box, dark, w
     assert (page["nodes"], page["links"], page["bars"]) == (5, 6, 5)
     assert page["critical"] in (["T1", "T2", "T4", "T4"], ["T1", "T3", "T4", "T4"])
     assert page["first_task"].count("<script>alert(1)</script>") == 3  # name, log and diff
-    assert all(each in page["first_task"] for each in ("verified", "\nchecked", "$0.25", "+T1"))
+    assert all(each in page["first_task"] for each in (" passed", "\nchecked", "$0.25", "+T1"))
     assert all(each in page["text"] for each in ("3 of 5", "$1.25", "false` exited 1"))
     assert set(page["ends_in_sight"]) == {True}
 
@@ -126,7 +126,7 @@ def test_200_tasks_stay_readable(box):
     box.run()
     for width in (PHONE, DESK):
         page = laid_out(box, width=width)
-        assert page["rows"][119].startswith("✓ completed T120 Do T120 not validated")
+        assert page["rows"][119].startswith("✓ completed T120 Do T120 not checked")
         assert (page["first_stop"], page["stops_to_tasks"]) == ("#tasks", 3)
     assert (page["nodes"], page["links"], page["bars"]) == (200, 196, 200)
     # The first four start together, however fast each one is.
@@ -158,7 +158,7 @@ def test_the_first_screen_tells_of_a_failure_deep_in_the_plan(box, width):
         assert words in page["first_screen"]
     assert "✗ T10" in page["nodes_in_pane"]
     assert (len(page["nodes_in_pane"]) == 12) == (width == DESK)
-    assert all(each in page["rows"][1] for each in (" verified", "risk slow."))
+    assert all(each in page["rows"][1] for each in (" checked", "risk slow."))
     assert "2 attempts" in page["rows"][2]
     assert "waits for T11, because T10 failed" in page["rows"][11]
 

@@ -250,3 +250,20 @@ def test_a_worker_confines_an_attempt_when_the_run_asks(box, cluster, sandboxed)
     cluster.worker("one")
     assert "no sandbox" not in cluster.finish(cluster.start_run()).stdout
     assert box.read("t1.txt") == "T1\n"
+
+
+def test_a_worker_proves_a_task_and_runs_its_own_check_again_on_the_merged_tree(box, cluster):
+    box.plan(task("T1", "calc.sh, tests/"), task("T2"))
+    box.script(
+        "T1",
+        """signal began; wait_for test -e "$SIDE/../project/t2.txt"
+        mkdir tests; echo 'echo 6' > calc.sh
+        echo 'test "$(sh calc.sh)" = 6' > tests/calc.sh
+        report; echo '- **check**: `sh tests/calc.sh`' >> "$PLANWAVE_TASK_FILE" """,
+    )
+    box.script("T2", "await began; work; report")
+    cluster.worker("one")
+    box.finish(cluster.start_run("--prove"))
+    row = box.rows()["T1"]
+    assert (row["evidence"], row["own_check"]) == ("proven", "sh tests/calc.sh")
+    assert "$ sh tests/calc.sh" in box.read(f"{row['logs']}/merged-check.log")

@@ -59,8 +59,8 @@ def test_it_tells_of_a_run_in_the_order_in_which_a_reviewer_needs_it(box):
         "## Risks and follow-ups\n\n"
         "- **T1** Do T1 (risk): slow.\n- **T1** Do T1 (follow-up): an index\n\n"
         "## What this is for\n\nThe plan is `plan.md`: Plan\n\nA plan for a test.\n\n"
-        "## What was done\n\nCompleted: 1 of 4 tasks (verified: 1).\n\n"
-        "- **T1** Do T1\n  - Did T1.\n  - Files: `t1.txt`\n  - Validation: verified by `true`\n\n"
+        "## What was done\n\nCompleted: 1 of 4 tasks (1 checked by a command).\n\n"
+        "- **T1** Do T1\n  - Did T1.\n  - Files: `t1.txt`\n  - Checked: `true` passed\n\n"
         f"## Not done\n\n- **T2** Do T2 (failed): {failure}\n"
         "- **T3** Do T3 (blocked): waits for T2, because T2 failed\n"
         "- **T4** Do T4 (blocked): waits for T3, because T2 failed\n\n"
@@ -99,7 +99,7 @@ def test_1000_tasks_fit_in_a_pull_request(box, failed):
     )
     box.plan(*(titled(f"T{n}", subject, status=status[n], log=log) for n in range(1000)))
     text = described(box).stdout
-    assert 30_000 < len(text.encode()) < 65_536
+    assert 25_000 < len(text.encode()) < 65_536
     assert_harmless(text)
     assert f"Completed: {1000 - failed} of 1000 tasks" in text
     sections = text.split("\n## ")

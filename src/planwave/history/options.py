@@ -20,7 +20,8 @@ LASTING = (
 def save_options(layout: Layout, options: Mapping[str, Any]) -> None:
     if options or _file(layout).exists():
         _file(layout).parent.mkdir(exist_ok=True)
-        disk.replace(_file(layout), disk.json_bytes(options))
+        with disk.locked(_file(layout).parent):  # other plans write here too
+            disk.replace(_file(layout), disk.json_bytes(options))
 
 
 def latest_options(layout: Layout) -> dict[str, Any]:
