@@ -56,9 +56,9 @@ def test_every_view_gives_each_tasks_evidence_even_after_clean(project):
     assert "AssertionError" in box.planwave("logs", "plan.md", "T1").stdout
     box.planwave("clean", "plan.md", "--all")
     box.planwave("report", "plan.md", "-o", "report.html")
-    box.planwave("report", "plan.md", "-o", "report.md")
+    shown.append(box.planwave("report", "plan.md", "--format", "markdown").stdout)
     page = html.unescape(box.read("report.html")).replace("</code>", "`")
-    for text in (*shown, box.read("report.md"), page.replace("<code>", "`")):
+    for text in (*shown, page.replace("<code>", "`")):
         assert f"the agent's own check `{RUN}` fails without the change and passes with it" in text
         assert "only the agent's word; no proof, as the agent named no check" in text
         assert "`test -f t3.txt` passed; no proof, as no check runs any of the project's" in text
@@ -147,13 +147,25 @@ def test_what_setup_builds_is_built_again_and_tests_adds_globs(project):
     assert evidence(project)[0] == "proven", evidence(project)
 
 
+def test_a_new_dependency_and_a_rust_files_test_module_stay_without_the_change(box):
+    source = "fn one() -> u8 {{\n    {}\n}}\n\n#[cfg(test)]\nmod tests {{\n    {}\n}}\n".format
+    box.write("lib.rs", source(0, "fn a() {}"))
+    box.write("show.sh", 'cat lib.rs Cargo.toml >> "$SIDE/seen"')
+    box.commit()
+    (box.side / "new.rs").write_text(source(1, "fn b() {}"))
+    box.plan(task("T1", "lib.rs, Cargo.toml", check_command="`sh show.sh`"))
+    box.script("T1", 'cp "$SIDE/new.rs" lib.rs; echo new > Cargo.toml; report')
+    box.run(*ONCE)
+    assert source(0, "fn b() {}") + "new\n" in (box.side / "seen").read_text()
+
+
 def test_a_check_that_a_later_task_breaks_needs_you_until_it_passes_again(project):
     box = project
     later = [task("T2", after="T1"), task("T3", after="T2", touches="calc.py")]
     box.plan(mending(), *later, task("T4", after="T3"))
     mend(box, RUN)
     box.script("T3", "sed -i 's/n . 2/n - 2/' calc.py; report")
-    said = f"T1: on the final tree its agent's own check `{RUN}` exited 1, and passed until T3"
+    said = f"T1: on the final tree its agent's own check `{RUN}` exited 1, and passed until task T3"
     assert said in box.run("--prove").stdout
     assert said in box.planwave("status", "plan.md").stdout
     assert [each["kind"] for each in box.rows()["T1"]["findings"]] == ["broken_check"]

@@ -29,6 +29,7 @@ _PATH = regex(r"(?<![^\s=])((?:\./)?\w[\w/.-]*+)(?:::[\w:.\[\]-]++)?")
 _NO_SERVICE = regex(
     r"(?i)connection refused|ECONNREFUSED|(?:could not|couldn't|cannot|failed to) connect to"
     r"|name or service not known|failure in name resolution|getaddrinfo E|network is unreachable"
+    r"|could not resolve host"
 )
 _NOTHING_TO_RUN = regex(
     r"(?i)missing script|no rule to make target|no test target named|no tests ran"

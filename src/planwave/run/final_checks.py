@@ -1,6 +1,7 @@
 """The end of `--prove`: runs the run's checks on the final tree, and finds what broke any."""
 
 import math
+import os
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
@@ -79,16 +80,18 @@ class _FinalTree:
 
     def fault(self, task: Task, attempt: Attempt) -> str:
         """Return which of a task's checks fails and since when, or ""."""
-        limit = task.timeout or self._commands.services.settings.timeout
+        services = self._commands.services
+        limit = task.timeout or services.settings.timeout
         own = attempt.work.proof.own_check
         commands = self._commands.limited(min(limit, OWN_CHECK_SECONDS) if own else limit)
         commands.variables = commands.variables | {"PLANWAVE_TASK_ID": str(task.id)}
         for check in _checks(task, attempt):
             if failure := self._failure(commands, check, len(self._landings)):
                 whose = "its agent's own check" if own else "its check"
-                log = commands.folder.relative_to(commands.services.layout.root) / "check.log"
-                culprit = self._culprit(commands.limited(log_prefix="earlier-"), check, attempt)
-                since = f", and passed until {culprit.task} landed" if culprit else ""
+                log = os.path.relpath(commands.folder / failure.outcome.log, services.layout.root)
+                services.log.note(f"a check of task {task.id} fails; looking for what broke it")
+                culprit = self._culprit(commands, check, attempt)
+                since = f", and passed until task {culprit.task} landed" if culprit else ""
                 return f"on the final tree {whose} {failure}{since} (see {log})"
         return ""
 
@@ -113,7 +116,7 @@ class _FinalTree:
             if isinstance(commands.workdir, Isolated):
                 self._origin = commands.workdir.origin
             try:
-                commands.command("check", check)
+                commands.limited(log_prefix=f"{len(self._results) + 1}-").command("check", check)
                 self._results[key] = None
             except CommandError as error:
                 self._results[key] = error
