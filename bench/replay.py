@@ -3,7 +3,7 @@
     python bench/replay.py python|node|rust REPOSITORY REVISION SOURCE_FOLDER [COUNT]
 
 Each commit is a plan of one task with no validation. The agent applies the commit, and names the
-tests that it changes, or the whole suite if it changes none.
+tests that it changes, if any. Rust's tests lie among its code, so there it names the whole suite.
 """
 
 import json
@@ -17,7 +17,7 @@ from pathlib import Path
 
 PLAN = "# Replay\n\n### T1: Apply the commit\n- **depends_on**: []\n- **status**: Not Completed\n"
 AGENT = """cat >/dev/null; git apply "$PATCH" && printf '%s\\n' '- **status**: Completed' \
-'- **log**: Applied it.' '- **files edited/created**: several' "- **check**: \\`$CHECK\\`" \
+'- **log**: Applied it.' '- **files edited/created**: several' "- **check**: ${CHECK:+\\`$CHECK\\`}" \
 >> "$PLANWAVE_TASK_FILE" """
 SETUPS = {"python": "", "node": "npm ci --no-audit --prefer-offline", "rust": ""}
 
@@ -31,9 +31,11 @@ def check_for(stack: str, project: Path, commit: str) -> str:
         return "cargo test --tests"
     paths = git(project, "diff", "--name-only", "--diff-filter=d", f"{commit}^", commit).split()
     if stack == "node":
-        return " ".join(["npx jest", *(e for e in paths if re.search(r"\.test\.[cm]?[jt]s$", e))])
-    tests = [each for each in paths if re.search(r"test_\w+\.py$", each)]
-    diff = git(project, "diff", "-U0", f"{commit}^", commit, "--", *tests) if tests else ""
+        tests = [each for each in paths if re.search(r"\.test\.[cm]?[jt]s$", each)]
+        return " ".join(["npx jest", *tests]) * bool(tests)
+    if not (tests := [each for each in paths if re.search(r"test_\w+\.py$", each)]):
+        return ""
+    diff = git(project, "diff", "-U0", f"{commit}^", commit, "--", *tests)
     classes = " or ".join(sorted(set(re.findall(r"(?m)^(?:@@.*@@ |\+)class (\w+)", diff))))
     return " ".join(["python -m pytest -q", *tests, *[f"-k '{classes}'"] * bool(classes)])
 
