@@ -19,7 +19,7 @@ PLAN = "# Replay\n\n### T1: Apply the commit\n- **depends_on**: []\n- **status**
 AGENT = """cat >/dev/null; git apply "$PATCH" && printf '%s\\n' '- **status**: Completed' \
 '- **log**: Applied it.' '- **files edited/created**: several' "- **check**: ${CHECK:+\\`$CHECK\\`}" \
 >> "$PLANWAVE_TASK_FILE" """
-SETUPS = {"python": "", "node": "npm ci --no-audit --prefer-offline", "rust": ""}
+SETUPS = {"python": "", "node": "npm install --no-save --no-audit --prefer-offline", "rust": ""}
 
 
 def git(folder: Path, *arguments: str) -> str:

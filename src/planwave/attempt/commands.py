@@ -24,7 +24,7 @@ from planwave.system.processes import PID_FILE, Exit, Processes, shell, tail
 from planwave.workspace.files import remove_tree
 
 _FAULTS = {"setup": Fault.SETUP, "check": Fault.CHECK, "verify": Fault.GATE}
-_NO_CONNECTION = regex(
+NO_CONNECTION = regex(
     r"(?i)connection refused|network is unreachable|(?:could ?n.t|failed to|unable to) connect"
     r"|could not (?:connect|resolve)|name resolution|name or service not known|dns error|dial tcp"
     r"|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND|UnknownHost"
@@ -113,7 +113,7 @@ class Commands:
             reason, output = f"{called or quoted(command)} {ended.fault}", excerpt_of(log, start)
             if sandbox := self.services.sandbox:
                 said = tail(log, min(log.stat().st_size - start, 1 << 16))
-                cut_off = is_check and sandbox.has_own_network and _NO_CONNECTION.search(said)
+                cut_off = is_check and sandbox.has_own_network and NO_CONNECTION.search(said)
                 reason += _NO_NETWORK * bool(cut_off)
                 reason += _READ_ONLY * ("read-only file system" in said.lower())
             raise CommandError(ended, reason, _FAULTS.get(phase, Fault.AGENT), log.name, output)

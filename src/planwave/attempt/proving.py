@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from planwave.attempt.checking import run_checks, stage, tracked
-from planwave.attempt.commands import Commands, quoted
+from planwave.attempt.commands import NO_CONNECTION, Commands, quoted
 from planwave.attempt.isolated import Isolated
 from planwave.attempt.spec import AttemptError, AttemptSpec, CommandError
 from planwave.attempt.tests_only import tests_only
@@ -26,11 +26,6 @@ _CUT_SHORT = (124, 137, 143, -9, -15)
 """The exit codes of a command that `timeout`, or a lack of memory, has ended."""
 _CANNOT_START = (126, 127)
 _PATH = regex(r"(?<![^\s=])((?:\./)?\w[\w/.-]*+)(?:::[\w:.\[\]-]++)?")
-_NO_SERVICE = regex(
-    r"(?i)connection refused|ECONNREFUSED|(?:could not|couldn't|cannot|failed to) connect to"
-    r"|name or service not known|failure in name resolution|getaddrinfo E|network is unreachable"
-    r"|could not resolve host"
-)
 _NOTHING_TO_RUN = regex(
     r"(?i)missing script|no rule to make target|no test target named|no tests ran"
     r"|no tests? (?:files )?found|\bran 0 tests"
@@ -92,7 +87,7 @@ def _run_own_check(commands: Commands, workdir: Isolated, work: AttemptResult) -
         work.proof = _set_aside(command, f"{failure.ended.cut_short} and was stopped")
     elif failure.ended.code in _CANNOT_START:
         work.proof = _set_aside(command, "needs a program that is not there")
-    elif _NO_SERVICE.search(failure.outcome.output):
+    elif NO_CONNECTION.search(failure.outcome.output):
         work.proof = _set_aside(command, "needs a service that it cannot reach")
     else:
         raise failure.changed(reason=f"the agent's own check {failure}")
