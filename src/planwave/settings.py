@@ -18,8 +18,8 @@ from planwave.graph.text import listed, nearest
 from planwave.plans import values
 from planwave.plans.base import FORMATS
 from planwave.system import disk
+from planwave.system.places import SETTINGS_FILE as SETTINGS_FILE
 
-SETTINGS_FILE = "planwave.toml"
 _Positive = Annotated[float, Meta(gt=0)]
 _FORMS = {
     "bool": "write true or false",

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+SETTINGS_FILE = "planwave.toml"
 STATE_FOLDER = ".planwave"
 TASK_FILE = "task.md"
 """The file in which an agent reports, in a workspace's state folder or in the attempt's folder."""

@@ -9,6 +9,7 @@ import click
 from planwave import __version__
 from planwave.ui import commands
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import with_plan
 
 
 class _LazyGroup(click.Group):
@@ -26,16 +27,24 @@ class _LazyGroup(click.Group):
         command: click.Command = import_module(module).command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        return name, command, with_plan(command, ctx, words) if command else words
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="planwave %(version)s")
 def planwave() -> None:
     """Run an implementation plan with parallel coding agents, and verify every result.
 
+    Once `init` has named a plan in planwave.toml, PLAN may be left out of any command.
+
     \b
     Example:
-      planwave check plan.md
-      planwave run plan.md --agent claude
+      planwave init specs/001-login/tasks.md
+      planwave run
     """
 
 

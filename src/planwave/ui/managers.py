@@ -12,12 +12,15 @@ from planwave.plans.attempt_guard import inside_attempt
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.manager import TaskManager, default_manager
 from planwave.system.places import STATE_FOLDER
+from planwave.ui.default_plan import default_plan
 
 if TYPE_CHECKING:
     from planwave.history.doubts import Doubts
 
 
 def user_manager(path: str | None = None, plan_format: str = "") -> TaskManager:
+    if path is None and not os.environ.get("PLANWAVE_PLAN"):
+        path = default_plan()
     tasks = default_manager(path, plan_format)
     if inside_attempt():
         return tasks

@@ -14,13 +14,14 @@ from planwave.system.places import project_root
 from planwave.ui.managers import refuse_inside_attempt, user_manager
 from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views import preflight_view
 from planwave.ui.views.needs_view import show_needs
 from planwave.ui.views.run_view import EventLines
 
 
 @click.command("accept")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("task", metavar="ID")
 @click.option("--no-check", is_flag=True, help="Land it without its checks and the gate.")
 @click.option("--setup", metavar="CMD", help="Runs before the checks, as in `run`.")

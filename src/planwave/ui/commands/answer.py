@@ -5,10 +5,11 @@ import click
 from planwave.ui.answering import give_answer
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 
 
 @click.command("answer", context_settings={"ignore_unknown_options": True})
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("task", metavar="ID")
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @plan_format_option

@@ -8,12 +8,13 @@ from planwave.system import disk
 from planwave.system.places import project_root
 from planwave.ui.options import plan_format_option, skip_manual_option, with_optional_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views import preflight_view
 from planwave.ui.views.parallelism_view import parallelism_json, parallelism_of, show_parallelism
 
 
 @click.command("check")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option(
     "--infer-touches/--no-infer-touches",

@@ -5,11 +5,12 @@ from planwave.run.committing import commit_plan
 from planwave.ui.afterwards import ready_for
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.run_view import EventLines
 
 
 @click.command("commit")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @plan_format_option
 def command(plan: str, plan_format: str | None) -> None:
     """Make one commit for each task that has landed.

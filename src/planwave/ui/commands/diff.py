@@ -15,13 +15,14 @@ from planwave.plans.open import open_store
 from planwave.system.places import project_root
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Answer, Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.wording import command_line
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command("diff")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("task", metavar="[ID]", required=False)
 @click.option(
     "--attempt",

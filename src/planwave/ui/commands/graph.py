@@ -3,11 +3,12 @@ import click
 from planwave.history.reader import read_history
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views import graph_view
 
 
 @click.command("graph")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option(
     "--format",
     "form",

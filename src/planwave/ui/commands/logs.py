@@ -1,11 +1,12 @@
 import click
 
 from planwave.history.reader import find_task
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.log_view import LogView
 
 
 @click.command("logs")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("task", metavar="ID")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the task has ended.")
 @click.option(

@@ -12,13 +12,14 @@ from planwave.system.places import project_root
 from planwave.ui.commands import run, start
 from planwave.ui.managers import refuse_inside_attempt
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views import preflight_view
 
 _NOT_FROM_RUN = ("plan", "ids", "dry_run", "prompt")
 
 
 @click.command("redo")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("task", metavar="ID")
 @click.option("-m", "--message", metavar="TEXT", required=True, help="What should be different.")
 @click.option("--background", is_flag=True, help="Return once it is under way, as `start` does.")

@@ -7,13 +7,14 @@ from planwave.history.reader import read_history
 from planwave.system import disk
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer, Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.workspace.git import Git
 
 _EXAMPLES = {"html": "report.html", "markdown": "pr.md"}
 
 
 @click.command("report")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option(
     "-o",
     "--output",

@@ -10,13 +10,14 @@ from planwave.run.reviewing import review_plan
 from planwave.ui.afterwards import ready_for
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.needs_view import show_needs
 from planwave.ui.views.run_view import EventLines
 from planwave.ui.views.wording import dollars
 
 
 @click.command("review")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option("--agent", metavar="NAME", help="By default, the settings' `review` or `agent`.")
 @click.option(
     "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."

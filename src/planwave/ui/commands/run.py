@@ -21,6 +21,7 @@ from planwave.ui.options import (
     with_optional_option,
 )
 from planwave.ui.output import Output, can_redraw
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views import preflight_view
 from planwave.ui.views.run_view import EventLines, show_ending
 
@@ -45,7 +46,7 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 
 
 @click.command("run")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option(
     "--agent",

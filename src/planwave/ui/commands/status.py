@@ -3,11 +3,12 @@ import click
 from planwave.history.reader import read_history
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Answer
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.status_view import show_status, status_json
 
 
 @click.command("status")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 @plan_format_option
 def command(plan: str, as_json: bool, plan_format: str | None) -> None:

@@ -4,13 +4,14 @@ from planwave.graph.errors import PlanwaveError
 from planwave.system import disk
 from planwave.ui import background
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.background_view import STILL_RUNNING, show_sighting
 
 _MAX_WAIT_SECONDS = 30
 
 
 @click.command("stop")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 def command(plan: str) -> int:
     """Stop a plan's run as Ctrl-C would, and show its summary.
 

@@ -5,7 +5,9 @@ import click
 from planwave.ui.options import plan_format_option
 from planwave.ui.task_operations import OPERATIONS, Call, Operation
 
-_PLAN_HELP = "A task folder or a plan file. [default: $PLANWAVE_PLAN, or .tasks]"
+_PLAN_HELP = (
+    "A task folder or a plan file. [default: $PLANWAVE_PLAN, `plan` in planwave.toml, or .tasks]"
+)
 
 plan_option = click.option(
     "--plan", metavar="PLAN", type=click.Path(readable=False), help=_PLAN_HELP

@@ -8,12 +8,13 @@ from planwave.run.undoing import Undo, undo
 from planwave.ui.afterwards import ready_for
 from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.run_view import EventLines
 from planwave.ui.views.wording import command_line
 
 
 @click.command("undo")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--last-run", is_flag=True, help="Undo all that the latest run landed.")
 @click.option("--with-dependents", is_flag=True, help="Also undo the tasks that build on these.")

@@ -4,11 +4,12 @@ import click
 
 from planwave.ui import background
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.background_view import show_sighting
 
 
 @click.command("wait")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option(
     "--timeout",
     metavar="SECONDS",

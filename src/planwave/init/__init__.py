@@ -1,0 +1,1 @@
+"""Works out a project's settings, writes them, and tries them."""

@@ -1,0 +1,100 @@
+"""A project's folders, as the readers of manifests see them."""
+
+import json
+import os
+import posixpath
+import tomllib
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from planwave.graph.problems import ProblemError, unreadable
+from planwave.system import disk
+from planwave.workspace.git import Git, nul_split
+from planwave.workspace.ignored import is_cache
+
+_NO_PART = frozenset(
+    [
+        *("doc", "docs", "website", "example", "examples", "sample", "samples", "demo", "demos"),
+        *("test", "tests", "testdata", "fixtures", "e2e", "bench", "benches", "benchmark"),
+        *("benchmarks", "fuzz", "playground", "template", "templates", "vendor", "third_party"),
+    ]
+)
+"""Folders whose manifests belong to something other than the product."""
+
+
+class Part(NamedTuple):
+    """What a manifest says of its folder. The commands run in that folder, and may be empty."""
+
+    manifest: str
+    setup: str
+    gate: str
+    has_members: bool = False
+    """Whether it is a workspace, whose commands also serve the folders below it."""
+
+
+class Folder(NamedTuple):
+    root: Path
+    path: str
+    """From the root, for which it is empty."""
+    files: frozenset[str]
+    """The paths of all files below it, from the folder itself."""
+
+    def matching(self, *patterns: str) -> list[str]:
+        """Return the files that match. A `*` also matches a slash."""
+        return sorted(f for f in self.files if any(fnmatchcase(f, each) for each in patterns))
+
+    def children(self) -> Iterator["Folder"]:
+        """Yield the folders directly in this one that may hold a part of the product."""
+        below: dict[str, set[str]] = {}
+        for name, _, rest in (file.partition("/") for file in self.files):
+            if rest and name.lower() not in _NO_PART and not name.startswith((".", "_")):
+                below.setdefault(name, set()).add(rest)
+        for name in sorted(below):
+            yield Folder(self.root, posixpath.join(self.path, name), frozenset(below[name]))
+
+    def text(self, name: str) -> str:
+        """Return a file's text, or nothing if it is absent."""
+        if name not in self.files:
+            return ""
+        data = disk.read_bytes(self.root / self.path / name)
+        # PowerShell saves the output of `pip freeze` as UTF-16.
+        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+        return data.decode(encoding, errors="replace")
+
+    def json(self, name: str) -> dict[str, Any]:
+        return self._parsed(name, "JSON", json.loads)
+
+    def toml(self, name: str) -> dict[str, Any]:
+        return self._parsed(name, "TOML", tomllib.loads)
+
+    def _parsed(self, name: str, language: str, parse: Callable[[str], object]) -> dict[str, Any]:
+        try:
+            return table(parse(text)) if (text := self.text(name)) else {}
+        except (ValueError, RecursionError) as error:
+            raise self._invalid(name, f"not valid {language}: {error}") from None
+
+    def _invalid(self, name: str, cause: str) -> ProblemError:
+        fix = "mend it, or set `setup` and `verify` in planwave.toml yourself"
+        return unreadable(disk.shown(self.root / self.path / name), cause, fix)
+
+
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """Return the table at these keys of a manifest, or an empty one if anything else is there."""
+    if not isinstance(value, dict):
+        return {}
+    return table(value.get(keys[0]), *keys[1:]) if keys else value
+
+
+def project_folder(root: Path) -> Folder:
+    """Return the root with the files that a workspace would have."""
+    if (root / ".git").exists():
+        listing = Git(root).run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        files = [path for path in nul_split(listing) if os.path.isfile(f"{root}/{path}")]
+    else:
+        files = []
+        for folder, inner, names in os.walk(root):
+            inner[:] = [name for name in inner if not is_cache(name)]
+            files += [os.path.relpath(f"{folder}/{name}", root) for name in names]
+    return Folder(root, "", frozenset(path for path in files if not is_cache(path)))

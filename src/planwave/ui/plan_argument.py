@@ -1,0 +1,52 @@
+"""The PLAN argument of the commands, which may be left out if the settings name a plan."""
+
+import glob
+import os
+
+import click
+
+from planwave.ui.default_plan import default_plan
+
+_PLAN_ENDINGS = (".md", ".markdown", ".json")
+
+
+class _PlanArgument(click.Argument):
+    """Required for click, since `with_plan` has filled it in by the time that click reads it."""
+
+    def get_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[PLAN]"]
+
+
+plan_argument = click.argument("plan", cls=_PlanArgument, type=click.Path(readable=False))
+
+
+def with_plan(command: click.Command, parent: click.Context, words: list[str]) -> list[str]:
+    """Return a command's words, with the settings' plan in front if they leave PLAN out."""
+    context = click.Context(
+        command, parent, command.name, resilient_parsing=True, **command.context_settings
+    )
+    arguments = [each for each in command.get_params(context) if isinstance(each, click.Argument)]
+    if parent.resilient_parsing or not any(isinstance(each, _PlanArgument) for each in arguments):
+        return words
+    given = command.make_parser(context).parse_args(list(words))[0]
+    first = given.get("plan")
+    if "help" in given or (isinstance(first, str) and (len(arguments) == 1 or _is_plan(first))):
+        return words
+    if plan := default_plan():
+        return [f"./{plan}" if plan.startswith("-") else plan, *words]
+    if "plan" in given and not isinstance(first, str):
+        fix = "Give one, or let `planwave init PLAN` name it in planwave.toml."
+        raise click.UsageError(f"Missing argument 'PLAN'. {fix}", context)
+    return words
+
+
+def _is_plan(word: str) -> bool:
+    """Whether a word is meant as a plan, and not as an ID. A task may be named like a folder."""
+    return (
+        not word  # an unset variable must not stand for the settings' plan
+        or "/" in word
+        or word.startswith(".")
+        or word.lower().endswith(_PLAN_ENDINGS)
+        or os.path.isfile(word)
+        or any(glob.iglob("task_*.json", root_dir=word))
+    )
