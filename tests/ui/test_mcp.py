@@ -61,6 +61,13 @@ def connected(box, *options, started_by_the_sdk=False):
         yield Session(portal, client)
 
 
+def test_the_tools_work_on_the_plan_that_the_settings_name(box):
+    box.plan(task("T1"))
+    box.write("planwave.toml", 'plan = "plan.md"\n')
+    with connected(box) as mcp:
+        assert "#T1" in mcp.text("task_list")
+
+
 def test_the_task_tools_edit_the_graph_in_either_spelling(box):
     with connected(box) as mcp:
         assert mcp.text("task_list") == "No tasks."

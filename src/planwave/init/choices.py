@@ -7,8 +7,8 @@ from planwave.agents.adapters import installed
 _USUAL_PLANS = (
     *("specs/*/tasks.md", ".kiro/specs/*/tasks.md", "openspec/changes/*/tasks.md"),
     *("conductor/tracks/*/plan.md", "docs/plans/*.md", "docs/superpowers/plans/*.md"),
-    *(".cursor/plans/*.plan.md", "plan.md", "PLAN.md", "*-plan.md", "tasks.md", "TASKS.md"),
-    *("prd.json", ".tasks"),
+    *(".cursor/plans/*.plan.md", ".planning/phases/*/*-PLAN.md", "thoughts/shared/plans/*.md"),
+    *("plan.md", "PLAN.md", "*-plan.md", "tasks.md", "TASKS.md", "prd.json", ".tasks"),
 )
 _AGENTS_FILES = {
     "claude": (".claude", "CLAUDE.md"),

@@ -22,6 +22,8 @@ _NO_PART = frozenset(
     ]
 )
 """Folders whose manifests belong to something other than the product."""
+_WALK_DEPTH = 5
+"""Outside git, the folder may be anything, such as the user's home."""
 
 
 class Part(NamedTuple):
@@ -95,6 +97,7 @@ def project_folder(root: Path) -> Folder:
     else:
         files = []
         for folder, inner, names in os.walk(root):
-            inner[:] = [name for name in inner if not is_cache(name)]
+            depth = len(Path(folder).relative_to(root).parts)
+            inner[:] = [name for name in inner if depth < _WALK_DEPTH and not is_cache(name)]
             files += [os.path.relpath(f"{folder}/{name}", root) for name in names]
     return Folder(root, "", frozenset(path for path in files if not is_cache(path)))

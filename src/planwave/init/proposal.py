@@ -34,8 +34,8 @@ def propose(
     if {"agent", "agent_command"}.intersection(taken):
         taken = {*taken, "agent", "agent_command"}
     # In the user's own tree, the dependencies are installed already.
-    if "setup" in taken or current.in_place or not os.path.lexists(root / ".git"):
-        taken = {*taken, "setup", "setup_when"}
+    if current.in_place or not os.path.lexists(root / ".git"):
+        taken = {*taken, "setup"}
     found = Detected() if "setup" in taken and "verify" in taken else detect(root)
 
     def chosen(key: str, find: Callable[[Path], list[str]]) -> str:

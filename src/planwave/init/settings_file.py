@@ -2,10 +2,13 @@
 
 import codecs
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
+from tomlkit.exceptions import ParseError
 
 from planwave.system import disk
 from planwave.system.places import SETTINGS_FILE
@@ -13,7 +16,6 @@ from planwave.system.places import SETTINGS_FILE
 _COMMENTS = {
     "plan": "The plan for commands that are given none.",
     "setup": "Installs the dependencies in each agent's workspace.",
-    "setup_when": "Setup is skipped until this file exists.",
     "verify": "The gate, which must pass before a task's work lands.",
     "infer_touches": "Run tasks that do not list the files that they may change.",
     "keep_work": "A retry goes on from the failed attempt's work.",
@@ -25,30 +27,32 @@ _COMMENTS = {
 
 def keys_in(root: Path) -> set[str]:
     """Return the settings that the file sets, in their usual spelling."""
-    return {key.replace("-", "_") for key in _document(_bytes_of(root), root)}
+    return {key.replace("-", "_") for key in tomlkit.parse(_read(root / SETTINGS_FILE)[1])}
 
 
 def add_settings(root: Path, settings: Mapping[str, str | bool]) -> None:
     """Add settings that the file does not have yet, each with a comment on what it does."""
     file = Path(os.path.realpath(root / SETTINGS_FILE))
     with disk.locked(file.parent):
-        before = _bytes_of(root)
-        document = _document(before, root)
+        before, text = _read(file)
+        top, tables = _split(text)
         for key, value in settings.items():
-            if key in _COMMENTS:
-                document.add(key, tomlkit.item(value).comment(_COMMENTS[key]))
-            else:
-                document.add(key, value)
-        text = tomlkit.dumps(document)
+            item = tomlkit.item(value)
+            top.add(key, item.comment(_COMMENTS[key]) if key in _COMMENTS else item)
+        text = tomlkit.dumps(top) + tables
         if b"\r\n" in before:
             text = text.replace("\r\n", "\n").replace("\n", "\r\n")
         disk.replace(file, codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + text.encode())
 
 
-def _bytes_of(root: Path) -> bytes:
-    file = root / SETTINGS_FILE
-    return disk.read_bytes(file) if os.path.lexists(file) else b""
+def _read(file: Path) -> tuple[bytes, str]:
+    data = disk.read_bytes(file) if os.path.lexists(file) else b""
+    return data, disk.decode(data, file)
 
 
-def _document(data: bytes, root: Path) -> tomlkit.TOMLDocument:
-    return tomlkit.parse(disk.decode(data, root / SETTINGS_FILE))
+def _split(text: str) -> tuple[tomlkit.TOMLDocument, str]:
+    """Return the top level and the tables. tomlkit alone would part a table from its comment."""
+    for table in re.finditer(r"(?m)^(?:[ \t\r]*\n)*(?:[ \t]*#.*\n)*[ \t]*\[", text):
+        with suppress(ParseError):  # the bracket is inside a list or a text
+            return tomlkit.parse(text[: table.start()]), text[table.start() :]
+    return tomlkit.parse(text), ""

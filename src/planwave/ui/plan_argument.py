@@ -2,9 +2,12 @@
 
 import glob
 import os
+from contextlib import suppress
 
 import click
 
+from planwave.graph.errors import PlanwaveError
+from planwave.plans.open import open_store
 from planwave.ui.default_plan import default_plan
 
 _PLAN_ENDINGS = (".md", ".markdown", ".json")
@@ -29,8 +32,10 @@ def with_plan(command: click.Command, parent: click.Context, words: list[str]) -
     if parent.resilient_parsing or not any(isinstance(each, _PlanArgument) for each in arguments):
         return words
     given = command.make_parser(context).parse_args(list(words))[0]
-    first = given.get("plan")
-    if "help" in given or (isinstance(first, str) and (len(arguments) == 1 or _is_plan(first))):
+    first, help_option = given.get("plan"), command.get_help_option(context)
+    if help_option and help_option.name in given:
+        return words
+    if isinstance(first, str) and (len(arguments) == 1 or _is_plan(first)):
         return words
     if plan := default_plan():
         return [f"./{plan}" if plan.startswith("-") else plan, *words]
@@ -41,12 +46,17 @@ def with_plan(command: click.Command, parent: click.Context, words: list[str]) -
 
 
 def _is_plan(word: str) -> bool:
-    """Whether a word is meant as a plan, and not as an ID. A task may be named like a folder."""
-    return (
-        not word  # an unset variable must not stand for the settings' plan
-        or "/" in word
-        or word.startswith(".")
-        or word.lower().endswith(_PLAN_ENDINGS)
-        or os.path.isfile(word)
-        or any(glob.iglob("task_*.json", root_dir=word))
-    )
+    """Whether a command's first argument is meant as a plan, and not as a task's ID."""
+    # An unset shell variable gives an empty word, which must not stand for the settings' plan.
+    if not word or word.lower().endswith(_PLAN_ENDINGS):
+        return True
+    is_path = "/" in word or word.startswith(".") or os.path.isfile(word)
+    return (is_path or any(glob.iglob("task_*.json", root_dir=word))) and not _is_task(word)
+
+
+def _is_task(word: str) -> bool:
+    """Whether the settings' plan has this task. A stray file named `3` must not hide task 3."""
+    with suppress(PlanwaveError):
+        if plan := default_plan():
+            return open_store(plan).read().find(word) is not None
+    return False
