@@ -58,7 +58,7 @@ def show_passed(settings: Settings, out: Output) -> None:
 def show_failure(failure: Failure, file: str, out: Output) -> None:
     out.line(failure.reason, lead=f"{_NAMES[failure.key]} failed: ", colour="red")
     output = excerpt_of(failure.log, limit=2000, width=200)
-    for line in output.splitlines()[1:]:
+    for line in dict.fromkeys(filter(str.strip, output.splitlines()[1:])):
         out.line(f"  | {line}")
     out.line(f"  full output: {disk.shown(failure.log)}")
     if missing := re.search(r"([\w.-]+): (?:command )?not found", output):
