@@ -78,6 +78,19 @@ PROJECTS = {
         f"{VENV} && .venv/bin/pip install -r requirements.txt",
         ".venv/bin/python manage.py test",
     ),
+    "Django, with a manifest of static files": (
+        {
+            **{"requirements.txt": "django", "manage.py": "", "shop/tests.py": ""},
+            "shop/settings/base.py": "'whitenoise.storage.CompressedManifestStaticFilesStorage'",
+        },
+        f"{VENV} && .venv/bin/pip install -r requirements.txt",
+        ".venv/bin/python manage.py collectstatic --noinput && .venv/bin/python manage.py test",
+    ),
+    "tests that pytest would not find": (
+        {"requirements.txt": "flask", "tests.py": ""},
+        f"{VENV} && .venv/bin/pip install -r requirements.txt pytest",
+        f"{PYTEST} -o python_files='test_*.py *_test.py tests.py'",
+    ),
     "a Cargo workspace": (
         {"Cargo.toml": "[workspace]", "crates/a/Cargo.toml": "[package]"},
         "cargo fetch",

@@ -3,7 +3,9 @@
 import codecs
 import os
 import pty
+import socket
 import tomllib
+from unittest.mock import ANY
 
 import pytest
 
@@ -11,7 +13,9 @@ from support import task
 from support.formats import SAMPLES
 
 RECOMMENDED = {"infer_touches": True, "keep_work": True, "prove": True, "sandbox": "auto"}
-AGENT = ("--agent-command", "echo done > task-$PLANWAVE_TASK_ID.txt")
+REPORT = "s/: Not Completed$/: Completed/; s/[*]:$/*: Did it./"
+WORK = f"date > $PLANWAVE_TASK_ID.txt; sed -i.old '{REPORT}' $PLANWAVE_TASK_FILE"
+AGENT = ("--agent-command", WORK)
 
 
 def settings(box):
@@ -30,12 +34,12 @@ def test_init_and_then_a_bare_run_carry_out_another_tools_plan(box, tool, done):
     box.write(path, text.replace("Manually order", "Order").replace(" on a phone", ""))
     box.write("Makefile", "test:\n\ttest -f README.md\n")
     before = box.tree()
-    out = box.planwave("init", "tasks.md", *box.agent, cwd=(box.root / path).parent).stdout
+    out = box.planwave("init", "tasks.md", *AGENT, cwd=(box.root / path).parent).stdout
     assert "The gate passed." in out
     assert out.endswith("Ready. Next: planwave run\n")
-    wanted = {"plan": path, "agent_command": box.agent[1], "verify": "make test"}
+    wanted = {"plan": path, "agent_command": WORK, "verify": "make test"}
     assert settings(box) == wanted | RECOMMENDED
-    assert (box.tree().keys() - before.keys(), box.calls()) == ({"planwave.toml"}, [])
+    assert box.tree() == before | {"planwave.toml": ANY}
     assert "make test" in box.planwave("run").stdout
     assert done in box.read(path)
 
@@ -77,6 +81,20 @@ def test_the_commands_are_tried_in_a_workspace_and_a_failure_is_explained(box):
     assert "check_network" not in settings(box)
     box.write(".worktreeinclude", "local.env\n")
     assert "Setup and the gate passed." in box.planwave("init").stdout
+
+
+def test_a_gate_that_needs_the_network_gets_it_unless_the_user_said_no(box):
+    box.plan(task("T1"))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        gate = f"verify = 'exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}'\n"
+        box.write("planwave.toml", f"{gate}check_network = false\n")
+        out = box.planwave("init", *AGENT, expect=None).stdout
+        if "in the sandbox" not in out:
+            pytest.skip("this machine has no sandbox")
+        assert "The gate failed:" in out
+        box.write("planwave.toml", gate)
+        assert "The gate passed." in box.planwave("init", *AGENT).stdout
+    assert settings(box)["check_network"] is True
 
 
 @pytest.mark.parametrize(

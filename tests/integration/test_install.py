@@ -33,7 +33,9 @@ def test_a_fresh_install_runs_a_plan(box, source):
     subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wanted], check=True)
     installed = {"program": [venv / "bin/planwave"]}
     box.plan(task("T1"))
-    box.run(**installed)
+    box.write("planwave.toml", f"sandbox_write = ['{box.side}']\n")  # for the scripted agent
+    box.planwave("init", "plan.md", *box.agent, **installed)
+    box.planwave("run", **installed)
     box.planwave("report", "plan.md", "-o", "report.html", **installed)
     box.planwave("skill", "install", **installed)
     assert (box.read("t1.txt"), box.exists("report.html")) == ("T1\n", True)

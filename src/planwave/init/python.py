@@ -11,7 +11,8 @@ from planwave.init.folders import Folder, Part, table
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
 """What projects call the list of their tests' dependencies, with the narrowest first."""
-_TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py", "tests.py", "*/tests.py")
+_FOUND_BY_PYTEST = ("test_*.py", "*/test_*.py", "*_test.py")
+_OTHER_TESTS = ("tests.py", "*/tests.py")
 _VENV = "python3 -m venv .venv"
 _PIP = ".venv/bin/pip install"
 _PYTHON = ".venv/bin/python"
@@ -38,13 +39,24 @@ def python_part(folder: Folder) -> Part | None:
         setup, python = _pip(folder, project, manifests), _PYTHON
         declared, add = "\n".join(map(folder.text, _requirements(folder))), ""
     has_pytest = "pytest" in declared + str(_lists(project))
-    if not folder.matching(*_TEST_FILES):
+    found, others = folder.matching(*_FOUND_BY_PYTEST), folder.matching(*_OTHER_TESTS)
+    if not (found or others):
         return Part(manifests[0], setup, "", has_members)
     if "manage.py" in folder.files and not has_pytest:
-        return Part(manifests[0], setup, f"{python} manage.py test", has_members)
+        return Part(manifests[0], setup, _django_gate(folder, python), has_members)
     if not has_pytest:  # it also runs tests that were written for unittest
         setup += f" && {add} pytest" if add else " pytest"
-    return Part(manifests[0], setup, f"{python} -m pytest", has_members)
+    # Naming the files in the command would leave out the tests that tasks add.
+    wider = " -o python_files='test_*.py *_test.py tests.py'" * (not found)
+    return Part(manifests[0], setup, f"{python} -m pytest{wider}", has_members)
+
+
+def _django_gate(folder: Folder, python: str) -> str:
+    """With a manifest of static files, no page renders until those are collected."""
+    settings = map(folder.text, folder.matching("*settings.py", "*settings/*.py"))
+    collects = any("ManifestStaticFilesStorage" in text for text in settings)
+    first = f"{python} manage.py collectstatic --noinput && " * collects
+    return f"{first}{python} manage.py test"
 
 
 def _lists(project: dict[str, Any]) -> list[object]:

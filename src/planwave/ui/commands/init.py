@@ -126,12 +126,12 @@ def _try(ready: Readiness, out: Output) -> bool:
         return True
     if not ready.checked or any(each.kind is Kind.PROJECT for each in errors(ready.problems)):
         return False
-    out.line(f"Trying the commands in {'your own tree' if ready.in_place else 'a workspace'}.")
+    where = "your own tree" if ready.in_place else "a workspace"
+    out.line(f"Trying the commands in {where}{', in the sandbox' * ready.sandboxed}.")
     lines, file = EventLines(root, out), disk.shown(root / SETTINGS_FILE)
     try:
         failure = try_commands(ready, lines)
-        may_be_network = getattr(ready, "sandboxed", False) and "check_network" not in keys_in(root)
-        if failure and failure.key == "verify" and may_be_network:
+        if failure and failure.key == "verify" and _may_need_network(ready):
             out.line("The gate failed. The sandbox gave it no network, so it is tried with one.")
             ready.settings = replace(settings, check_network=True)
             if not (failure := try_commands(ready, lines)):
@@ -146,3 +146,9 @@ def _try(ready: Readiness, out: Output) -> bool:
         init_view.show_passed(settings, out)
     out.line()
     return failure is None
+
+
+def _may_need_network(ready: Readiness) -> bool:
+    """Whether the sandbox cuts the gate off from the network, and the user has not chosen that."""
+    is_cut_off = ready.confiner is not None and ready.confiner.can_mount
+    return is_cut_off and "check_network" not in keys_in(ready.layout.root)
