@@ -95,13 +95,14 @@ def medians(
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def plan_text(blockers: Sequence[Sequence[int]], shared: str = "") -> str:
+def plan_text(blockers: Sequence[Sequence[int]], shared: str = "", check: str = "") -> str:
     """Task N waits for `blockers[N - 1]`, and touches `out/TN` and the shared file."""
+    checked = f"- **check_command**: {check}\n" * bool(check)
     return "".join(
         f"### T{n}: Task {n}\n- **depends_on**: [{', '.join(f'T{each}' for each in waits)}]\n"
         f"- **description**: Write a file.\n"
         f"- **touches**: [out/T{n}{f', {shared}' * bool(shared)}]\n"
-        "- **scope_ok**: true\n- **status**: Not Completed\n- **log**:\n"
+        f"{checked}- **scope_ok**: true\n- **status**: Not Completed\n- **log**:\n"
         "- **files edited/created**:\n\n"
         for n, waits in enumerate(blockers, 1)
     )

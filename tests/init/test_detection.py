@@ -80,7 +80,9 @@ PROJECTS = {
     ),
     "Django, with a manifest of static files": (
         {
-            **{"requirements.txt": "django", "manage.py": "", "shop/tests.py": ""},
+            "requirements.txt": "django",
+            "manage.py": "",
+            "shop/tests.py": "",
             "shop/settings/base.py": "'whitenoise.storage.CompressedManifestStaticFilesStorage'",
         },
         f"{VENV} && .venv/bin/pip install -r requirements.txt",

@@ -56,8 +56,13 @@ def test_an_existing_file_keeps_its_settings_comments_and_encoding(box):
     assert after.endswith(table.encode())
     assert after.count(b"\n") == after.count(b"\r\n")
     assert settings(box) == {
-        **{"verify": "[ 1 ]", "keep-work": False, "agent": "mine", "plan": "plan.md"},
-        **{"infer_touches": True, "prove": True, "sandbox": "auto"},
+        "verify": "[ 1 ]",
+        "keep-work": False,
+        "agent": "mine",
+        "plan": "plan.md",
+        "infer_touches": True,
+        "prove": True,
+        "sandbox": "auto",
         "agents": {"mine": {"command": "true"}},
     }
     assert "nothing to add" in box.planwave("init").stdout

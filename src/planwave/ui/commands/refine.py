@@ -16,13 +16,14 @@ from planwave.system import disk
 from planwave.ui.afterwards import ready_for
 from planwave.ui.options import plan_format_option
 from planwave.ui.output import Output
+from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.refine_view import refinement_json, show_refinement
 from planwave.ui.views.run_view import EventLines
 from planwave.ui.views.wording import dollars
 
 
 @click.command("refine")
-@click.argument("plan", type=click.Path(readable=False))
+@plan_argument
 @click.option("--agent", metavar="NAME", help="By default, the settings' `agent`.")
 @click.option(
     "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
