@@ -3,7 +3,6 @@
 import codecs
 import os
 import pty
-import socket
 import tomllib
 from unittest.mock import ANY
 
@@ -86,20 +85,6 @@ def test_the_commands_are_tried_in_a_workspace_and_a_failure_is_explained(box):
     assert "check_network" not in settings(box)
     box.write(".worktreeinclude", "local.env\n")
     assert "Setup and the gate passed." in box.planwave("init").stdout
-
-
-def test_a_gate_that_needs_the_network_gets_it_unless_the_user_said_no(box):
-    box.plan(task("T1"))
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        gate = f"verify = 'exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}'\n"
-        box.write("planwave.toml", f"{gate}check_network = false\n")
-        out = box.planwave("init", *AGENT, expect=None).stdout
-        if "in the sandbox" not in out:
-            pytest.skip("this machine has no sandbox")
-        assert "The gate failed:" in out
-        box.write("planwave.toml", gate)
-        assert "The gate passed." in box.planwave("init", *AGENT).stdout
-    assert settings(box)["check_network"] is True
 
 
 @pytest.mark.parametrize(

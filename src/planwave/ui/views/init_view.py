@@ -64,11 +64,11 @@ def show_failure(failure: Failure, file: str, out: Output) -> None:
     if missing := re.search(r"([\w.-]+): (?:command )?not found", output):
         fix = f"Install {missing[1]}, or change `{failure.key}` in {file}."
     elif failure.key == "setup":
-        fix = f"Change `setup` in {file} to what installs the dependencies in a fresh clone."
+        fix = f"Mend what fails, or change `setup` in {file} to what works in a fresh clone."
     else:
         fix = (
             f"Mend what fails, or change `verify` in {file}. If it passes in your own tree, it "
-            "needs something that git ignores: have `setup` make that, or list it in "
-            ".worktreeinclude."
+            "may need a git remote or an ignored file, which a workspace lacks: have `setup` "
+            "make that, or list the file in .worktreeinclude."
         )
     out.line(f"{fix} Then run `planwave init` again. {_MEANWHILE[failure.key]}", lead="Next: ")
