@@ -42,5 +42,8 @@ def test_a_fresh_install_runs_a_plan(box, source):
     assert list(venv.glob("lib/*/site-packages/planwave/py.typed"))
     # The extras are not installed, and each command that needs one says so.
     assert "[api]" in box.planwave("chat", expect=2, **installed).stderr
+    box.write("planwave.toml", '[agents.other]\nacp = "true"\n')
+    box.plan(task("T2", agent="other"))
+    assert "[acp]" in box.run(expect=2, **installed).stderr
     workers = ("--temporal", "127.0.0.1:7233", "--remote", box.root)
     assert "[temporal]" in box.run(*workers, expect=2, **installed).stderr

@@ -54,5 +54,5 @@ def transcript(line: str) -> list[str]:
     The agent's own words may span lines. Tool calls and their results take one short line each.
     """
     event = json_event(line)
-    readings = (adapter(kind).entries(event) for kind in KNOWN)
+    readings = (adapter(kind).entries(event) for kind in (*KNOWN, "acp"))
     return next((entries for entries in readings if entries is not None), [line])

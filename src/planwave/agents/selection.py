@@ -136,17 +136,32 @@ class AgentSelection:
         own = self._settings.agents.get(name, _NO_OPTIONS)
         arguments = own.args + (self._settings.agent_args if name == self._default else ())
         command = self._settings.agent_command if name == _COMMAND else ""
+        if own.acp:
+            return self._acp_agent(name, own, arguments)
         if command or own.command:
             return CommandAgent(name, command or own.command, arguments)
         kind = own.based_on or name.lower()
         if kind not in KNOWN:
             fix = f"choose from {listed(dict.fromkeys([*KNOWN, *self._settings.agents]))}"
             if name in self._settings.agents:
-                fix = f"give [agents.{name}] a `command`, or `based_on` one of {listed(KNOWN)}"
+                ways = f"a `command`, an `acp` command, or `based_on` one of {listed(KNOWN)}"
+                fix = f"give [agents.{name}] {ways}"
             raise _UnavailableError(f"there is no agent named {kind}", fix)
         agent = find_agent(kind, name, arguments, Location(self._root, self._settings.in_place))
         if isinstance(agent, Unavailable):
             raise _UnavailableError(*agent)
+        return agent
+
+    def _acp_agent(self, name: str, own: AgentSettings, arguments: tuple[str, ...]) -> Agent:
+        from planwave.agents.acp import find_acp_agent
+
+        if own.command or own.based_on:
+            other = "command" if own.command else "based_on"
+            cause = f"[agents.{name}] has both `acp` and `{other}`"
+            raise _UnavailableError(cause, "remove one of them from planwave.toml")
+        agent = find_acp_agent(name, own.acp, arguments, self._root)
+        if isinstance(agent, Unavailable):
+            raise _UnavailableError(f"the agent {name} cannot start: {agent.cause}", agent.fix)
         return agent
 
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from planwave.agents.base import words
+from planwave.agents.base import at, words
 from planwave.graph.text import one_line
 
 _MAIN_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
@@ -14,10 +14,14 @@ def said(text: Any) -> list[str]:
     return [shown] if (shown := words(text).strip()) else []
 
 
+def main_argument(arguments: Any) -> str:
+    """Return the argument that says most about a tool call, or "" if it has none of that kind."""
+    return next(filter(None, (words(at(arguments, key)) for key in _MAIN_ARGUMENTS)), "")
+
+
 def called(tool: Any, arguments: Any) -> list[str]:
     if isinstance(arguments, dict) and arguments:
-        main = (words(arguments.get(key)) for key in _MAIN_ARGUMENTS)
-        arguments = next(filter(None, main), "") or json.dumps(arguments, ensure_ascii=False)
+        arguments = main_argument(arguments) or json.dumps(arguments, ensure_ascii=False)
     detail = one_line(words(arguments), _WIDTH)
     return [one_line(words(tool)) + (f": {detail}" if detail else "")]
 
