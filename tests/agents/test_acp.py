@@ -124,6 +124,7 @@ def test_a_failure_is_named(box, turn, model, said):
 
     assert said in " ".join(done.output.split())
     assert (box.statuses()["T1"] == "Failed") == (turn == [("crash",)])
+    assert not box.read(".planwave/runs/1/T1/1/agent.err")
 
 
 @pytest.mark.parametrize(
@@ -153,10 +154,19 @@ def test_an_agent_that_cannot_work_stops_the_run_before_it_starts(box, table, sa
     assert box.tree(records=True) == before
 
 
+def test_a_script_in_the_project_can_be_the_agent(box):
+    set_up(box, WORK)
+    box.write("agent.sh", f"exec {PROGRAM}\n")
+    box.write("planwave.toml", '[agents.mine]\nacp = "sh agent.sh"\n')
+    box.plan(task("T1"))
+    box.run("--retries", "0")
+    assert box.read("t1.txt") == "one\n"
+
+
 def test_the_check_gives_up_on_a_program_that_stays_silent(box):
     client = (sys.executable, "-m", "planwave.agents.acp_client")
     done = box.planwave("--check=0.1", "sleep", "900", program=client, expect=1)
-    assert "it gave no answer in 0.1 s" in done.stdout
+    assert "it gave no answer in 0.1 s" in done.stdout  # and `sleep` holds no pipe open any more
 
 
 @pytest.mark.parametrize(

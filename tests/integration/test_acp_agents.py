@@ -137,7 +137,9 @@ def test_a_missing_login_is_found_before_anything_starts(box, agent, model):
     assert not model.requests
 
 
-@pytest.mark.parametrize("busy_with", ["command", "model"])
+@pytest.mark.parametrize(
+    ("agent", "busy_with"), [("gemini", "model"), ("opencode", "command")], indirect=["agent"]
+)
 def test_a_stopped_run_goes_on_with_the_task_in_mind(box, agent, director, model, busy_with):
     box.plan(task("T1"))
     sleep = agent.shell(f"echo $$ > {box.side}/pid; exec sleep 900")

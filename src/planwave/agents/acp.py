@@ -4,6 +4,8 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
+import time
 from collections.abc import Collection, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,8 +65,16 @@ class Acp(Agent):
     """Runs planwave's client with `sys.executable`. `arguments` is the agent's own command line."""
 
     def prepare(self, root: Path, models: Collection[str]) -> Unavailable | None:
-        done = self._ask(root, *_CLIENT, f"--check={_CHECK_SECONDS}", "--", *self.arguments)
-        end = json_event(done.stdout) if done else {}
+        began = time.monotonic()
+        # Some agents write to the `.git` of the folder that they start in.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+            lack = self._check(Path(empty))
+        # It may only have missed the project's files, unless it did not answer at all.
+        return self._check(root) if lack and time.monotonic() - began < _CHECK_SECONDS else lack
+
+    def _check(self, folder: Path) -> Unavailable | None:
+        done = self._ask(folder, *_CLIENT, f"--check={_CHECK_SECONDS}", "--", *self.arguments)
+        end = json_event(done.stdout.rstrip().rpartition("\n")[2]) if done else {}
         if not (done and (error := one_line(words(end.get("error")), 300))):
             return None
         if end.get("status") == 401:
@@ -72,8 +82,7 @@ class Acp(Agent):
             return Unavailable(f"it is not logged in ({error})", fix)
         if end.get("status"):  # a limit, which the run sits out
             return None
-        printed = one_line(done.stderr)
-        printed = f" ({printed if len(printed) <= 300 else f'{printed[:300]}...'})" * bool(printed)
+        printed = f" ({one_line(done.stderr, 300)})" * bool(done.stderr.strip())
         fix = f"check that `{shlex.join(self.arguments)}` speaks the Agent Client Protocol"
         return Unavailable(error + printed, fix)
 

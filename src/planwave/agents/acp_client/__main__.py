@@ -3,12 +3,13 @@
 import asyncio
 import signal
 import sys
+from asyncio.subprocess import PIPE, Process
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from subprocess import PIPE
 from typing import Any
 
 import click
+import psutil
 
 from planwave.agents.acp_client.client import Client
 from planwave.agents.acp_client.events import Events
@@ -16,43 +17,29 @@ from planwave.agents.acp_client.failures import AgentError
 from planwave.system.timeouts import short_waits
 
 _GRACE_SECONDS = 1.0
-"""For each of the two steps of stopping, so that both are over before the run sends SIGKILL."""
+"""For each step of stopping. It is short, since a run soon follows SIGTERM with SIGKILL."""
+_EXIT_SECONDS = 5.0
 _UNENDING = float("inf")
-_ADVICE = "its arguments may not be those that make it speak the protocol"
-
-
-async def _within(seconds: float, agent: asyncio.subprocess.Process, *tasks: Any) -> None:
-    """Wait for the first of the tasks, for the agent's exit or for the time to run out."""
-    for wait in short_waits(seconds):
-        # Looked at in turns, since a child of the agent may hold its pipes open after its exit.
-        exited = agent.returncode is not None
-        done, _ = await asyncio.wait(tasks, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-        if done or exited:
-            return
 
 
 async def _supervise(
-    agent: asyncio.subprocess.Process, client: Client, job: Coroutine[Any, Any, None], limit: float
+    agent: Process, client: Client, job: Coroutine[Any, Any, None], limit: float
 ) -> None:
     """Let the job finish, or cancel it once the client is stopped. End the agent either way."""
     work, stopped = asyncio.create_task(job), asyncio.create_task(client.stopped.wait())
-    try:
-        await _within(limit, agent, work, stopped)
-        if stopped.done():
-            await client.cancel()
-            await _within(_GRACE_SECONDS, agent, work)
-    finally:
-        finished = work.done()
-        work.cancel()
-        await client.close()
-        assert agent.stdin
-        agent.stdin.close()
-        code = await _end(agent)
+    await _wait(limit, agent, work, stopped)
+    if was_stopped := client.stopped.is_set():
+        await client.cancel()
+        await _wait(_GRACE_SECONDS, agent, work)
+    finished, exited = work.done(), agent.returncode is not None
     error = work.exception() if finished else None
-    if stopped.done():
+    work.cancel()
+    await client.close()
+    code = await _end(agent, _EXIT_SECONDS if finished and not was_stopped else _GRACE_SECONDS)
+    if was_stopped:
         raise AgentError(client.why_stopped)
-    if not finished and limit != _UNENDING:
-        raise AgentError(f"it gave no answer in {limit:g} s; {_ADVICE}")
+    if not (finished or exited):
+        raise AgentError(f"it gave no answer in {limit:g} s")
     if not finished or isinstance(error, ConnectionError):
         how = "closed its output" if code is None else f"ended with code {code}"
         raise AgentError(f"its program {how} before it had answered")
@@ -60,13 +47,28 @@ async def _supervise(
         raise error
 
 
-async def _end(agent: asyncio.subprocess.Process) -> int | None:
+async def _wait(seconds: float, agent: Process, *tasks: asyncio.Task[Any]) -> None:
+    """Wait for the first of the tasks, for the agent's exit or for the time to run out."""
+    for wait in short_waits(seconds):
+        # `agent.wait()` would also wait for any child of the agent that holds its pipes open.
+        exited = agent.returncode is not None
+        done, _ = await asyncio.wait(tasks, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
+        if done or exited:
+            return
+
+
+async def _end(agent: Process, patience: float) -> int | None:
     """Give the agent time to save its session and exit. Return its code, if it did."""
-    with suppress(TimeoutError):
-        await asyncio.wait_for(agent.wait(), _GRACE_SECONDS)
-    if (code := agent.returncode) is None:
-        with suppress(ProcessLookupError):
-            agent.terminate()
+    assert agent.stdin
+    agent.stdin.close()
+    await _wait(patience, agent, exiting := asyncio.create_task(agent.wait()))
+    code = agent.returncode
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.terminate()
+    await _wait(_GRACE_SECONDS, agent, exiting)
+    # asyncio has no public way to close pipes that are still open, and would print a traceback.
+    agent._transport.close()  # type: ignore[attr-defined]
     return code
 
 

@@ -6,7 +6,6 @@ so lacks a turn's `usage` and the method by which Gemini CLI takes a model.
 
 import asyncio
 import os
-import tempfile
 from contextlib import suppress
 from typing import Any
 
@@ -48,13 +47,7 @@ class Client:
 
     async def check(self) -> None:
         """Raise AgentError unless the agent opens a session, which costs no tokens."""
-        await self._initialize()
-        try:
-            # Not in the project if that can be helped, since some agents write to its `.git`.
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
-                await self._ask("session/new", cwd=empty, mcpServers=[])
-        except AgentError:  # the login may be in the project's own settings
-            await self._ask("session/new", cwd=os.getcwd(), mcpServers=[])
+        await self._open(await self._initialize())
 
     async def work(self, prompt: str, model: str) -> None:
         offered = await self._open(await self._initialize())

@@ -57,7 +57,8 @@ class Events:
         """Return all that is known of a tool call, since an update holds only what has changed."""
         name = words(update.get("toolCallId"))
         call = self._calls.setdefault(name, {})
-        call |= {key: value for key, value in update.items() if value and value != "other"}
+        # opencode's request about a path outside the folder calls any tool's kind "other".
+        call |= {k: v for k, v in update.items() if v and (k, v) != ("kind", "other")}
         call["toolCallId"] = name
         return call
 
@@ -86,11 +87,12 @@ class Events:
             self._flush()
         self._kind_of_text = kind
         self._text += piece
-        whole, gap, rest = self._text.rpartition("\n" if len(self._text) > _MAX_TEXT else "\n\n")
+        whole, gap, rest = self._text.rpartition("\n\n")
         if gap:
-            self._text = whole + gap
-            self._flush()
+            _write(kind, text=whole + gap)
             self._text = rest
+        if len(self._text) > _MAX_TEXT:
+            self._flush()
 
     def _add_totals(self, update: dict[str, Any]) -> None:
         in_dollars = at(update, "cost", "currency") == "USD"
