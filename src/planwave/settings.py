@@ -84,6 +84,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
     always_allow: tuple[str, ...] = ()
     keep_ignored: tuple[str, ...] = ()
     verify: str = ""
+    speculate: bool = False
     prove: bool = False
     tests: tuple[str, ...] = ()
     review: str = ""

@@ -9,7 +9,7 @@ from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
 from planwave.core.rate_limits import RateLimits
 from planwave.core.recovery import Leftover, taken_over
-from planwave.core.states import Outcome, Result, TaskState
+from planwave.core.states import ANY_TREE, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import Change, Usage
 from planwave.graph.scheduler import Schedule
@@ -34,7 +34,7 @@ class Run:
         self.plan = FakePlan(*tasks)
         self.machine = RunMachine(Policy(slots, **policy), self.plan.open())
         self.steps, self.started, self.said, self.syncs = {}, [], [], []
-        self.now, self.problems = 0, None
+        self.now, self.problems, self.cancelled = 0, None, []
         self.tick()
 
     def send(self, event):
@@ -45,8 +45,13 @@ class Run:
                 self.send(self.plan.sync(command))
             elif isinstance(command, m.VerifyTree) and self.gate:
                 self.send(m.StepEnded(command.ticket, self.gate))
-            elif getattr(command, "step", "") is Step.SAVE_DIFF:
+            elif (
+                getattr(command, "step", "") is Step.SAVE_DIFF
+                or getattr(command, "step", "") is Step.RESUME
+            ):
                 self.send(m.StepEnded(command.ticket, Outcome()))
+            elif isinstance(command, m.Cancel):
+                self.cancelled.append(command.attempt.task)
             elif isinstance(command, m.RunStep):
                 self.steps[command.task.id] = command
                 self.started += [command.task.id] * (command.step is Step.WORK)
@@ -61,11 +66,15 @@ class Run:
 
     def end(self, name, outcome=None, cost=None):
         command = self.steps.pop(name)
-        work = replace(command.attempt.work, changes=[Change(name, None, None)], started=True)
+        path = command.task.touches[0]
+        work = replace(command.attempt.work, changes=[Change(path, None, None)], started=True)
         attempt = replace(
             command.attempt, work=replace(work, usage=work.usage + Usage(cost_usd=cost))
         )
-        self.send(m.StepEnded(command.ticket, outcome or Outcome(tree="tree"), attempt))
+        checks = bool(command.task.check_command)
+        tree = "tree" if checks or command.step is not Step.CHECK else ANY_TREE
+        passed = Outcome(tree=tree, needs_checks=checks)
+        self.send(m.StepEnded(command.ticket, outcome or passed, (attempt,)))
 
     def until(self, name, step=None):
         """Pass the task's steps until this one is open, or else to the end of its attempt."""
@@ -87,7 +96,7 @@ def test_a_task_goes_through_every_step_once():
         run.end("A")
     assert steps == ["WORK", "CHECK", "VERIFY", "LAND", "COMMIT"]
     states = " ".join(each.name for each in run.machine.tasks["A"].states)
-    assert states == "WAITING STARTING WORKING CHECKING QUEUED LANDING LANDED DONE"
+    assert states == "WAITING STARTING WORKING QUEUED CHECKING QUEUED LANDING LANDED DONE"
     assert (run.plan.tasks["A"].done, run.problems) == (True, [])
 
 

@@ -50,6 +50,9 @@ _INSTRUCTIONS = """\
 8. End with a concise summary: the files changed, the validation run, and a last line that starts
    with `Residual risks:`."""
 
+_TESTS_FIRST = """\
+If the plan has tests written before their code, they may fail until a later task adds that code.
+Then leave them failing: do not skip or weaken them, and do not do the later task's work."""
 _NAME_A_CHECK = """\
 If a command can show that your change works, name it on a line of its own at the end of your task
 block, like this:
@@ -236,7 +239,7 @@ def _validation(brief: Brief) -> str:
         parts.append(_NAME_A_CHECK)
     if judged.gate:
         parts.append("Before your work lands, the project's gate must exit 0 with it merged in:")
-        parts.append(fenced(judged.gate))
+        parts += [fenced(judged.gate), _TESTS_FIRST]
     if judged.reviewed:
         parts.append("A second agent will review your change and your log against the task.")
     if judged.setup:

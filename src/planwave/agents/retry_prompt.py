@@ -8,7 +8,7 @@ from planwave.graph.text import listed
 
 _MAX_ANSWERS = 10
 _LOOK = "`git status` and `git diff` show them"
-_CUT_SHORT = (Fault.INTERRUPTED, Fault.OUTAGE, Fault.EDITED)
+_CUT_SHORT = (Fault.INTERRUPTED, Fault.OUTAGE, Fault.EDITED, Fault.BLOCKER)
 _ASKED = (Fault.QUESTION, Fault.NOTHING_TO_DO)
 
 _FEEDBACK = """\

@@ -6,8 +6,9 @@ reformat is checked and lands too. The commit itself is made right after the lan
 
 import os
 import shlex
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
@@ -46,15 +47,32 @@ class Committer:
         self._uncommitted = uncommitted
         self._project = services.project
         self._hooks = hooks.Hooks(self._project)
+        self.landing = threading.Lock()
+        """Held from a landing until its commits are made."""
 
-    def ask_hooks(self, attempt: Attempt, task: Task, footprint: Footprint | None) -> list[Change]:
-        """Let the hooks judge the commit, and return their rewrites as changes to the work."""
+    @property
+    def has_hooks(self) -> bool:
+        return not self._services.settings.commit_command and self._hooks.exist(hooks.BEFORE)
+
+    def ask_hooks(
+        self,
+        attempt: Attempt,
+        task: Task,
+        footprint: Footprint | None,
+        base: Sequence[Attempt] = (),
+    ) -> list[Change]:
+        """Let the hooks judge the commit, and return their rewrites as changes to the work.
+
+        They see it together with its `base`, the work that it builds on, unless that has landed.
+        """
         attempt.commit_message, attempt.commit_refusal = _message(attempt, task), ""
         if not (attempt.work.changes and self._hooks.exist(hooks.BEFORE)):
             return []
         try:
             self._require_dependencies(attempt)
-            draft = commits.draft(self._project, attempt.work.changes)
+            with self.landing if base else nullcontext():
+                under = [each.work.changes for each in base if not self._target.has_landed(each)]
+                draft = commits.draft(self._project, combined(*under, attempt.work.changes))
             rewrites = self._commit_on_trial(attempt, draft) if draft.changes else []
             return self._fitted(attempt, rewrites, footprint)
         except (PlanwaveError, OSError) as error:

@@ -1,6 +1,7 @@
 """The steps that judge finished work: its checks, the reviewer, the hooks and the gate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Protocol
 
@@ -21,23 +22,26 @@ from planwave.attempt.spec import AttemptError, AttemptSpec
 from planwave.attempt.trials import Trials
 from planwave.attempt.uncommittable import leave_out_uncommittable
 from planwave.attempt.weakening import weakened_checks
+from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.messages import RunStep
 from planwave.core.states import ANY_TREE, Outcome, Result
 from planwave.core.values import Attempt, AttemptResult, Fault
 from planwave.graph.errors import HeldError
+from planwave.graph.task import TaskId
+from planwave.graph.text import listed
 from planwave.plans.checks import Validation
 from planwave.workspace.branch_project import BranchProject
-from planwave.workspace.checkout import Snapshot
-from planwave.workspace.merge import ConflictError
+from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.target import Checked, Target
 
 
 class Workers(Protocol):
     """Other machines, which do the setup, the agent and the checks. They raise as local ones do."""
 
-    def work(self, spec: AttemptSpec, attempt: Attempt) -> None: ...
+    def work(self, services: Services, spec: AttemptSpec, attempt: Attempt) -> None: ...
 
-    def check(self, spec: AttemptSpec, attempt: Attempt) -> Snapshot:
-        """Have the checks pass on top of the user's tree as it stands, and return that tree."""
+    def check(self, services: Services, spec: AttemptSpec, attempt: Attempt) -> None:
+        """Have the checks pass on top of a new snapshot from these services."""
 
     def cancel(self, attempt: Attempt) -> None:
         """Stop what an earlier run left running for an attempt that is no longer wanted."""
@@ -59,9 +63,27 @@ class Examiner:
         self._holdings, self._trials = holdings, trials
         self._committer, self._workers = committer, workers
 
-    def check(self, spec: AttemptSpec, attempt: Attempt) -> None:
+    def needs_checks(self, spec: AttemptSpec, attempt: Attempt) -> bool:
+        """Whether the step `CHECK` will run any command."""
+        reviews = needs_review(spec) and self._agents.reviewer() and not attempt.work.reviewed
+        hooks = self._committer and self._committer.has_hooks
+        return has_checks(spec, attempt.work) or bool(reviews or hooks)
+
+    def check(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[TaskId]) -> Outcome:
+        """Judge the work on top of what is ahead of it. `base` is what it depends on of that."""
+        held = self._holdings.of(attempt)
+        if held.examined:
+            self._run_checks(spec, attempt)
+        else:
+            self._examine(spec, attempt, [each for each in held.ahead if each.task in base])
+            held.examined = True
+        if self._workers:  # so that the gate needs only one workspace, however many wait for it
+            held.give_back_workdir()
+        return Outcome(tree=held.checked.tree.tree if held.checked else ANY_TREE)
+
+    def _examine(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[Attempt]) -> None:
         work, services = attempt.work, self._services
-        if attempt.in_place and not self._holdings.has_any(attempt):  # it was kept, and goes on now
+        if attempt.in_place and not self._holdings.of(attempt).commands:  # it was kept
             now = services.project.current(work.changes)
             if gone := [change.path for change in work.changes if now[change.path] != change.new]:
                 raise ConflictError(gone)
@@ -76,67 +98,114 @@ class Examiner:
             elif work.needless:
                 raise _nothing_to_do(spec, work)
         if self._committer and not services.settings.commit_command:
-            self._ask_hooks(self._committer, spec, attempt)
-        if self._workers:  # so that the gate needs only one workspace, however many wait for it
-            self._holdings.of(attempt).stack.close()
-            self._holdings.of(attempt).commands = None
+            self._ask_hooks(self._committer, spec, attempt, base)
         reviewed = work.reviewed and not spec.checks.commands
         attempt.validation = Validation.REVIEWED if reviewed else spec.checks.level
 
+    @contextmanager
+    def _staging(self, attempt: Attempt, work: AttemptResult) -> Iterator[None]:
+        """Keep of a merge in this block only what was rewritten, as the work ahead may not land."""
+        held, own = self._holdings.of(attempt), list(work.changes)
+        try:
+            yield
+        finally:
+            if held.origin and not attempt.in_place and work.changes != own:
+                with suppress(ConflictError):
+                    merged = onto(self._services.project.objects, own, held.origin.tree)
+                    rewritten = {change.path for change in {*merged} ^ {*work.changes}}
+                    kept = [change for change in own if change.path not in rewritten]
+                    work.changes = kept + [c for c in work.changes if c.path in rewritten]
+
     def _run_checks(self, spec: AttemptSpec, attempt: Attempt) -> None:
-        if not has_checks(spec, attempt.work):
+        held, work = self._holdings.of(attempt), attempt.work
+        if not has_checks(spec, work):
+            held.checked = None
             return
         if not attempt.in_place and (reason := self._target.elsewhere()):
             raise HeldError(reason)
-        if self._workers:
-            tree = self._workers.check(spec, attempt)
-        else:
-            check_work(commands := self._holdings.commands(spec, attempt), spec, attempt.work)
-            if not isinstance(commands.workdir, Isolated):
-                return
-            tree = commands.workdir.origin
-        self._holdings.of(attempt).checked = Checked(tree, attempt.work.changes)
+        with self._staging(attempt, work):
+            if self._workers:
+                self._workers.check(held.services, spec, attempt)
+            else:
+                check_work(self._holdings.commands(spec, attempt), spec, work)
+            merged = work.changes
+        if held.origin and not attempt.in_place:
+            held.checked = Checked(held.origin, work.changes, merged)
 
-    def _ask_hooks(self, committer: Committer, spec: AttemptSpec, attempt: Attempt) -> None:
-        if rewrites := committer.ask_hooks(attempt, spec.task, spec.footprint):
+    def _ask_hooks(
+        self, committer: Committer, spec: AttemptSpec, attempt: Attempt, base: Sequence[Attempt]
+    ) -> None:
+        if rewrites := committer.ask_hooks(attempt, spec.task, spec.footprint, base):
             if attempt.in_place:
                 self._target.write(rewrites)
             attempt.work.add(rewrites)
             self._run_checks(spec, attempt)
 
-    def verify(self, spec: AttemptSpec, attempt: Attempt) -> Outcome:
-        self._holdings.take_turn(attempt)
-        attempt.gate = ""
-        if checked := self._holdings.of(attempt).checked:
+    def verify(
+        self, command: RunStep, specs: Sequence[AttemptSpec], batch: Sequence[Attempt]
+    ) -> Outcome:
+        """Run the stale checks of a batch, and then the gate as its last attempt."""
+        self._holdings.take_turn(batch)
+        for position, attempt in enumerate(batch):
+            attempt.gate, self._holdings.of(attempt).ahead = "", batch[:position]
+        checked, stale = [self._holdings.of(each).checked for each in batch], len(batch)
+        if any(checked) or len(batch) > 1:
             with self._target.locked():
-                outdated = self._target.outdated(checked, attempt.work.changes)
-            if outdated:
+                stale = self._target.outdated(batch, checked)[0]
+        for spec, attempt in zip(specs[stale:], batch[stale:], strict=True):
+            try:
                 self._run_checks(spec, attempt)
-        if not (self._services.settings.verify and (attempt.work.changes or attempt.in_place)):
+            except AttemptError as error:
+                return replace(error.outcome, task=attempt.task)
+        in_place, gate = batch[0].in_place, self._services.settings.verify
+        if not (gate and (in_place or any(each.work.changes for each in batch))):
             return Outcome(tree=ANY_TREE)
-        commands = self._holdings.commands(spec, attempt)
+        outcome = self._gate(command, specs[-1], batch)
+        for attempt in batch if outcome.passed else ():
+            attempt.gate = gate
+        return outcome
+
+    def _gate(self, command: RunStep, spec: AttemptSpec, batch: Sequence[Attempt]) -> Outcome:
+        *ahead, last = batch
+        commands, anyway = self._holdings.commands(spec, last), self._trials.rewritten_by_gate
+        workdir = commands.workdir if isinstance(commands.workdir, Isolated) else None
+        for each in ahead:
+            said = f"verify in one batch with {listed([e.task for e in batch if e is not each], 5)}"
+            entry = LogEntry(EntryKind.PHASE, said, each.task, each.number, {"phase": "verify"})
+            self._services.log.tell(entry)
+        others = {change.path for each in ahead for change in each.work.changes}
+        if workdir:
+            workdir.rewrote.clear()
         try:
-            run_gate(commands, attempt.work, self._trials.rewritten_by_gate)
+            with self._staging(last, last.work):
+                run_gate(commands, last.work, others | anyway)
         except AttemptError as error:
             if error.outcome.fault not in (Fault.GATE, Fault.CHECK):
                 raise
             red = replace(error.outcome, result=Result.RED, fault=Fault.GATE)
+            if not command.blame:
+                return replace(red, result=Result.FAILED)
             blamed = self._blame(commands, red)
             self._trials.gate_is_green = blamed.gate_passed
             return blamed
-        self._trials.gate_is_green, attempt.gate = True, self._services.settings.verify
-        workdir = commands.workdir
-        tree = workdir.origin.tree if isinstance(workdir, Isolated) else ANY_TREE
-        return Outcome(tree=tree, gate_passed=True)
+        self._trials.gate_is_green = True
+        if workdir is None:
+            return Outcome(tree=ANY_TREE, gate_passed=True)
+        rewrote = sorted((workdir.rewrote & others).difference(workdir.by_setup or ()))
+        if rewrote and not command.alone:  # each task must take in what is made of its own files
+            reason = f"--verify rewrites {listed(rewrote, 5)}"
+            return Outcome(Result.FAILED, reason, paths=tuple(rewrote))
+        return Outcome(tree=workdir.origin.users_tree, gate_passed=True)
 
     def _blame(self, commands: Commands, red: Outcome) -> Outcome:
-        """Run a gate that has failed once more, on the same tree without the task's work."""
+        """Run a gate that has failed once more, on the same tree without the batch."""
         if not isinstance(workdir := commands.workdir, Isolated):
             return red
+        origin = replace(workdir.origin, tree=workdir.origin.users_tree, below="")
         try:
-            try_gate(commands.without_task(), self._trials.rewritten_by_gate, workdir.origin)
+            try_gate(commands.without_task(), self._trials.rewritten_by_gate, origin)
         except AttemptError:
-            return replace(red, paths=self._target.changed_since(workdir.origin.tree))
+            return replace(red, paths=self._target.changed_since(origin.tree))
         return replace(red, result=Result.FAILED, gate_passed=True)
 
     def with_other_faults(
@@ -154,13 +223,18 @@ class Examiner:
             run_checks(self._holdings.commands(spec, attempt), spec.checks.commands, work)
 
         def gate(work: AttemptResult) -> None:
-            self._holdings.take_turn(attempt)  # two runs of the gate may not bear each other
-            run_gate(self._holdings.commands(spec, attempt), work, self._trials.rewritten_by_gate)
+            if not self._trials.gate_passes():
+                return
+            commands = self._holdings.commands(spec, attempt)
+            with self._target.turn(commands.services.stop):  # two gates may not bear each other
+                run_gate(commands, work, self._trials.rewritten_by_gate)
 
         trials: list[Trial] = [checks] * (fault in BEFORE_CHECKS and not self._workers)
         trials += [partial(self._review, spec, attempt)] * (fault in (*BEFORE_CHECKS, Fault.CHECK))
         finished = fault in (*BEFORE_CHECKS, Fault.CHECK, Fault.REVIEW)
-        return trials + [gate] * (finished and self._trials.gate_is_green)
+        # With other work under it, a red gate would say nothing of this.
+        alone = all(map(self._target.has_landed, self._holdings.of(attempt).ahead))
+        return trials + [gate] * (finished and alone)
 
     def _review(self, spec: AttemptSpec, attempt: Attempt, work: AttemptResult) -> None:
         """Look for weakened checks, and have the reviewer judge the work if it is to."""
@@ -168,8 +242,9 @@ class Examiner:
         judges = [*spec.checks.commands, self._services.settings.verify]
         work.weakened = weakened_checks(work.changes, judges, project.objects.read, project.root)
         if (needs_review(spec) or work.needless) and (reviewer := self._agents.reviewer()):
-            stage(commands := self._holdings.commands(spec, attempt), work)
-            review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
+            with self._staging(attempt, work):
+                stage(commands := self._holdings.commands(spec, attempt), work)
+                review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
 
 
 def _nothing_to_do(spec: AttemptSpec, work: AttemptResult) -> AttemptError:

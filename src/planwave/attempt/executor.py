@@ -1,8 +1,8 @@
 """Performs the steps that the state machine asks for, and turns each ending into an outcome."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from planwave.core.messages import RunStep, Step, StepEnded
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.values import DIFF_FILE, Attempt, AttemptState
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
-from planwave.graph.task import Task
+from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 from planwave.system import disk
 from planwave.system.places import STATE_FOLDER
@@ -32,6 +32,8 @@ from planwave.workspace.merge import ConflictError
 from planwave.workspace.target import Target
 
 _ENDINGS = (AttemptError, ConflictError, HeldError, StoppedError, PlanwaveError, OSError)
+_KEEP_TURN = (Result.PASSED, Result.STALE)
+"""After these, the same batch goes on."""
 
 
 class Executor:
@@ -57,23 +59,30 @@ class Executor:
             services, target, agents, save, holdings, trials, committer, workers
         )
 
-    def perform(self, command: RunStep, spec: AttemptSpec | None) -> StepEnded:
-        """Do a step on a copy of its attempt. Those after the landing need no `spec`."""
-        work = command.attempt.work
-        own = replace(work, changes=[*work.changes], files=[*work.files], notes=[*work.notes])
-        attempt = replace(command.attempt, work=own)
+    def perform(self, command: RunStep, specs: Mapping[TaskId, AttemptSpec]) -> StepEnded:
+        """Do a step on copies of its attempts. Those after the landing need no spec."""
+        batch = tuple(map(_copy, command.batch))
         try:
-            outcome = self._step(command, spec, attempt) or Outcome()
+            outcome = self._step(command, specs, batch) or Outcome()
         except _ENDINGS as error:
             # Work that was judged sound is not paid for again because planwave could not handle it.
-            sound = attempt.state is AttemptState.WORKED
-            outcome = _outcome_of(error, lambda: sound and self._can_restore(attempt))
+            sound = command.attempt.state is AttemptState.WORKED
+            outcome = _outcome_of(error, lambda: sound and all(map(self._can_restore, batch)))
+            if isinstance(error, ConflictError) and len(batch) > 1 and error.position is not None:
+                outcome = replace(outcome, task=batch[error.position].task)
+        if command.step in (Step.VERIFY, Step.LAND) and outcome.result not in _KEEP_TURN:
+            self._holdings.end_turn(command.attempt)
         with suppress(PlanwaveError, OSError):  # a full disk is reported by the writes that matter
-            self._services.project.keep(attempt.work.changes)
-        return StepEnded(command.ticket, outcome, attempt)
+            self._services.project.keep(c for each in batch for c in each.work.changes)
+        return StepEnded(command.ticket, outcome, batch)
 
-    def _step(self, command: RunStep, spec: AttemptSpec | None, attempt: Attempt) -> Outcome | None:
-        step = command.step
+    def cancel(self, attempt: Attempt) -> None:
+        self._holdings.of(attempt).services.stop.request()
+
+    def _step(
+        self, command: RunStep, specs: Mapping[TaskId, AttemptSpec], batch: Sequence[Attempt]
+    ) -> Outcome | None:
+        step, attempt = command.step, batch[-1]
         if step is Step.DISCARD:
             if self._workers:
                 self._workers.cancel(attempt)
@@ -82,21 +91,31 @@ class Executor:
             return self._save_diff(attempt)
         elif step is Step.COMMIT:
             self._after_landing(attempt, command.task)
+        elif step is Step.LAND:
+            return self._land(batch, command.tree)
+        elif step is Step.VERIFY:
+            return self._examiner.verify(command, [specs[each.task] for each in batch], batch)
         else:
-            assert spec is not None
-            if step is Step.LAND:
-                return self._land(attempt, command.tree)
-            if step is Step.VERIFY:
-                return self._examiner.verify(spec, attempt)
-            try:
-                (self._work if step is Step.WORK else self._examiner.check)(spec, attempt)
-            except AttemptError as error:
-                raise self._examiner.with_other_faults(error, spec, attempt) from None
+            return self._work_or_check(command, specs[attempt.task], attempt)
         return None
+
+    def _work_or_check(self, command: RunStep, spec: AttemptSpec, attempt: Attempt) -> Outcome:
+        self._holdings.of(attempt).ahead = command.ahead
+        try:
+            if command.step is Step.CHECK:
+                outcome = self._examiner.check(spec, attempt, command.base)
+            else:
+                if command.step is Step.WORK:
+                    self._work(spec, attempt)
+                outcome = Outcome(needs_checks=self._examiner.needs_checks(spec, attempt))
+        except AttemptError as error:
+            raise self._examiner.with_other_faults(error, spec, attempt) from None
+        self._holdings.wait_in_queue(attempt)
+        return outcome
 
     def _work(self, spec: AttemptSpec, attempt: Attempt) -> None:
         if self._workers:
-            self._workers.work(spec, attempt)
+            self._workers.work(self._holdings.of(attempt).services, spec, attempt)
             return
         commands = self._holdings.commands(spec, attempt)
 
@@ -112,32 +131,38 @@ class Executor:
             if doers.fallback and attempt.work.agent == doers.fallback.agent.name != attempt.agent:
                 attempt.agent, attempt.model = attempt.work.agent, doers.fallback.model
 
-    def _land(self, attempt: Attempt, tree: str) -> Outcome | None:
-        if self._holdings.take_turn(attempt):
+    def _land(self, batch: Sequence[Attempt], tree: str) -> Outcome | None:
+        if self._holdings.take_turn(batch):
             return Outcome(Result.STALE)  # the plan may have been edited meanwhile
         self._services.stop.check()
-        held, verified = self._holdings.of(attempt), "" if tree == ANY_TREE else tree
-        if attempt.in_place:
+        with self._committer.landing if self._committer else nullcontext():
+            if moved := self._write(batch, "" if tree == ANY_TREE else tree):
+                return Outcome(Result.STALE, paths=moved)
+            for attempt in batch:
+                self._tell_to_install(attempt)
+                held = self._holdings.of(attempt)
+                if self._target.own_branch:
+                    held.commit = attempt.commit
+                elif self._committer and not self._services.settings.commit_command:
+                    self._phase(attempt, "commit")
+                    held.commit = self._committer.commit(attempt)
+        for attempt in batch:
+            self._holdings.of(attempt).give_back_workdir()
+            (self._holdings.end_turn if self._committer else self._holdings.release)(attempt)
+        return None
+
+    def _write(self, batch: Sequence[Attempt], verified: str) -> tuple[str, ...]:
+        """Put a batch into the user's tree, or return the paths because of which it must wait."""
+        if (attempt := batch[0]).in_place:
             disk.flush(with_folders(self._services.layout.root, attempt.work.files))
             attempt.landed = time.time()
             if self._committer:  # a kill during the commit must not make the task look unfinished
                 self._save(replace(attempt, state=AttemptState.LANDED))
-        else:
+            return ()
+        for attempt in batch:
             self._phase(attempt, "landing")
-            if moved := self._target.land(
-                attempt, str(self._save(attempt)), self._save, verified, held.checked
-            ):
-                return Outcome(Result.STALE, paths=moved)
-        self._tell_to_install(attempt)
-        if self._target.own_branch:
-            held.commit = attempt.commit
-        elif self._committer and not self._services.settings.commit_command:
-            self._phase(attempt, "commit")
-            held.commit = self._committer.commit(attempt)
-        held.stack.close()
-        if not self._committer:
-            self._holdings.release(attempt)
-        return None
+        checked = [self._holdings.of(each).checked for each in batch]
+        return self._target.land(batch, f"batch-{time.time_ns()}", self._save, verified, checked)
 
     def _tell_to_install(self, attempt: Attempt) -> None:
         """What a sandboxed attempt installed never reaches the user's own packages."""
@@ -183,6 +208,12 @@ class Executor:
 
     def _can_restore(self, attempt: Attempt) -> bool:
         return self._services.project.objects.can_restore(attempt.work.changes)
+
+
+def _copy(attempt: Attempt) -> Attempt:
+    work = attempt.work
+    own = replace(work, changes=[*work.changes], files=[*work.files], notes=[*work.notes])
+    return replace(attempt, work=own)
 
 
 def save_diff(services: Services, attempt: Attempt) -> None:

@@ -1,5 +1,6 @@
 """Runs commands for no attempt: the gate, or completed tasks' checks, on the user's tree."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,12 +38,19 @@ class Trials:
         """The files that `--verify` rewrites without any task's work."""
         self.gate_is_green = False
         """Whether `--verify` passed when it last ran on work that no task is to blame for."""
+        self._trying = threading.Lock()
+
+    def gate_passes(self) -> bool:
+        """Return `gate_is_green`, once a run of the gate on the user's tree has ended."""
+        with self._trying:
+            return self.gate_is_green
 
     def verify_tree(self, command: VerifyTree) -> StepEnded:
-        outcome = self.in_workdir(
-            command.moment, lambda each: try_gate(each, self.rewritten_by_gate)
-        )
-        self.gate_is_green = outcome.result is Result.PASSED
+        with self._trying:
+            outcome = self.in_workdir(
+                command.moment, lambda each: try_gate(each, self.rewritten_by_gate)
+            )
+            self.gate_is_green = outcome.passed
         if paths := sorted(self.rewritten_by_gate):
             said = "which lands only where a task has changed the same file"
             self._services.log.warn(f"--verify rewrites {listed(paths, 5)}, {said}")

@@ -27,18 +27,20 @@ class Workdirs:
         logs: Path,
         documents: Sequence[str] = (),
         session: Session | None = None,
+        services: Services | None = None,
     ) -> Workdir:
         """Return a workdir, which is given back when the stack is closed.
 
         It is the one in which `session` can be resumed, unless another attempt has that.
         """
         stack.enter_context(self._services.project.pruner.sparing())
+        services = services or self._services
         workdir: Workdir
         if self._pool:
             workspace = stack.enter_context(self._pool.borrow(session.folder if session else ""))
-            workdir = Isolated(self._services, footprint, workspace, documents)
+            workdir = Isolated(services, footprint, workspace, documents)
         else:
-            here = InPlace(self._services, footprint, logs, self._neighbours)
+            here = InPlace(services, footprint, logs, self._neighbours)
             workdir = stack.enter_context(self._neighbours.among(here))
         workdir.port = stack.enter_context(reserved_ports())
         return workdir

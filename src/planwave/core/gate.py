@@ -11,6 +11,9 @@ class Gate:
         """A gate that is red at the start blocks no landing until it first passes."""
         self.fault = ""
         """Why it failed when it last ran on work that no task is to blame for."""
+        self.seconds = 0.0
+        """How long it last took."""
+        self._began = 0.0
         self._out = out
         self._has_ended: dict[str, bool] = {}
         """For its runs at the `start` and the `end`, once they have begun."""
@@ -20,10 +23,26 @@ class Gate:
         """Whether the last run of the gate has begun. No later work would be verified."""
         return "end" in self._has_ended
 
-    def ensure_run(self, moment: str) -> bool:
+    @property
+    def is_running(self) -> bool:
+        """Whether it is running on the user's tree. Two runs of it may not bear each other."""
+        return not all(self._has_ended.values())
+
+    @property
+    def is_green(self) -> bool:
+        return self.is_required and not self.fault
+
+    def began(self, now: float) -> None:
+        self._began = now
+
+    def timed(self, now: float) -> None:
+        self.seconds = now - self._began
+
+    def ensure_run(self, moment: str, now: float) -> bool:
         """Whether the gate has been tried at this moment, or need not be. If not, ask for that."""
         if self.enabled and moment not in self._has_ended:
             self._has_ended[moment] = False
+            self.began(now)
             self._out.verify_tree(moment)
         return not self.enabled or self._has_ended[moment]
 

@@ -1,70 +1,119 @@
-"""The order in which checked work lands, and the rules for the work at the front."""
+"""The order in which finished work lands, and whether each piece was checked in that order."""
 
-import re
-from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from planwave.core.plan_state import PlanState
-from planwave.core.states import Outcome, Result
-from planwave.core.values import fingerprint
-from planwave.graph.task import Task, TaskId
-from planwave.graph.text import listed
+from msgspec import Struct
 
-REWORDED = "done to its description as it stood before an edit during the attempt"
-_ROUNDS = 5
-_SAVING_SECONDS = 0.3
-"""An editor that is halfway through saving leaves a plan without some tasks for this long."""
+from planwave.core.states import Outcome, TaskState
+from planwave.core.task_run import TaskRun
+from planwave.graph.task import TaskId
+
+Stack = int
+"""Stands for one sequence of changes: all that this run has landed, and then some of the queue."""
+
+
+class Entry(Struct, eq=False):
+    run: TaskRun
+    is_slow: bool
+    """Whether its step `CHECK` runs commands, and so counts against `-j`."""
+    edition: int = 0
+    """Goes up whenever a formatter rewrites the work."""
+    checked_on: Stack | None = None
+    """What its latest checks ran, or are running, on top of."""
+    verdict: Outcome | None = None
+    """How they ended. A failure waits here for as long as work ahead may be to blame for it."""
+    has_checks: bool = True
+    """False once it is known that nothing ahead can change the verdict."""
+    red: Outcome | None = None
+    """The gate's failure, while it waits for a dependent to mend that."""
+    announced: bool = False
+
+    @property
+    def id(self) -> TaskId:
+        return self.run.task.id
+
+
+class Place(NamedTuple):
+    """Where an entry would land if all went well."""
+
+    entry: Entry
+    stack: Stack
+    ahead: int
+    """How many entries of the line land before it."""
+    waiting: tuple[Entry, ...]
+    """The red entries that land just before it, and only with it."""
+
+    @property
+    def verdict(self) -> Outcome | None:
+        """The result of its checks, if they ran on just what is ahead of it now."""
+        entry = self.entry
+        holds = entry.checked_on == self.stack or not entry.has_checks
+        return entry.verdict if holds and entry.run.state is not TaskState.CHECKING else None
 
 
 class LandingQueue:
-    """One task at a time passes the gate and lands, in the order in which they joined."""
+    """Work lands in the order in which it joined. Red work lands with its first live dependent."""
 
-    def __init__(self) -> None:
-        self.tasks: deque[TaskId] = deque()
-        self.verifying = False
-        self.verified = ""
-        """The tree on top of which the front's work has been verified."""
-        self._rounds = 0
-        self._missing_since: float | None = None
+    def __init__(self, *, stacks: bool) -> None:
+        """Without `stacks`, as in place, no work is on top of any other."""
+        self.entries: dict[TaskId, Entry] = {}
+        self._stacks = stacks
+        self._landed: Stack = 0
+        self._names: dict[tuple[Stack, str, int], Stack] = {}
 
-    def leave(self, task_id: TaskId) -> None:
-        if self.tasks and self.tasks[0] == task_id:
-            self.verifying, self.verified, self._rounds, self._missing_since = False, "", 0, None
-        if task_id in self.tasks:
-            self.tasks.remove(task_id)
+    def landed(self, entry: Entry) -> None:
+        self._landed = self._with(self._landed, entry)
+        del self.entries[entry.id]
 
-    @property
-    def is_stale(self) -> bool:
-        """Whether the tree has moved under the front's work, so that it must be verified."""
-        return self._rounds > 0
+    def places(self) -> tuple[list[Entry], list[Place]]:
+        """Return the line of work that may land, and the place of every entry that has one.
 
-    def moved(self, paths: tuple[str, ...], *, gated: bool) -> Outcome | None:
-        """Note that the front must be cleared again. If that happens too often, end it."""
-        self.verifying, self.verified = False, ""
-        self._rounds += 1
-        if self._rounds < _ROUNDS:
-            return None
-        what = f"{listed(paths, 3)} kept changing during {'--verify' if gated else 'its checks'}"
-        return Outcome(Result.HELD, f"{what}; have git ignore that, or let it rest")
+        An entry whose checks failed has a place, but is not in the line, and what builds on it
+        has no place.
+        """
+        line: dict[TaskId, Entry] = {}
+        places, stack = [], self._landed
+        red = [entry for entry in self.entries.values() if entry.red]
+        for entry in self.entries.values():
+            if entry.red:
+                continue
+            unit = [each for each in _related(entry, red) if each.id not in line]
+            unit.append(entry)
+            there = line.keys() | {each.id for each in unit} if entry.run.base else ()
+            if not all(blocker in there for blocker in entry.run.base):
+                continue
+            on = stack
+            for at, each in enumerate(unit):
+                places.append(place := Place(each, on, len(line), tuple(unit[:at])))
+                if (verdict := place.verdict) and not verdict.passed:
+                    break
+                on = self._with(on, each)
+            else:
+                stack = on
+                line |= {each.id: each for each in unit} if self._stacks else {}
+        return list(line.values()), places
 
-    def clearance(self, asked: Task, plan: PlanState, now: float) -> Outcome | None:
-        """Say whether a plan that was just read still wants the front's work. None: ask again."""
-        if plan.elsewhere:
-            return Outcome(Result.HELD, plan.error)
-        task = plan.task(asked.id)
-        if task is None:
-            self._missing_since = now if self._missing_since is None else self._missing_since
-            if now < self._missing_since + _SAVING_SECONDS:
-                return None
-        if task.shelved if task else plan.latest.complete:
-            return Outcome(Result.WITHDRAWN, "the plan no longer asks for it")
-        if task and fingerprint(task._replace(description=asked.description)) != fingerprint(asked):
-            edited = "the task's subject, paths or checks were edited while it ran"
-            return Outcome(Result.REWRITTEN, edited)
-        if task and plan.latest.implies_order and _steps(task) > _steps(asked):
-            return Outcome(Result.REWRITTEN, "the task was given further steps while it ran")
-        return Outcome()
+    def red_groups(self) -> Iterator[list[Entry]]:
+        """Yield each set of red entries that can only land together."""
+        red = [entry for entry in self.entries.values() if entry.red]
+        while red:
+            yield (group := _related(red[0], red))
+            red = [entry for entry in red if entry not in group]
+
+    def _with(self, stack: Stack, entry: Entry) -> Stack:
+        attempt = entry.run.current
+        if not (attempt.work.changes and self._stacks):
+            return stack
+        return self._names.setdefault((stack, attempt.folder, entry.edition), len(self._names) + 1)
 
 
-def _steps(task: Task) -> int:
-    """Count a task's list items. In another tool's plan, completing it would tick them all."""
-    return len(re.findall(r"(?m)^\s*+(?:[-*+]|\d++[.)])\s", task.description))
+def _related(entry: Entry, red: list[Entry]) -> list[Entry]:
+    """Return the red entries that are joined to this one by what builds on what, in their order."""
+    joined, count = {entry.id, *entry.run.base}, 0
+    while red and count < len(joined):
+        count = len(joined)
+        for each in red:
+            if each.id in joined or not joined.isdisjoint(each.run.base):
+                joined.update([each.id, *each.run.base])
+    return [each for each in red if each.id in joined]

@@ -4,18 +4,20 @@
 happen now: a landing, a commit, a start, a sync of the plan, or the end of the run.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import count
 
 from msgspec.structs import replace
 
-from planwave.core import plan_state, plan_updates, takeover
+from planwave.core import plan_state, plan_updates, speculation, takeover
 from planwave.core.availability import Availability
 from planwave.core.gate import Gate
-from planwave.core.landing_queue import REWORDED, LandingQueue
+from planwave.core.landings import Landings
 from planwave.core.log_entries import EntryKind
 from planwave.core.messages import (
+    Cancel,
     CheckTree,
     Command,
     Event,
@@ -32,7 +34,6 @@ from planwave.core.messages import (
     SyncPlan,
     Tick,
     VerifyTree,
-    WakeAt,
 )
 from planwave.core.outbox import Outbox
 from planwave.core.plan_state import Assignee, PlanState, PlanView
@@ -63,7 +64,7 @@ class RunMachine:
         """Earlier runs' attempts, which are set before the first event. None once taken over."""
         self._out = Outbox()
         self._gate = Gate(self._out, enabled=policy.verify)
-        self._queue = LandingQueue()
+        self._landings = Landings(self, policy, self.plan, self._gate, self._out)
         self._rechecks = Rechecks(self._out)
         self._starting: list[TaskRun] = []
         self._retrying: list[TaskRun] = []
@@ -98,7 +99,8 @@ class RunMachine:
     def _tick(self) -> None:
         self._must_replan |= self._agents.expire(self._now)
         self.plan.read_again()
-        self._out.add(WakeAt(self._now + self.policy.poll_seconds))
+        self._out.wake_at = math.inf
+        self._out.wake(self._now + self.policy.poll_seconds)
 
     def _stop(self, *, at_once: bool) -> None:
         """Steps end by themselves when the run stops. This ends the attempts that are in none."""
@@ -109,11 +111,11 @@ class RunMachine:
             }
             self._committing = False
             self._to_commit.clear()
-        steps = (each for each in self._out.awaited.values() if isinstance(each, RunStep))
-        busy = {each.attempt.task for each in steps if each.step is not Step.DISCARD}
+        busy = self._out.in_steps()
         for run in self.tasks.values():
             if run.state in _AT_WORK and run.task.id not in busy:
-                self._end(run, STOPPED)
+                self.end(run, STOPPED)
+        for run in self.tasks.values():
             if at_once and run.state is TaskState.ENDING:
                 # The journal keeps it open, since only the next run can tell how far it got.
                 run.attempt = run.ended[run.current.folder] = closed(
@@ -126,7 +128,6 @@ class RunMachine:
             ):
                 # Its commit was cut short, so the next run makes that, and then writes the plan.
                 run.attempt = run.ended[run.current.folder] = replace(run.current, ended=self._now)
-                self._queue.leave(run.task.id)
                 self.scheduler.finished(run.task.id, completed=False)
                 self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
 
@@ -140,6 +141,7 @@ class RunMachine:
             self._plan_synced(command, event)
         elif isinstance(command, VerifyTree) and isinstance(event, StepEnded):
             self._gate.ended(command.moment, event.outcome)
+            self._gate.timed(self._now)
             if event.outcome.result is Result.HALTED:
                 self._halt(event.outcome.reason)
         elif isinstance(command, CheckTree):
@@ -153,10 +155,15 @@ class RunMachine:
         if command.step is Step.DISCARD:
             takeover.discarded(run, command.attempt, self.plan, self._out)
             return
-        if event.attempt is not None:
-            self._spent += _cost(event.attempt) - _cost(run.current)
-            run.attempt = event.attempt
+        for attempt in event.attempts:
+            own = self.tasks[attempt.task]
+            self._spent += _cost(attempt) - _cost(own.current)
+            # A landing only merges the work, and those behind it were checked on that merge.
+            if attempt.work.changes != own.current.work.changes and command.step is not Step.LAND:
+                self._landings.rewritten(own)
+            own.attempt = attempt
         if outcome.gate_passed:
+            self._gate.timed(self._now)
             self._gate.passed()
             self._release(Result.RED)
         elif outcome.result is Result.RED:
@@ -168,19 +175,12 @@ class RunMachine:
         elif command.step is Step.COMMIT:
             self._committing = False
             self._complete(run)
-        elif outcome.result is Result.STALE:
-            if command.step is Step.LAND:
-                run.move(TaskState.QUEUED)
-            ending = self._queue.moved(outcome.paths, gated=self._gate.enabled)
-            if ending := STOPPED if self.stopping else ending:
-                self._end(run, ending)
-        elif outcome.result is not Result.PASSED:
-            self._end(run, outcome)
-        elif command.step is Step.LAND:
-            run.attempt = replace(run.current, state=AttemptState.LANDED)
-            self._landed(run)
+        elif command.step in (Step.VERIFY, Step.LAND):
+            self._landings.batch_ended(command, outcome)
+        elif command.step is Step.CHECK and not run.base_lost:
+            self._landings.checked(run, outcome)
         else:
-            self._passed(run, command.step, outcome)
+            self._finished_work(run, outcome)
 
     def _red(self, outcome: Outcome) -> Outcome:
         """Return what it means for a task that the gate fails, and perhaps without it too."""
@@ -221,19 +221,19 @@ class RunMachine:
                 run.move(TaskState.WAITING)
                 self._must_replan = True
 
-    def _passed(self, run: TaskRun, step: Step, outcome: Outcome) -> None:
-        if step is Step.WORK:
+    def _finished_work(self, run: TaskRun, outcome: Outcome) -> None:
+        """Put sound work into the landing queue, unless it has no place there any more."""
+        if outcome.passed:
             run.attempt = replace(run.current, state=AttemptState.WORKED)
-        if self.stopping:
-            self._end(run, STOPPED)
-        elif step is Step.WORK:
-            run.move(TaskState.CHECKING)
-            self._out.step(Step.CHECK, run, saving=(run.current,))
-        elif step is Step.CHECK:
-            run.move(TaskState.QUEUED)
-            self._queue.tasks.append(run.task.id)
-        else:
-            self._queue.verifying, self._queue.verified = False, outcome.tree
+        outcome = speculation.overruled(run, outcome)
+        if self.stopping or not outcome.passed:
+            self.end(run, STOPPED if outcome.passed else outcome)
+            return
+        self._out.save(run.current)
+        # With nothing to wait for it lands at once, and the next agent had better see that.
+        if (self.policy.verify or outcome.needs_checks) and not self.policy.in_place:
+            self.scheduler.rest(run.task.id)
+        self._landings.join(run, is_slow=outcome.needs_checks)
 
     def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
         plan, fault = self.plan, self.plan.fault
@@ -241,7 +241,7 @@ class RunMachine:
         self._must_replan |= plan.view is event.view
         starting, self._starting = self._starting, []
         for run in starting:
-            if event.started and not self.stopping:
+            if event.started and not (self.stopping or run.base_lost):
                 self._launch(run)
             else:
                 self._unstart(run, marked=event.started)
@@ -260,20 +260,24 @@ class RunMachine:
             self._take_over(self.leftovers)
 
     def _take_over(self, leftovers: Sequence[Leftover]) -> None:
-        self.leftovers = None
+        self.leftovers, landed = None, []
         for each in leftovers:
             task = self.plan.task(each.attempt.task) or Task(each.attempt.task, "")
             run = self.tasks.setdefault(task.id, TaskRun(task))
             if takeover.take_over(run, each, self.plan, self._out, self._now):
-                self._landed(run)
+                landed.append(run)
+        for run in sorted(landed, key=lambda each: each.current.landed_at):
+            self.landed(run, in_turn=True)  # the commits of a batch may build on each other
 
     # What can happen now
 
     def _advance(self, *, just_read: bool) -> None:
         plan = self.plan
         self._retrying = [run for run in self._retrying if not self._retry(run)]
-        if self._queue.tasks:
-            self._land(self.tasks[self._queue.tasks[0]])
+        may_land = not (self._to_commit or self._committing)
+        self._landings.advance(
+            self._now, others_work=bool(self.scheduler.working), may_land=may_land
+        )
         # Some hooks stash the plan, so it is neither read nor written during `commit_command`.
         if self._to_commit and not (plan.busy or self._committing):
             run, self._committing = self._to_commit.popleft(), True
@@ -281,19 +285,23 @@ class RunMachine:
         if plan.busy or self._committing:
             return
         self._start_tasks()
-        if not (self._starting or plan.sync_wanted or self._out.awaited or self.scheduler.running):
+        red = sum(bool(entry.red) for entry in self._landings.queue.entries.values())
+        at_work = len(self.scheduler.running) > red
+        if not (self._starting or plan.sync_wanted or self._out.awaited or at_work):
             self._finish_if_over(just_read=just_read)
         if self._starting or plan.sync_wanted:
             plan.sync_wanted, plan.syncs_asked = False, plan.syncs_asked + 1
-            decisive = bool(self._retrying) or not self.scheduler.running
+            decisive = any(run.awaited_sync for run in self._retrying) or not at_work
             self._out.sync(plan.unwritten, self._starting, decisive=decisive)
 
     def _start_tasks(self) -> None:
         plan = self.plan
         if self.stopping or self._halted or plan.fault or self.leftovers is not None:
             return
-        if self._gate.is_final or not self._gate.ensure_run("start"):
+        if self._gate.is_final:
             return
+        if not self._gate.ensure_run("start", self._now) and self.policy.in_place:
+            return  # there, the gate needs the tree to itself
         self._rechecks.start_next(plan.view)
         # While nothing else has changed, one write of the plan says what has ended and what starts.
         others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
@@ -317,11 +325,17 @@ class RunMachine:
         for task in map(selection.graph.__getitem__, selection.selected):
             run = self.tasks.get(task.id)
             if task.id in self.scheduler.running or self._is_wanted(task, run):
-                waits_for = selection.waits_for(task)
+                waits_for = self._waits_for(task)
                 job = selection.job(task, in_place=self.policy.in_place, waits_for=waits_for)
                 apart = run.retries.apart_from if run else ()
                 jobs.append(job._replace(claims=job.claims + apart) if apart else job)
         return jobs
+
+    def _waits_for(self, task: Task) -> list[TaskId]:
+        """A blocker in the queue may let it start, so the tasks in doubt are always named too."""
+        selection = self.plan.view.selection
+        blockers = (*selection.waits_for(task), *selection.doubted_blockers.get(task.id, ()))
+        return list(dict.fromkeys(blockers))
 
     def _is_wanted(self, task: Task, run: TaskRun | None) -> bool:
         """Whether a task that is not running should start, once its blockers are done."""
@@ -344,22 +358,30 @@ class RunMachine:
 
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
+        queued = self._landings.queue.entries
+        direct = [queued[each].run for each in self._waits_for(task) if each in queued]
+        base = {each for blocker in direct for each in (blocker.task.id, *blocker.base)}
+        run.base, run.base_lost = [each for each in queued if each in base], None
+        speculation.discard_outdated(run, self.tasks, self._out)
         if not run.resume(task, self.policy):
             takeover.discard(run, self._out)
             tag = f"{self.policy.tag}{next(self._tags):X}"
             footprint = self.plan.view.selection.footprints[task.id]
             run.begin(task, footprint, self._doer(task), self.policy, tag, self._now)
+            built_on = tuple((each, self.tasks[each].current.folder) for each in run.base)
+            run.attempt = replace(run.current, built_on=built_on)
 
     def _launch(self, run: TaskRun) -> None:
         run.attempt = attempt = replace(run.current, launched=True)
         run.leftover = None
-        checking = attempt.state is AttemptState.WORKED
-        run.move(TaskState.CHECKING if checking else TaskState.WORKING)
+        run.move(TaskState.WORKING)
         details = {"agent": attempt.agent, "resumed": attempt.is_under_way and not attempt.accepted}
         details["work_kept"] = attempt.retry.work_kept and bool(attempt.work.changes)
+        details |= {"builds_on": list(run.base)} if run.base else {}
         self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
-        step = Step.CHECK if checking else Step.WORK
-        self._out.step(step, run, is_first=True, saving=(attempt, *run.unmark()))
+        step = Step.RESUME if attempt.state is AttemptState.WORKED else Step.WORK
+        ahead = [self.tasks[each] for each in run.base]
+        self._out.step(step, run, ahead=ahead, saving=(attempt, *run.unmark()))
 
     def _unstart(self, run: TaskRun, *, marked: bool) -> None:
         """Put back a task whose attempt never began."""
@@ -376,62 +398,51 @@ class RunMachine:
         self._free_slot(run, TaskState.WAITING)
 
     def _retry(self, run: TaskRun) -> bool:
-        """Start a retry in the slot that it kept, or put it back. False if it must wait."""
+        """Start a retry once it has a slot, or put it back. False if it must wait."""
         plan, task_id = self.plan, run.task.id
         unread = plan.syncs_answered < run.awaited_sync and not self._committing
         if (unread or task_id in plan.unwritten) and not (self.stopping or plan.fault):
             return False
         run.awaited_sync, selection = 0, plan.view.selection
-        task = selection.graph.tasks.get(task_id)
+        task, offered = selection.graph.tasks.get(task_id), self.scheduler.offered
         if (
             task
             and without_progress(task) == without_progress(run.task)
-            and not (task.shelved or task_id in selection.faults or selection.waits_for(task))
+            and not (task.shelved or task_id in selection.faults)
+            and all(each in offered for each in self._waits_for(task))
             and not (plan.fault or self.stopping or self._over_budget())
         ):
+            others = map(self.tasks.__getitem__, self.scheduler.running)
+            # What built on the failed work may share its paths, and is being stopped.
+            if any(task_id in each.base for each in others) or not self.scheduler.resume(task_id):
+                return False
             self._prepare(run, task._replace(shelved=run.task.shelved))
             self._launch(run)
         else:
             self._put_back(run)
         return True
 
-    def _land(self, run: TaskRun) -> None:
-        """Take the task at the front of the queue a step further, once the plan is read again."""
-        if run.state is not TaskState.QUEUED or self._queue.verifying:
-            return
-        run.awaited_sync = run.awaited_sync or self.plan.read_again()
-        if self.plan.syncs_answered < run.awaited_sync:
-            return
-        clearance = self._queue.clearance(run.task, self.plan, self._now)
-        run.awaited_sync = self.plan.syncs_asked + 1 if clearance is None else 0
-        if clearance is None:
-            return
-        work = run.current.work
-        gated = self._gate.enabled and (work.changes or self.policy.in_place)
-        if clearance.result is not Result.PASSED:
-            self._end(run, clearance)
-        elif (gated or self._queue.is_stale) and not self._queue.verified:
-            self._queue.verifying = True
-            self._out.step(Step.VERIFY, run)
-        else:
-            now = self.plan.task(run.task.id) or run.task
-            if now.description != run.task.description and REWORDED not in work.notes:
-                run.attempt = replace(
-                    run.current, work=replace(work, notes=[*work.notes, REWORDED])
-                )
-            run.move(TaskState.LANDING)
-            self._out.step(Step.LAND, run, tree=self._queue.verified)
+    def offer(self, run: TaskRun) -> None:
+        self.scheduler.offer(run.task.id)
 
-    def _landed(self, run: TaskRun) -> None:
+    def can_be_mended(self, group: Sequence[TaskId]) -> bool:
+        return speculation.has_hope(group, self.plan.view.selection, self.tasks)
+
+    def _built_on(self, run: TaskRun) -> list[TaskRun]:
+        running = self.scheduler.running if run.task.id in self.scheduler.offered else ()
+        return [each for each in map(self.tasks.__getitem__, running) if run.task.id in each.base]
+
+    def landed(self, run: TaskRun, *, in_turn: bool = False) -> None:
         run.move(TaskState.LANDED)
         self._out.save(run.current)
+        for dependent in self._built_on(run):
+            dependent.base.remove(run.task.id)
         known = run.task.id in self.scheduler.running or self.plan.task(run.task.id)
         if not (self.policy.commit and known):
             self._complete(run)
-        elif self.policy.commit_at_root:
+        elif self.policy.commit_at_root or in_turn:
             self._to_commit.append(run)
         else:
-            self._queue.leave(run.task.id)
             self._out.step(Step.COMMIT, run)
 
     def _complete(self, run: TaskRun) -> None:
@@ -441,20 +452,37 @@ class RunMachine:
         self._must_replan |= bool(self.plan.view.selection.doubts)  # which hold its dependents too
         if task_id in self.scheduler.running:
             run.ended[attempt.folder] = attempt
-            self._queue.leave(task_id)
             self.scheduler.finished(task_id, completed=True)
             found = {"notes": attempt.work.notes, "weakened": attempt.work.weakened}
             self._out.log(EntryKind.TASK_COMPLETED, run, attempt.validation, **found)
 
-    def _end(self, run: TaskRun, outcome: Outcome) -> None:
+    def end(self, run: TaskRun, outcome: Outcome) -> None:
         """End an attempt that will not land. Its diff is saved before anything is decided."""
+        if run.state is TaskState.ENDING:
+            return  # with the work that it was built on
         run.move(TaskState.ENDING)
-        run.ending, run.awaited_sync = outcome, 0
-        self._queue.leave(run.task.id)
+        run.ending, dependents = outcome, self._built_on(run)
+        self._landings.leave(run.task.id)
+        if run.task.id in self.scheduler.offered:
+            self.scheduler.withdraw(run.task.id)
+            self._must_replan = True
         if not self._at_once:
             self._out.step(Step.SAVE_DIFF, run)
+        for dependent in dependents:
+            self._lose_base(dependent, speculation.without_base(run, outcome))
+
+    def _lose_base(self, run: TaskRun, outcome: Outcome) -> None:
+        """End an attempt whose base has left the queue, as soon as its step allows."""
+        if run.base_lost and run.base_lost.result is Result.OUTDATED:
+            return
+        run.base_lost = outcome
+        if run.state is TaskState.QUEUED and run.task.id not in self._out.in_steps():
+            self.end(run, outcome)
+        elif run.state in _AT_WORK and outcome.result is Result.OUTDATED:
+            self._out.add(Cancel(run.current))
 
     def _ended(self, run: TaskRun, outcome: Outcome) -> None:
+        run.base = []
         run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
         attempt = run.ended[run.attempt.folder] = run.attempt
         run.marked.append(attempt)
@@ -487,7 +515,8 @@ class RunMachine:
             said = "left for the next run" if attempt.halted and self._halted else attempt.error
             self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
         else:
-            again = "; redoing it on the new tree" * (decision is Next.REDO)
+            when = "later" if outcome.result is Result.OUTDATED else "on the new tree"
+            again = f"; redoing it {when}" * (decision is Next.REDO)
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
             self._put_back(run)
 
@@ -497,6 +526,7 @@ class RunMachine:
 
     def _free_slot(self, run: TaskRun, state: TaskState) -> None:
         run.move(state)
+        run.base = []
         self.scheduler.finished(run.task.id, completed=False)
         self._must_replan |= state is not TaskState.FAILED
 
@@ -512,8 +542,15 @@ class RunMachine:
             self._give_up_at = self._give_up_at or self._now + self.policy.poll_seconds
             if self._now < self._give_up_at:
                 return
+        if waiting := list(self._landings.queue.entries):
+            # A dependent may wait for a task that is only kept out by the red work's own paths.
+            if not sum(map(self.scheduler.drop_claims, waiting)):
+                self._landings.settle_red()
+            self.plan.read_again()
+            return
         tried = any(run.ended for run in self.tasks.values())
-        if self._gate.fault and tried and not self.stopping and not self._gate.ensure_run("end"):
+        is_due = self._gate.fault and tried and not self.stopping
+        if is_due and not self._gate.ensure_run("end", self._now):
             return
         problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
         problems += self._agents.unknown_models.values()

@@ -14,12 +14,14 @@ from planwave.graph.task import Patch, Task, TaskId
 class Step(Enum):
     WORK = auto()
     """Set up, run the agent, and judge what it did."""
+    RESUME = auto()
+    """Stands in for `WORK` when the work was kept."""
     CHECK = auto()
-    """Run the task's checks, `--review` and the commit hooks."""
+    """Run the task's checks, and the first time also `--review` and the commit hooks."""
     VERIFY = auto()
-    """On the tree that would land, run the checks if they are stale, and `--verify`."""
+    """On the tree that a batch would give, run the checks that are stale, and `--verify`."""
     LAND = auto()
-    """Write the change into the user's tree, and with `--commit`, commit it."""
+    """Write a batch into the user's tree, and with `--commit`, commit each task of it."""
     COMMIT = auto()
     """With `--commit`, run the `post-commit` hook, or else `commit_command`."""
     SAVE_DIFF = auto()
@@ -35,10 +37,27 @@ class RunStep(Struct, frozen=True):
     step: Step
     attempt: Attempt
     task: Task
-    is_first: bool = False
-    """Whether it is the attempt's first step in this run."""
+    ahead: tuple[Attempt, ...] = ()
+    """The work in the queue that it is on top of, in order. In a batch, that is all the rest."""
+    base: tuple[TaskId, ...] = ()
+    """The tasks among those that it depends on."""
     tree: str = ""
     """For `LAND`, the tree on which `--verify` ran."""
+    alone: bool = True
+    """For `VERIFY`, whether the batch cannot be split."""
+    blame: bool = True
+    """For `VERIFY`, whether a failed gate is to be tried without the batch as well."""
+
+    @property
+    def is_first(self) -> bool:
+        """Whether it is the attempt's first step in this run."""
+        return self.step in (Step.WORK, Step.RESUME)
+
+    @property
+    def batch(self) -> tuple[Attempt, ...]:
+        """The attempts that the step acts on."""
+        together = self.step in (Step.VERIFY, Step.LAND)
+        return (*self.ahead, self.attempt) if together else (self.attempt,)
 
 
 class VerifyTree(Struct, frozen=True):
@@ -78,6 +97,12 @@ class Forget(Struct, frozen=True):
     attempt: Attempt
 
 
+class Cancel(Struct, frozen=True):
+    """Stop the step of an attempt that is under way. The step still answers."""
+
+    attempt: Attempt
+
+
 class WakeAt(Struct, frozen=True):
     """Send a `Tick` at this time."""
 
@@ -91,14 +116,14 @@ class Finish(Struct, frozen=True):
 
 Request = RunStep | VerifyTree | CheckTree | SyncPlan
 """A command that an event answers."""
-Command = Request | Save | Forget | LogEntry | WakeAt | Finish
+Command = Request | Save | Forget | Cancel | LogEntry | WakeAt | Finish
 
 
 class StepEnded(Struct, frozen=True):
     ticket: int
     outcome: Outcome
-    attempt: Attempt | None = None
-    """The attempt with what the step added to it. A step never changes its state."""
+    attempts: tuple[Attempt, ...] = ()
+    """The step's `batch` with what the step added to it. A step never changes a state."""
 
 
 class PlanSynced(Struct, frozen=True):

@@ -1,9 +1,13 @@
 """Collects the machine's commands, and remembers which of them have not been answered yet."""
 
+import math
+from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
 from planwave.core.messages import (
+    Cancel,
     CheckTree,
     Command,
     Finish,
@@ -28,9 +32,16 @@ class Outbox:
         """By ticket."""
         self._tickets = count(1)
         self._warned: set[str] = set()
+        self.wake_at = math.inf
 
-    def add(self, command: WakeAt | Forget | Finish) -> None:
+    def add(self, command: Forget | Cancel | Finish) -> None:
         self.commands.append(command)
+
+    def wake(self, time: float) -> None:
+        """Have a `Tick` come at this time, unless one comes sooner."""
+        if time < self.wake_at:
+            self.wake_at = time
+            self.commands.append(WakeAt(time))
 
     def save(self, *attempts: Attempt) -> None:
         self.commands += [Save(attempts)] if attempts else []
@@ -41,13 +52,19 @@ class Outbox:
         run: TaskRun,
         *,
         attempt: Attempt | None = None,
-        is_first: bool = False,
-        tree: str = "",
+        ahead: Sequence[TaskRun] = (),
         saving: tuple[Attempt, ...] = (),
+        **details: Any,
     ) -> None:
         """Ask for a step of the task's current attempt, once `saving` is in the journal."""
-        ticket = next(self._tickets)
-        self._send(RunStep(ticket, step, attempt or run.current, run.task, is_first, tree), saving)
+        own, others = attempt or run.current, tuple(each.current for each in ahead)
+        ticket, base = next(self._tickets), tuple(run.base)
+        self._send(RunStep(ticket, step, own, run.task, others, base, **details), saving)
+
+    def in_steps(self) -> set[TaskId]:
+        """Return the tasks whose current attempt a step is acting on."""
+        steps = (each for each in self.awaited.values() if isinstance(each, RunStep))
+        return {a.task for each in steps if each.step is not Step.DISCARD for a in each.batch}
 
     def sync(
         self, patches: dict[TaskId, Patch], starting: list[TaskRun], *, decisive: bool
@@ -65,6 +82,13 @@ class Outbox:
 
     def log(self, kind: EntryKind, run: TaskRun, message: str, **details: object) -> None:
         self.commands.append(attempt_entry(kind, run.current, message, **details))
+
+    def phase(self, run: TaskRun, name: str, message: str) -> None:
+        attempt = run.current
+        details: dict[str, Any] = {"phase": name}
+        self.commands.append(
+            LogEntry(EntryKind.PHASE, message, attempt.task, attempt.number, details)
+        )
 
     def note(self, message: str, **details: object) -> None:
         self.commands.append(LogEntry(EntryKind.NOTE, message, details=details))

@@ -19,6 +19,7 @@ _STATES = {
 _FAULTS = {
     Result.CONFLICT: Fault.CONFLICT,
     Result.REWRITTEN: Fault.EDITED,
+    Result.OUTDATED: Fault.BLOCKER,
     **dict.fromkeys(_HALTING, Fault.OUTAGE),
 }
 
@@ -46,6 +47,8 @@ class Retries(Struct):
         result = outcome.result
         if result is Result.ASKED:
             return Next.ASK
+        if result is Result.OUTDATED:
+            return Next.REDO
         if result not in (Result.FAILED, Result.CONFLICT, Result.REWRITTEN):
             return Next.LEAVE
         if result is Result.CONFLICT:
@@ -68,7 +71,8 @@ def closed(attempt: Attempt, outcome: Outcome, now: float) -> Attempt:
     result = outcome.result
     state = _STATES.get(result)
     can_go_on = attempt.state is AttemptState.WORKED or result is Result.DETACHED
-    if state is None and (result in (Result.WITHDRAWN, Result.REWRITTEN) or not can_go_on):
+    unwanted = result in (Result.WITHDRAWN, Result.REWRITTEN, Result.OUTDATED)
+    if state is None and (unwanted or not can_go_on):
         state = AttemptState.ABANDONED
     return replace(
         attempt,
@@ -93,6 +97,7 @@ def handed_on(last: Attempt, task: Task, *, keeps_work: bool, same_run: bool) ->
         return last.retry if related else Retry()  # it never got going
     kept = related and (keeps_work or last.halted or bool(last.question))
     kept |= related and last.state is AttemptState.ABANDONED and last.retry.fault is Fault.QUESTION
+    kept |= related and last.fault is Fault.BLOCKER
     kept |= same_run and (last.in_place or last.mendable)
     if not (kept or same_run):
         return Retry()

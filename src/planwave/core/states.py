@@ -5,6 +5,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from planwave.core.values import Fault
+from planwave.graph.task import TaskId
 
 
 class TaskState(Enum):
@@ -13,9 +14,10 @@ class TaskState(Enum):
     STARTING = auto()
     """It has a slot, and waits for the plan to be marked, or for a retry, to be read again."""
     WORKING = auto()
-    CHECKING = auto()
     QUEUED = auto()
-    """It is in the landing queue, at whose front it meets `--verify`."""
+    """It waits in the landing queue, or meets `--verify` at its front."""
+    CHECKING = auto()
+    """It is in that queue, and its checks are running on top of the work ahead of it."""
     LANDING = auto()
     LANDED = auto()
     """Its change is in the user's tree, and the plan does not say so yet."""
@@ -33,15 +35,15 @@ _S = TaskState
 MOVES = {
     # LANDED: a killed run had landed it. DONE: someone else has completed it.
     _S.WAITING: {_S.STARTING, _S.LANDED, _S.DONE},
-    # CHECKING: sound work was kept. WAITING: the plan was edited first, or the run stops.
-    _S.STARTING: {_S.WORKING, _S.CHECKING, _S.WAITING},
-    _S.WORKING: {_S.CHECKING, _S.ENDING},
+    # WAITING: the plan was edited first, or the run stops.
+    _S.STARTING: {_S.WORKING, _S.WAITING},
+    _S.WORKING: {_S.QUEUED, _S.ENDING},
+    _S.QUEUED: {_S.CHECKING, _S.LANDING, _S.ENDING},
     _S.CHECKING: {_S.QUEUED, _S.ENDING},
-    _S.QUEUED: {_S.LANDING, _S.ENDING},
-    # QUEUED: the tree is no longer the one that was verified.
+    # QUEUED: its batch could not land.
     _S.LANDING: {_S.LANDED, _S.QUEUED, _S.ENDING},
     _S.LANDED: {_S.DONE},
-    # STARTING: a retry that keeps its slot.
+    # STARTING: a retry, which keeps its paths to itself, and takes the next free slot.
     _S.ENDING: {_S.STARTING, _S.WAITING, _S.KEPT, _S.ASKING, _S.FAILED},
     # WAITING: it can land again, or it was answered or reopened.
     _S.ASKING: {_S.WAITING, _S.DONE},
@@ -61,6 +63,8 @@ class Result(Enum):
     """The change conflicts with newer changes to `paths`."""
     REWRITTEN = auto()
     """The plan now asks for other work under this ID."""
+    OUTDATED = auto()
+    """The work in the queue that it was built on has been thrown out."""
     WITHDRAWN = auto()
     """The plan no longer asks for this task."""
     RED = auto()
@@ -100,6 +104,14 @@ class Outcome(Struct, frozen=True):
     question: str = ""
     fruitless: bool = False
     """Whether the setup or the agent broke off with an error, and nothing had changed."""
+    needs_checks: bool = False
+    """After `WORK`, whether checks, a reviewer or hooks are to judge it."""
+    task: TaskId | None = None
+    """The member of a batch whose own work failed, where that is known."""
+
+    @property
+    def passed(self) -> bool:
+        return self.result is Result.PASSED
 
 
 ANY_TREE = "any"

@@ -11,6 +11,9 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import QUESTION_NOTE, RUN_NOTE, UNDO_NOTE, Status, Task, TaskId
 from planwave.graph.waiting import Cause, Wait, stuck_behind, why_waiting
 
+_IN_QUEUE = ("queued", "check", "review", "verify")
+"""The phases in which an attempt has given up its slot."""
+
 
 class Stage(StrEnum):
     COMPLETED = "completed"
@@ -57,7 +60,7 @@ def standings(
     waits = why_waiting(
         map(job, idle),
         [job(each.task) for each in known.values() if each.stage is Stage.RUNNING],
-        slots=tally.slots,
+        slots=tally.slots + sum(each.phase in _IN_QUEUE for each in tally.active.values()),
         schedule=tally.schedule,
         held=held,
         limited=limited or {},

@@ -40,6 +40,9 @@ class Policy(Struct, frozen=True):
     commit: bool = False
     commit_at_root: bool = False
     """Whether `commit_command` makes the commits. Its hooks may stash the plan for a while."""
+    speculate: bool = False
+    tests: tuple[str, ...] = ()
+    """Globs for further test files."""
     accepting: TaskId | None = None
     """For `accept`, the one task whose kept work is checked and landed. No agent starts."""
     on_workers: bool = False
@@ -69,7 +72,11 @@ class TaskRun(Struct):
     ending: Outcome = Outcome()
     """Why its latest attempt did not land."""
     awaited_sync: int = 0
-    """While it waits for the plan to be read again, the sync that it waits for."""
+    """While its retry waits for the plan to be read again, the sync that it waits for."""
+    base: list[TaskId] = []
+    """The tasks in the landing queue that its attempt builds on, however indirectly."""
+    base_lost: Outcome | None = None
+    """How its attempt is to end, since one of those has left the queue without landing."""
 
     @property
     def state(self) -> TaskState:

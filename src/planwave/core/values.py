@@ -81,6 +81,7 @@ class Fault(StrEnum):
     GATE = "gate"
     CONFLICT = "conflict"
     EDITED = "task_edited"
+    BLOCKER = "blocker_redone"
     QUESTION = "question"
     NOTHING_TO_DO = "nothing_to_do"
     OUTAGE = "outage"
@@ -224,6 +225,10 @@ class Attempt(Struct):
     """The tree that the agent started from."""
     head: str = ""
     """The user's commit at that time."""
+    built_on: tuple[tuple[TaskId, str], ...] = ()
+    """The tasks whose work was in that tree before it had landed, and their attempts' folders."""
+    landing: str = ""
+    """The name of the landing that writes it. Only `state` says that it has."""
     log_before: str = ""
     """A hash of the task's log at the start, which tells a reverted plan from a reopened task."""
     landed: float | None = None

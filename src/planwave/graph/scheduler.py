@@ -93,6 +93,10 @@ class Scheduler:
         self._schedule = schedule
         self._running: dict[TaskId, Job] = {}
         self._busy = Claims()
+        self._working: set[TaskId] = set()
+        """The running tasks that hold a slot."""
+        self._offered: dict[TaskId, Claims] = {}
+        """The running tasks whose dependents may start, with what they keep from all others."""
         self._numbers = _WaveNumbers()
         self._last_batch = 0
         self.replan(jobs)
@@ -101,12 +105,21 @@ class Scheduler:
     def running(self) -> Collection[TaskId]:
         return self._running.keys()
 
+    @property
+    def working(self) -> Collection[TaskId]:
+        return self._working
+
+    @property
+    def offered(self) -> Collection[TaskId]:
+        return self._offered.keys()
+
     def replan(self, jobs: Iterable[Job]) -> None:
         """Replace all that is left to do. Running tasks go on, and keep their claims."""
         self._jobs = list(jobs)
         chains = chain_lengths({job.id: job.waits_for for job in self._jobs})
         self._ranks = {job.id: (-chains[job.id], at) for at, job in enumerate(self._jobs)}
-        self._blockers = {job.id: len(job.waits_for) for job in self._jobs}
+        self._blockers: dict[TaskId, int] = {}
+        self._held_back: dict[TaskId, list[_Rank]] = defaultdict(list)
         self._dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
         self._ready: list[_Rank] = []
         # A job that finds a claim taken queues behind it, and only the head of a queue is tried
@@ -117,21 +130,26 @@ class Scheduler:
         for job in self._jobs:
             if job.id in self._running:
                 continue  # it has started, even if it has since been given a new blocker
-            for blocker in job.waits_for:
+            blockers = [each for each in job.waits_for if each not in self._offered]
+            self._blockers[job.id] = len(blockers)
+            for blocker in blockers:
                 self._dependents[blocker].append(job.id)
-            if not job.waits_for:
+            if not blockers:
                 heappush(self._ready, self._ranks[job.id])
 
     def take(self) -> list[TaskId]:
         """The tasks to start now, which count as running from here on."""
-        if self._schedule is Schedule.WAVES and self._running:
+        if self._schedule is Schedule.WAVES and len(self._running) > len(self._offered):
             return []
         started: list[Job] = []
-        while self._ready and len(self._running) < self._slots:
+        while self._ready and len(self._working) < self._slots:
             rank = heappop(self._ready)
             job = self._jobs[rank[1]]
-            if (collision := self._busy.collision(job)) is None:
+            if (holder := self._offered_holder(job)) is not None:
+                self._held_back[holder].append(rank)
+            elif (collision := self._busy.collision(job)) is None:
                 self._running[job.id] = job
+                self._working.add(job.id)
                 self._busy.add(job)
                 started.append(job)
             else:
@@ -142,16 +160,69 @@ class Scheduler:
         self._number(started)
         return [job.id for job in started]
 
+    def rest(self, task_id: TaskId) -> None:
+        """Give up a running task's slot. It keeps its claims."""
+        self._working.discard(task_id)
+
+    def resume(self, task_id: TaskId) -> bool:
+        """Give a running task a slot again, and say whether it has one."""
+        if len(self._working) < self._slots:
+            self._working.add(task_id)
+        return task_id in self._working
+
+    def offer(self, task_id: TaskId) -> None:
+        """Let a running task's dependents start, even if their claims collide with its own."""
+        if task_id not in self._offered:
+            self.rest(task_id)
+            self._release(task_id)
+            self._offered[task_id] = Claims([self._running[task_id]])
+            self._unblock(task_id)
+
+    def withdraw(self, task_id: TaskId) -> None:
+        """Take an offer back. Call `replan` before the next `take`."""
+        del self._offered[task_id]
+        self._busy.add(self._running[task_id])
+
+    def drop_claims(self, task_id: TaskId) -> bool:
+        """Let an offered task keep nothing to itself. Return whether that frees any other."""
+        self._offered[task_id] = Claims()
+        held = self._held_back.pop(task_id, ())
+        for rank in held:
+            heappush(self._ready, rank)
+        return bool(held)
+
     def finished(self, task_id: TaskId, *, completed: bool) -> None:
         """A task that did not complete starts again only if `replan` names it again."""
-        self._busy.remove(self._running.pop(task_id))
+        self.rest(task_id)
+        if task_id in self._offered:
+            self.drop_claims(task_id)
+            del self._offered[task_id]
+        else:
+            self._release(task_id)
+        del self._running[task_id]
+        if completed:
+            self._unblock(task_id)
+
+    def _release(self, task_id: TaskId) -> None:
+        self._busy.remove(self._running[task_id])
         for claim in self._asleep.pop(task_id, ()):
             self._wake_or_sleep(claim)
-        if completed:
-            for dependent in self._dependents.pop(task_id, ()):
-                self._blockers[dependent] -= 1
-                if self._blockers[dependent] == 0:
-                    heappush(self._ready, self._ranks[dependent])
+
+    def _unblock(self, task_id: TaskId) -> None:
+        for dependent in self._dependents.pop(task_id, ()):
+            self._blockers[dependent] -= 1
+            if self._blockers[dependent] == 0:
+                heappush(self._ready, self._ranks[dependent])
+
+    def _offered_holder(self, job: Job) -> TaskId | None:
+        """Return an offered task that the job collides with, and does not depend on."""
+        behind, stack = set(), list(job.waits_for if self._offered else ())
+        while stack:
+            if (each := stack.pop()) in self._offered and each not in behind:
+                behind.add(each)
+                stack += self._running[each].waits_for
+        others = (each for each in self._offered if each not in behind)
+        return next((each for each in others if self._offered[each].collision(job)), None)
 
     def _wake_or_sleep(self, claim: Claim) -> None:
         if not self._queues[claim]:

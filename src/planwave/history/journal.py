@@ -121,13 +121,15 @@ class Journal:
         self._write("DELETE FROM runs WHERE id = ?", run)
 
     def confirm_landing(self, name: str) -> None:
-        """Record that an attempt, or an undo of several, has landed. It may be another plan's."""
-        key, before, after = "id", AttemptState.WORKED, AttemptState.LANDED
+        """Record that a batch or an undo has landed. It may be another plan's."""
+        # Older releases named a landing by the row of its one attempt.
+        key = "id" if name.isdigit() else "json_extract(record, '$.landing')"
+        before, after = AttemptState.WORKED, AttemptState.LANDED
         if name.startswith(UNDO):
             key = "json_extract(record, '$.undo')"
             before, after = AttemptState.COMPLETED, AttemptState.UNDOING
-        statement = f"UPDATE attempts SET state = ? WHERE {key} = ? AND state = ?"
-        self._write(statement, after.value, name, before.value, flush=True)
+        statement = f"UPDATE attempts SET state = ? WHERE state = ? AND {key} = ?"
+        self._write(statement, after.value, before.value, name, flush=True)
 
     def save_all(self, attempts: Sequence[Attempt]) -> None:
         """Update stored attempts, all or none, and flush them."""

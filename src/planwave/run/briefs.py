@@ -1,13 +1,16 @@
 """Gathers what an agent is told of its task and of the plan around it."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from planwave.agents.other_tasks import OtherTasks
 from planwave.agents.prompt import Brief, Judgement
 from planwave.attempt.review import needs_review
 from planwave.attempt.spec import AttemptSpec
+from planwave.core.values import Attempt
 from planwave.graph.graph import Graph
-from planwave.graph.task import TaskId
+from planwave.graph.task import Status, Task, TaskId
+from planwave.graph.text import listed
 from planwave.plans.base import Plan
 from planwave.run.preflight import Readiness
 
@@ -16,7 +19,12 @@ _MAX_TITLES = 60
 
 
 def brief_for(
-    ready: Readiness, plan: Plan, spec: AttemptSpec, task_file: str, history: dict[str, str]
+    ready: Readiness,
+    plan: Plan,
+    spec: AttemptSpec,
+    task_file: str,
+    history: dict[str, str],
+    base: Sequence[Attempt] = (),
 ) -> Brief:
     layout, settings, task = ready.layout, ready.settings, spec.task
     return Brief(
@@ -34,7 +42,7 @@ def brief_for(
             reviewed=bool(settings.review or settings.review_command) and needs_review(spec),
             asks_for_check=spec.asks_for_check,
         ),
-        others=_other_tasks(plan.graph, task.id),
+        others=_other_tasks(plan.graph, task.id, base),
         task_file=task_file,
         history=history,
         phase=plan.context(task.id),
@@ -44,15 +52,22 @@ def brief_for(
     )
 
 
-def _other_tasks(graph: Graph, task_id: TaskId) -> OtherTasks:
+def _other_tasks(graph: Graph, task_id: TaskId, base: Sequence[Attempt]) -> OtherTasks:
     """Look only at the tasks near this one, so that a long plan makes no prompt slow."""
-    behind = list(islice(graph.behind(task_id), _MAX_BEHIND))
+    queued = {each.task: each.work for each in base}
+
+    def as_landed(task: Task) -> Task:
+        if (work := queued.get(task.id)) is None:
+            return task
+        return task._replace(status=Status.COMPLETED, log=work.log, files=listed(work.files, 100))
+
+    behind = [(as_landed(t), direct) for t, direct in islice(graph.behind(task_id), _MAX_BEHIND)]
     reported = [(task, direct) for task, direct in behind if task.done and (task.log or task.files)]
     above, nearby = graph.around(task_id, _MAX_TITLES)
     return OtherTasks(
         direct=[task for task, direct in reported if direct],
         indirect=[task for task, direct in reported if not direct],
-        nearby=nearby,
+        nearby=list(map(as_landed, nearby)),
         above=above,
         below=len(graph) - above - len(nearby),
     )

@@ -17,6 +17,7 @@ from planwave.attempt.spec import AttemptSpec
 from planwave.core.log_entries import LogEntry
 from planwave.core.machine import RunMachine
 from planwave.core.messages import (
+    Cancel,
     CheckTree,
     Command,
     Event,
@@ -115,6 +116,8 @@ class Loop:
             self._wake_at = time.monotonic() + max(command.time - time.time(), 0.01)
         elif isinstance(command, Save | Forget):
             self._write_journal(command)
+        elif isinstance(command, Cancel):
+            self._executor.cancel(command.attempt)
         elif isinstance(command, SyncPlan):
             self._in_thread(partial(self._plan.sync, command))
         elif isinstance(command, VerifyTree):
@@ -125,7 +128,7 @@ class Loop:
             if command.is_first:
                 self._specs[command.task.id] = self._spec(command)
             self._steps[command.ticket] = command
-            self._in_thread(partial(self._step, command, self._specs.get(command.task.id)))
+            self._in_thread(partial(self._step, command))
 
     def _write_journal(self, command: Save | Forget) -> None:
         then = command.then if isinstance(command, Save) else None
@@ -153,15 +156,21 @@ class Loop:
             else session_before(checked.plan, task, self._machine.tasks)
         )
         spec = attempt_spec(
-            ready, checked, task, section=started.section, attempt=attempt, session=session
+            ready,
+            checked,
+            task,
+            section=started.section,
+            attempt=attempt,
+            session=session,
+            base=command.ahead,
         )
         waived = Checks((), prose=False, level=Validation.REPORTED)
         return replace(spec, checks=waived) if self._waives_checks else spec
 
-    def _step(self, command: RunStep, spec: AttemptSpec | None) -> Event:
-        event = self._executor.perform(command, spec)
-        if event.attempt and event.outcome.question:
-            event.attempt.asked_about = self._plan.wording(command.task.id, self._checked.plan)
+    def _step(self, command: RunStep) -> Event:
+        event = self._executor.perform(command, self._specs)
+        if event.outcome.question:
+            event.attempts[-1].asked_about = self._plan.wording(command.task.id, self._checked.plan)
         del self._steps[command.ticket]
         return event
 
@@ -179,5 +188,5 @@ class Loop:
         layout = self._services.layout
         self._services.stop.request()
         end_gate_processes(layout, [self._machine.policy.run], grace=0)
-        for attempt in [each.attempt for each in list(self._steps.values())]:
+        for attempt in [attempt for each in list(self._steps.values()) for attempt in each.batch]:
             end_leftovers(attempt.tag, layout.root / attempt.folder / PID_FILE, grace=0)

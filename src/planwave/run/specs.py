@@ -1,5 +1,7 @@
 """Writes the spec of an attempt, with its prompt, from the plan as it stands."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from planwave.agents.prompt import task_prompt
@@ -25,8 +27,12 @@ def attempt_spec(
     section: str,
     attempt: Attempt | None = None,
     session: Session | None = None,
+    base: Sequence[Attempt] = (),
 ) -> AttemptSpec:
-    """Return the spec. Without an `attempt`, it is that of a first attempt in a dry run."""
+    """Return the spec. Without an `attempt`, it is that of a first attempt in a dry run.
+
+    `base` is the work that it builds on and that has not landed yet.
+    """
     plan, layout = checked.plan, ready.layout
     attempt = attempt or Attempt(task.id, 1, 0, attempt_folder(0, task.id, 1), "", "", 0)
     retry, agents = attempt.retry, ready.agents
@@ -56,6 +62,6 @@ def attempt_spec(
     task_file = f"{attempt.folder}/{TASK_FILE}" if ready.in_place else WORKSPACE_TASK_FILE
     answers = [(each.question, each.text) for each in Answers(layout).about(task)]
     told = history(retry, answers, has_edits=bool(spec.earlier), in_place=ready.in_place)
-    brief = brief_for(ready, plan, spec, task_file, told)
+    brief = brief_for(ready, plan, spec, task_file, told, base)
     follow_up = task_prompt(brief, resumed=True, retry=bool(retry.fault)) if spec.session else ""
     return replace(spec, prompt=task_prompt(brief), follow_up=follow_up, overview=brief.overview)

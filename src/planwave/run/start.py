@@ -162,6 +162,8 @@ def _policy(ready: Readiness, run: int, target: Target, accepting: Acceptance | 
         verify=bool(settings.verify),
         commit=settings.commit,
         commit_at_root=bool(settings.commit_command),
+        speculate=settings.speculate and not ready.in_place,
+        tests=settings.tests,
         accepting=accepting.task if accepting else None,
         on_workers=bool(settings.temporal),
         fallback=ready.agents.fallback(),
@@ -217,6 +219,8 @@ def _announce(ready: Readiness, run: int, log: RunLog, accepting: Acceptance | N
             "at the project's own path" if ready.confiner.can_mount else "which limits only writes"
         )
         log.note(f"setup, agents and checks run in a sandbox, {how}")
+    if ready.in_place and settings.speculate:
+        log.note("in place, no work waits in a queue, so --speculate does nothing")
     if ready.in_place and settings.prove:
         log.note("in place, no change can be taken out, so --prove only repeats checks at the end")
     if settings.branch:

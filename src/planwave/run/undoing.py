@@ -145,7 +145,7 @@ def _land(
     )
     try:
         return parts.target.land(
-            reverse, name, lambda _: parts.target.project.keep(changes), tree, None
+            [reverse], name, lambda _: parts.target.project.keep(changes), tree
         )
     except ConflictError as error:
         raise RefusedError(f"taking it out {error}; move that away, and try again") from None

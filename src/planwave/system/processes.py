@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -31,13 +31,18 @@ class StoppedError(Exception):
 class Stop:
     """A request to stop, which wakes everything that is waiting."""
 
-    def __init__(self) -> None:
-        self.requested = False
-        self.may_interrupt = False
+    def __init__(self, parent: "Stop | None" = None) -> None:
+        """A request to the `parent` is one to this as well."""
+        self.may_interrupt = self._requested = False
+        self._parent = parent
         self._waiting: set[threading.Event] = set()
 
+    @property
+    def requested(self) -> bool:
+        return self._requested or bool(self._parent and self._parent.requested)
+
     def request(self) -> None:
-        self.requested = True
+        self._requested = True
         for event in list(self._waiting):
             event.set()
 
@@ -56,13 +61,13 @@ class Stop:
 
     @contextmanager
     def waking(self) -> Iterator[threading.Event]:
-        event = threading.Event()
-        self._waiting.add(event)
-        try:
-            self.check()
-            yield event
-        finally:
-            self._waiting.discard(event)
+        with self._parent.waking() if self._parent else nullcontext(threading.Event()) as event:
+            self._waiting.add(event)
+            try:
+                self.check()
+                yield event
+            finally:
+                self._waiting.discard(event)
 
     def sleep(self, seconds: float) -> None:
         with self.waking() as event:

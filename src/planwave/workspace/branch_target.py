@@ -1,14 +1,16 @@
-"""The landing target of `--branch`: a branch that is not checked out. A landing is one commit."""
+"""The landing target of `--branch`: a branch that is not checked out. Each task is one commit."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from planwave.core.values import Attempt, Change
+from planwave.core.values import Attempt
 from planwave.graph.errors import HeldError
 from planwave.system.state_folder import Layout
 from planwave.workspace import commits, landing
 from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.git import Git, GitError
-from planwave.workspace.target import Target
+from planwave.workspace.merge import ConflictError
+from planwave.workspace.target import Merged, Target
 
 
 class BranchTarget(Target):
@@ -39,36 +41,54 @@ class BranchTarget(Target):
 
     def _land(
         self,
-        attempt: Attempt,
+        batch: Sequence[Attempt],
         name: str,
-        intend: Callable[[list[Change]], None],
+        intend: Callable[[Merged], None],
         confirm: Callable[[str], None],
-        obstacle: Callable[[Sequence[Change]], tuple[str, ...]],
+        obstacle: Callable[[], tuple[str, ...]],
     ) -> tuple[str, ...]:
-        project, changes = self.project, attempt.work.changes
-        branch, message = project.branch, attempt.commit_message
-        git = Git(project.root, timeout=self._timeout)
-
-        def write(words: list[str]) -> str:
-            return git.line(*words, stdin=message.encode(errors="replace"))
-
+        project, branch = self.project, self.project.branch
+        parts = [each.work.changes for each in batch]
         while True:
             # Read first, so that the branch cannot move from any other commit than was checked.
             head = (tip := branch.tip()) or branch.base()
-            if moved := obstacle(changes):
+            if moved := obstacle():
                 return moved
-            draft = commits.draft_on(project, changes, head)
-            intend(draft.changes)
-            if not draft.changes:
-                confirm(name)
-                return ()
+            self._count_other_landings()
             try:
-                made = commits.write_commit(project, draft, write)
+                merged, made = self._commits(batch, parts, head)
+                intend(merged)
+                if not (last := next(filter(None, reversed(made)), "")):
+                    confirm(name)
+                    return ()
                 if reason := self.elsewhere():  # signing may have taken long
                     raise HeldError(reason)
-                title = message.partition("\n")[0]
-                if landing.land_commit(project, name, branch, tip, made, title, confirm):
-                    attempt.commit = made
+                title = batch[-1].commit_message.partition("\n")[0]
+                if landing.land_commit(project, name, branch, tip, last, title, confirm):
+                    self._known_landing = last
+                    for attempt, commit in zip(batch, made, strict=True):
+                        attempt.commit = commit
                     return ()
             except GitError as error:
                 raise HeldError(f"its commit cannot be made: {error}; mend that") from None
+
+    def _commits(
+        self, batch: Sequence[Attempt], parts: Merged, head: str
+    ) -> tuple[Merged, list[str]]:
+        """Write one commit for each change, each on the one before. An empty change gets ""."""
+        git, merged, made = Git(self.project.root, timeout=self._timeout), [], []
+
+        def write(message: str, words: list[str]) -> str:
+            return git.line(*words, stdin=message.encode(errors="replace"))
+
+        for position, (attempt, changes) in enumerate(zip(batch, parts, strict=True)):
+            try:
+                draft = commits.draft_on(self.project, changes, head)
+            except ConflictError as error:
+                error.position = position
+                raise
+            commit = partial(write, attempt.commit_message)
+            merged.append(draft.changes)
+            made.append(commits.write_commit(self.project, draft, commit) if draft.changes else "")
+            head = made[-1] or head
+        return merged, made

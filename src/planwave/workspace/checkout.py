@@ -34,7 +34,16 @@ class Snapshot(Struct, frozen=True):
     forced: frozenset[str] = frozenset()
     """Ignored files that are in the tree all the same, because `touches` names them."""
     landing: str = ""
-    """The name of the latest landing in it, by any plan."""
+    """The name of the latest landing in it, by any plan, and of any queued work on top."""
+    own_landings: int = 0
+    other_landings: int = 0
+    """Goes up when anyone but this run has landed something."""
+    below: str = ""
+    """The user's tree, if this is that with queued work on top."""
+
+    @property
+    def users_tree(self) -> str:
+        return self.below or self.tree
 
 
 class Survey(Struct):

@@ -1,7 +1,7 @@
 """Redoes a change on files that have been edited or renamed since it was made."""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from planwave.core.values import Change, Entry
@@ -15,11 +15,37 @@ class ConflictError(Exception):
     def __init__(self, paths: list[str]) -> None:
         super().__init__(f"conflicts with newer changes to {listed(paths, 5)}")
         self.paths = paths
+        self.position: int | None = None
+        """Which of several changes it is, for `in_order`."""
 
 
 def onto(objects: Objects, changes: Sequence[Change], tree: str) -> list[Change]:
     """Redo the changes on a tree."""
     return rebase(objects, changes, objects.entries(tree, [change.path for change in changes]))
+
+
+def in_order(
+    objects: Objects,
+    parts: Sequence[Sequence[Change]],
+    current: Callable[[list[Change]], Entries],
+) -> list[list[Change]]:
+    """Redo each change on top of those before it. `current` says what paths hold to begin with."""
+    start = current([change for part in parts for change in part])
+    written: dict[str, Entry | None] = {}
+
+    def tree() -> str:
+        return objects.tree_of(written.items(), start.tree()) if written else start.tree()
+
+    merged = []
+    for position, part in enumerate(parts):
+        now = Entries({c.path: written.get(c.path, start[c.path]) for c in part}, tree)
+        try:
+            merged.append(rebase(objects, part, now))
+        except ConflictError as error:
+            error.position = position
+            raise
+        written |= {change.path: change.new for change in merged[-1]}
+    return merged
 
 
 def rebase(

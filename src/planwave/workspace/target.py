@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from planwave.core.values import Attempt, AttemptResult, Change
+from planwave.core.values import Attempt, AttemptResult, Change, combined
 from planwave.graph.errors import HaltError, HeldError, PlanwaveError
 from planwave.graph.text import listed
 from planwave.system.processes import Stop
@@ -20,6 +20,8 @@ from planwave.workspace import landing
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.file_merge import driver_of, merge_kinds
 from planwave.workspace.git import GitError
+from planwave.workspace.merge import ConflictError, in_order
+from planwave.workspace.objects import Entries
 from planwave.workspace.project import Project
 
 
@@ -27,7 +29,13 @@ class Checked(NamedTuple):
     """The tree on top of which a task's checks passed, and the change as it was then."""
 
     tree: Snapshot
-    changes: Sequence[Change]
+    own: Sequence[Change]
+    merged: Sequence[Change]
+    """The same change, as it applied to that tree."""
+
+
+Merged = list[list[Change]]
+"""The changes of a batch, each as it applies on top of those before it."""
 
 
 class Target:
@@ -52,6 +60,9 @@ class Target:
         self._clock = itertools.count()
         self._latest: tuple[float, Snapshot] | None = None
         self._looking = threading.Lock()
+        self._landed: dict[str, int] = {}
+        """The folders of the attempts that this run has landed, each with its turn."""
+        self._known_landing, self._other_landings = "", 0
 
     @property
     def start(self) -> str:
@@ -88,14 +99,41 @@ class Target:
                 stop.sleep(0.01)
             yield waited
 
-    def snapshot(self) -> Snapshot:
-        """Return the tree as it stands. Callers share a snapshot that began after they asked."""
+    def snapshot(self, ahead: Sequence[Attempt] = ()) -> Snapshot:
+        """Return the tree as it stands, with the work `ahead` on top unless that has landed.
+
+        Callers share a snapshot that began after they asked.
+        """
         asked = next(self._clock)
         with self._looking:
             if self._latest is None or self._latest[0] < asked:
                 with self.locked():
                     self._latest = (next(self._clock), self._look())
-            return self._latest[1]
+            now = self._latest[1]
+        unlanded = (e for e in ahead if self._landed.get(e.folder, math.inf) >= now.own_landings)
+        return self._with_work(now, [each for each in unlanded if each.work.changes])
+
+    def has_landed(self, attempt: Attempt) -> bool:
+        return attempt.folder in self._landed
+
+    def _with_work(self, now: Snapshot, queued: list[Attempt]) -> Snapshot:
+        objects = self.project.objects
+
+        def entries(changes: list[Change]) -> Entries:
+            return objects.entries(now.tree, list({change.path: 0 for change in changes}))
+
+        while queued:
+            try:
+                merged = in_order(objects, [each.work.changes for each in queued], entries)
+            except ConflictError as error:
+                # It will be thrown out. Should it land after all, checks on this tree are stale.
+                del queued[error.position or 0]
+                now = replace(now, other_landings=-1)
+                continue
+            tree = objects.tree_of(((c.path, c.new) for c in combined(*merged)), now.tree)
+            landing = " ".join([now.landing, *(each.folder for each in queued)])
+            return replace(now, tree=tree, landing=landing, below=now.tree)
+        return now
 
     @contextmanager
     def committing(self, *, in_place: bool) -> Iterator[Snapshot]:
@@ -114,52 +152,68 @@ class Target:
                     stack.callback(setattr, self, "_latest", (-1, before))
             yield before
 
-    def outdated(self, checked: Checked, changes: Sequence[Change]) -> tuple[str, ...]:
-        """Return the paths because of which checks must run again. Hold the lock.
+    def outdated(
+        self, batch: Sequence[Attempt], checked: Sequence[Checked | None]
+    ) -> tuple[int, tuple[str, ...]]:
+        """Return the first of a batch whose checks are stale, and the paths why. Hold the lock.
 
-        They must when other work has landed, or when the change or one of its files is another.
+        They must when someone else has landed work, or when the change or one of its files is
+        another. The machine keeps track of what this run lands.
         """
-        if differing := {change.path for change in {*changes} ^ {*checked.changes}}:
-            return tuple(sorted(differing))
-        if self._latest_landing() != checked.tree.landing:
-            return self._moved_since(checked.tree.tree)
-        now = self.project.current(changes)
-        edited = {change.path for change in changes if now[change.path] != change.old}
-        return tuple(edited and edited.intersection(self._moved_since(checked.tree.tree)))
+        parts = [each.work.changes for each in batch]
+        merged = in_order(self.project.objects, parts, self.project.current)
+        for position, then in enumerate(checked):
+            if then is None:
+                continue
+            paths = {change.path for change in {*parts[position]} ^ {*then.own}}
+            if not paths and self._count_other_landings() != then.tree.other_landings:
+                paths = set(self._moved_since(then.tree.tree))
+            elif not paths and (edited := {c.path for c in {*merged[position]} ^ {*then.merged}}):
+                paths = edited.intersection(self._moved_since(then.tree.tree))
+            if paths:
+                return position, tuple(sorted(paths))
+        return len(batch), ()
 
     def land(
         self,
-        attempt: Attempt,
+        batch: Sequence[Attempt],
         name: str,
         save: Callable[[Attempt], object],
         verified: str,
-        checked: Checked | None,
+        checked: Sequence[Checked | None] = (),
     ) -> tuple[str, ...]:
-        """Merge an attempt's change into the tree, or raise ConflictError or HeldError.
+        """Merge some attempts' changes into the tree, or raise ConflictError or HeldError.
 
         If the tree is not the one `verified` or `checked`, land nothing, and return what differs.
         """
         whole = False
+        given = [replace(each, work=replace(each.work)) for each in batch]
 
-        def intend(merged: list[Change]) -> None:
-            attempt.work.changes, attempt.landed = merged, time.time()
-            attempt.landed_on = self.own_branch
-            if not self.own_branch:
-                self._keep_filtered(attempt)
-            self._note_merges(attempt.work)
-            save(attempt)
-            if merged and not self.own_branch:
-                self._landing_file.write_text(f"{name} {attempt.landed}")
+        def intend(merged: Merged) -> None:
+            now = time.time()
+            for position, (attempt, changes) in enumerate(zip(batch, merged, strict=True)):
+                attempt.work.changes, attempt.landed = changes, now + position / 1e6
+                attempt.landed_on, attempt.landing = self.own_branch, name
+                if not self.own_branch:
+                    self._keep_filtered(attempt)
+                self._note_merges(attempt.work)
+                save(attempt)
+            if any(merged) and not self.own_branch:
+                self._count_other_landings()
+                self._known_landing = f"{name} {now}"
+                self._landing_file.write_text(self._known_landing)
 
         def confirm(name: str) -> None:
             nonlocal whole
             whole = True
+            for attempt in batch:
+                self._landed[attempt.folder] = len(self._landed)
             self._confirm(name)
 
-        def obstacle(changes: Sequence[Change]) -> tuple[str, ...]:
+        def obstacle() -> tuple[str, ...]:
             if verified and (moved := self._moved_since(verified)):
                 return moved
-            if checked and (moved := self.outdated(checked, changes)):
+            if any(checked) and (moved := self.outdated(given, checked)[1]):
                 return moved
             if reason := self.elsewhere():
                 raise HeldError(reason)
@@ -167,7 +221,7 @@ class Target:
 
         with self.locked():
             try:
-                return self._land(attempt, name, intend, confirm, obstacle)
+                return self._land(batch, name, intend, confirm, obstacle)
             except OSError as error:
                 if not whole:
                     where = error.filename2 or error.filename or "the project"
@@ -176,20 +230,34 @@ class Target:
                 # If it is whole, only the journal failed, and the next look at the tree tells it.
                 if not whole:
                     raise
+            finally:
+                if not whole:  # its neighbours' edits must not stay in it
+                    for attempt, before in zip(batch, given, strict=True):
+                        attempt.work.changes = before.work.changes
         return ()
 
     def _land(
         self,
-        attempt: Attempt,
+        batch: Sequence[Attempt],
         name: str,
-        intend: Callable[[list[Change]], None],
+        intend: Callable[[Merged], None],
         confirm: Callable[[str], None],
-        obstacle: Callable[[Sequence[Change]], tuple[str, ...]],
+        obstacle: Callable[[], tuple[str, ...]],
     ) -> tuple[str, ...]:
         """Do the landing, unless `obstacle` names the paths because of which it must wait."""
-        if not (moved := obstacle(changes := attempt.work.changes)):
-            landing.land(self.project, name, changes, intend=intend, confirm=confirm)
-        return moved
+        if moved := obstacle():
+            return moved
+        project, parts = self.project, [each.work.changes for each in batch]
+        merged = in_order(project.objects, parts, project.current) if len(parts) > 1 else parts
+        together = combined(*merged)
+
+        def write(changes: list[Change]) -> None:
+            if len(merged) > 1 and changes != together:  # the user saved a file this very moment
+                raise ConflictError(sorted({change.path for change in {*changes} ^ {*together}}))
+            intend(merged if len(merged) > 1 else [changes])
+
+        landing.land(project, name, together, intend=write, confirm=confirm)
+        return ()
 
     def write(self, changes: Sequence[Change]) -> None:
         """Merge changes into the tree for an attempt that works in place, all or nothing."""
@@ -210,9 +278,16 @@ class Target:
             return self._landing_file.read_text()
         return ""
 
+    def _count_other_landings(self) -> int:
+        if (latest := self._latest_landing()) != self._known_landing:
+            self._known_landing, self._other_landings = latest, self._other_landings + 1
+        return self._other_landings
+
     def _look(self) -> Snapshot:
         try:
-            return replace(self.project.snapshot(), landing=self._latest_landing())
+            now, others = self.project.snapshot(), self._count_other_landings()
+            counts = {"own_landings": len(self._landed), "other_landings": others}
+            return replace(now, landing=self._known_landing, **counts)
         except GitError as error:
             fix = "if git names a file, make it readable or ignore it"
             raise HaltError(f"the project cannot be read: {error}; {fix}") from None

@@ -68,19 +68,18 @@ class TemporalExecutor:
             with suppress(TemporalError):
                 self._temporal.cancel(attempt.job)
 
-    def work(self, spec: AttemptSpec, attempt: Attempt) -> None:
+    def work(self, services: Services, spec: AttemptSpec, attempt: Attempt) -> None:
         with self._job_of(attempt):
-            self._produce(spec, attempt)
+            self._produce(services, spec, attempt)
 
-    def check(self, spec: AttemptSpec, attempt: Attempt) -> Snapshot:
-        """Have the checks run again, unless they passed on a tree that is still the user's."""
+    def check(self, services: Services, spec: AttemptSpec, attempt: Attempt) -> None:
+        """Have the checks run again, unless they passed on just the tree that is under it now."""
         with self._job_of(attempt):
             if (checked_on := self._checked_on.pop(attempt.job, None)) is None:
                 self.cancel(attempt)  # the checks of a killed run, on a tree that may have changed
-            now = self._services.snapshot()
-            if checked_on is None or self._services.changes(checked_on, now.tree):
-                self._check_merged(spec, attempt, now)
-            return now
+            now = services.snapshot()
+            if checked_on is None or services.changes(checked_on, now.tree):
+                self._check_merged(services, spec, attempt, now)
 
     @contextmanager
     def _job_of(self, attempt: Attempt) -> Iterator[None]:
@@ -102,14 +101,13 @@ class TemporalExecutor:
             if not detached:
                 self._refs.done_with(attempt.job)
 
-    def _produce(self, spec: AttemptSpec, attempt: Attempt) -> None:
-        services = self._services
+    def _produce(self, services: Services, spec: AttemptSpec, attempt: Attempt) -> None:
         if not attempt.job:
             now = services.snapshot()
             spec = fitted(services, spec, now.tree) if spec.earlier else spec
             attempt.base, attempt.head = now.tree, now.head or ""
             self._send(spec, attempt, now, list(spec.earlier), checks_only=False)
-        reply, trees = self._await(spec, attempt)
+        reply, trees = self._await(services, spec, attempt)
         changes = services.changes(attempt.base, trees.get("result", attempt.base))
         attempt.agent, attempt.model = reply.agent, reply.model
         _refuse_impossible(changes)
@@ -125,11 +123,13 @@ class TemporalExecutor:
         # The journal must have the work before the remote loses it.
         self._save(replace(attempt, state=AttemptState.WORKED))
 
-    def _check_merged(self, spec: AttemptSpec, attempt: Attempt, now: Snapshot) -> None:
+    def _check_merged(
+        self, services: Services, spec: AttemptSpec, attempt: Attempt, now: Snapshot
+    ) -> None:
         work = attempt.work
         work.changes = onto(self._objects, work.changes, now.tree)
         self._send(spec, attempt, now, work.changes, checks_only=True)
-        reply, trees = self._await(spec, attempt)
+        reply, trees = self._await(services, spec, attempt)
         _raise_ending(reply)
         work.proof = reply.work.proof
         # The checks may have reformatted something. An older worker sends no change back.
@@ -182,9 +182,11 @@ class TemporalExecutor:
         attempt.job = name
         self._save(attempt)  # before the start, so that a killed run can find it again
 
-    def _await(self, spec: AttemptSpec, attempt: Attempt) -> tuple[Reply, dict[str, str]]:
+    def _await(
+        self, services: Services, spec: AttemptSpec, attempt: Attempt
+    ) -> tuple[Reply, dict[str, str]]:
         queue = spec.task.queue or self._services.settings.task_queue
-        watch = JobMonitor(self._services, self._temporal, self._remote, self._outages, attempt)
+        watch = JobMonitor(services, self._temporal, self._remote, self._outages, attempt)
         reply, trees = watch.result(self._refs.ticket(attempt.job, attempt.parcel), queue)
         asked = self._services.settings.sandbox != SandboxMode.OFF
         if asked and reply.work.started and not reply.sandboxed:

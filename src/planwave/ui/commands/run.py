@@ -130,6 +130,11 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     "--verify", metavar="CMD", help="The project's own gate, which each landing must pass."
 )
 @click.option(
+    "--speculate/--no-speculate",
+    default=None,
+    help="Start a task as soon as its blockers' work is in the landing queue.",
+)
+@click.option(
     "--prove/--no-prove",
     default=None,
     help="Have agents name checks, and see that each check fails without the task's change.",

@@ -50,6 +50,7 @@ _AFTER = {
     Fault.GATE: "a failed gate",
     Fault.CONFLICT: "a conflict",
     Fault.EDITED: "an edit of the task",
+    Fault.BLOCKER: "a blocker's failure",
     Fault.QUESTION: "a question",
     Fault.NOTHING_TO_DO: "finding nothing to do",
     Fault.OUTAGE: "an outage",
