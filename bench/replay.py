@@ -17,8 +17,8 @@ from pathlib import Path
 
 PLAN = "# Replay\n\n### T1: Apply the commit\n- **depends_on**: []\n- **status**: Not Completed\n"
 AGENT = """cat >/dev/null; git apply "$PATCH" && printf '%s\\n' '- **status**: Completed' \
-'- **log**: Applied it.' '- **files edited/created**: several' "- **check**: ${CHECK:+\\`$CHECK\\`}" \
->> "$PLANWAVE_TASK_FILE" """
+'- **log**: Applied it.' '- **files edited/created**: several' \
+"- **check**: ${CHECK:+\\`$CHECK\\`}" >> "$PLANWAVE_TASK_FILE" """
 SETUPS = {"python": "", "node": "npm install --no-save --no-audit --prefer-offline", "rust": ""}
 
 
