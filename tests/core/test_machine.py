@@ -9,9 +9,9 @@ from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
 from planwave.core.rate_limits import RateLimits
 from planwave.core.recovery import Leftover, taken_over
-from planwave.core.states import ANY_TREE, Outcome, Result, TaskState
+from planwave.core.states import Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
-from planwave.core.values import Change, Usage
+from planwave.core.values import Change, Fault, Usage
 from planwave.graph.scheduler import Schedule
 from planwave.graph.task import Status, Task
 
@@ -72,8 +72,7 @@ class Run:
             command.attempt, work=replace(work, usage=work.usage + Usage(cost_usd=cost))
         )
         checks = bool(command.task.check_command)
-        tree = "tree" if checks or command.step is not Step.CHECK else ANY_TREE
-        passed = Outcome(tree=tree, needs_checks=checks)
+        passed = Outcome(tree="tree", is_slow=checks, has_checks=checks)
         self.send(m.StepEnded(command.ticket, outcome or passed, (attempt,)))
 
     def until(self, name, step=None):
@@ -353,3 +352,83 @@ def test_after_a_kill_a_tick_is_doubted_only_if_an_agent_could_have_made_it(laun
     attempt = replace(Run(task("A")).steps["A"].attempt, launched=launched)
     ticked = task("A", status=Status.COMPLETED)
     assert taken_over(Leftover(attempt), ticked, now=1).marked == launched
+
+
+GREEN = Outcome(tree="tree", gate_passed=True)
+BROKEN = Outcome(Result.FAILED, "broken", mendable=True, fault=Fault.GATE, gate_passed=True)
+
+
+def members(command):
+    return "".join(each.task for each in command.batch)
+
+
+def gate_until_idle(run, is_broken):
+    """Answer each run of the gate and each landing, and return the batches that were gated."""
+    batches = []
+    while due := [e for e in run.steps.values() if e.step is not Step.WORK]:
+        if due[0].step is Step.VERIFY:
+            batches.append(members(due[0]))
+            run.end(due[0].task.id, BROKEN if is_broken(batches[-1]) else GREEN)
+        else:
+            run.end(due[0].task.id)
+    return batches
+
+
+def test_the_first_run_of_the_gate_holds_up_landings_and_no_agent():
+    run = Run(task("A"), task("B"), slots=1, verify=True, gate=None)
+    run.until("A")
+    assert (run.started, list(run.steps)) == ([*"AB"], ["B"])
+
+
+def test_a_batch_is_split_until_the_guilty_task_is_found():
+    run = Run(*map(task, "ABCDEFGH"), slots=8, verify=True)
+    for name in "ABCDEFGH":
+        run.until(name, Step.VERIFY)
+    batches = gate_until_idle(run, lambda batch: "F" in batch)
+    assert batches == ["A", "BCDEFGH", "BCD", "EF", "E", "F", "GH"]
+    assert run.started == [*"ABCDEFGHF"]
+
+
+def test_checks_run_once_on_the_work_ahead_and_again_only_if_that_is_thrown_out():
+    run = Run(*(task(name, check_command="test") for name in "ABCD"), slots=3, retries=0)
+    for name in "ABCD":
+        run.end(name)
+    under = {name: [e.task for e in step.ahead] for name, step in run.steps.items()}
+    assert under == {"A": [], "B": ["A"], "C": ["A", "B"]}
+    run.end("B", replace(FAILED, fault=Fault.CHECK))
+    assert run.state("B") is TaskState.QUEUED and len(run.steps["D"].ahead) == 2
+    run.end("A", replace(FAILED, fault=Fault.CHECK))
+    assert (run.state("A"), run.steps["B"].ahead) == (TaskState.FAILED, ())
+
+
+def test_judged_work_overtakes_checks_that_take_much_longer():
+    run = Run(task("A", check_command="slow"), task("B"))
+    run.end("A")
+    run.until("B")
+    assert run.state("B") is TaskState.QUEUED
+    run.tick(5)
+    run.until("B")
+    run.end("A")
+    assert (run.state("B"), run.steps["A"].step) == (TaskState.DONE, Step.CHECK)
+
+
+def test_red_tests_wait_for_a_dependent_that_waits_for_a_task_with_the_same_paths():
+    tests = {"touches": ("tests/test_a.py",)}
+    run = Run(task("A", **tests), task("Z", **tests), task("B", "A Z"), verify=True)
+    run.until("A", Step.VERIFY)
+    run.end("A", BROKEN)
+    run.until("Z")
+    run.end("B")
+    assert gate_until_idle(run, lambda _: False) == ["AB"]
+    assert (run.started, run.problems) == ([*"AZB"], [])
+
+
+def test_speculative_work_is_stopped_and_kept_at_no_cost_when_its_blocker_fails():
+    run = Run(task("A"), task("B", "A"), verify=True, speculate=True)
+    run.until("A", Step.VERIFY)
+    run.end("A", BROKEN)
+    assert (run.cancelled, run.started) == (["B"], [*"AB"])
+    run.end("B", FAILED)
+    run.end("A")
+    again = run.steps["B"].attempt
+    assert again.retry.work_kept and again.work.changes and again.model == "small"

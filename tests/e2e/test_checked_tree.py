@@ -169,12 +169,13 @@ def test_a_lock_file_that_setup_refreshes_lands_with_its_manifest(box):
     assert box.read("package-lock.json") == "new\n"
 
 
-def test_checks_run_again_on_work_that_landed_meanwhile(box):
+def test_checks_run_again_on_work_that_another_plan_landed_meanwhile(box):
     meet = 'cd "$SIDE"; touch $PLANWAVE_TASK_ID; until [ -e T1 -a -e T2 ]; do sleep 0.02; done'
     check = f"[ ! -e t1.txt -o ! -e t2.txt ] && {{ {meet}; }}"
-    box.plan(task("T1", check_command=check), task("T2", check_command=check))
-    box.run("--retries", "0", expect=1)
-    assert sorted(box.statuses().values()) == ["Completed", "Failed"]
+    box.plan(task("T1", check_command=check))
+    box.write("other/plan.md", task("T2", check_command=check))
+    runs = [box.start_run("--retries", "0", plan=each) for each in ("plan.md", "other/plan.md")]
+    assert sorted(box.finish(run, None).returncode for run in runs) == [0, 1]
 
 
 @pytest.mark.parametrize(("edited", "checks"), [("list", 2), ("README.md", 1)])

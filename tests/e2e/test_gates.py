@@ -67,7 +67,8 @@ class TestVerify:
     def test_two_plans_take_turns_at_the_gate(self, box):
         gate = '[ -z "$PLANWAVE_TASK_ID" ] || { echo >> "$SIDE/gates"; sleep 0.2; }'
         for name in "AB":
-            box.write(f"{name}.md", plan_of(*(task(f"{name}{n}") for n in range(4))))
+            chain = (task(f"{name}{n}", after=f"{name}{n - 1}" * bool(n)) for n in range(4))
+            box.write(f"{name}.md", plan_of(*chain))
         for run in [box.start_run("--verify", gate, plan=f"{name}.md") for name in "AB"]:
             box.finish(run)
         assert (box.side / "gates").read_text() == "\n" * 8

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
-from planwave.core import plan_state, recovery, takeover, task_run
+from planwave.core import clearance, plan_state, recovery, takeover, task_run
 from planwave.core.availability import Availability
 from planwave.core.gate import Gate
-from planwave.core.landing_queue import LandingQueue
+from planwave.core.landing_queue import LandingQueue, Place
+from planwave.core.landings import Landings
 from planwave.core.log_entries import EntryKind
 from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
@@ -64,9 +65,12 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         "StopAsked",
         "RateLimited",
         "CheckTree",
+        "Cancel",
+        "a batch lands",
+        "red work waits",
         *map(str, Step),
     ]
-    results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE}
+    results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE, Result.OUTDATED}
     assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
 
 
@@ -78,6 +82,10 @@ def blame_the_task(self, outcome):
     return Outcome(Result.FAILED, outcome.reason)
 
 
+def blame_at_once(self, places, _blame=Landings._blame):
+    return _blame(self, [each._replace(ahead=0) for each in places])
+
+
 def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
     return _after(self, attempt, outcome, limit + 1)
 
@@ -87,7 +95,7 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
     [
         (Outbox, "step", on_any_tree, "--verify did not pass on this tree"),
         (plan_state, "undone", lambda _: Patch(status=Status.COMPLETED), "nothing has landed"),
-        (LandingQueue, "clearance", lambda *_: Outcome(), "the plan asks for other work"),
+        (clearance, "clearance", lambda *_: Outcome(), "the plan asks for other work"),
         (
             recovery,
             "can_go_on",
@@ -99,7 +107,11 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
         (Gate, "passed", lambda _: None, "--verify did not pass on this tree"),
         (RunMachine, "_red", blame_the_task, "blamed for a gate that is red without it"),
         (Selection, "doubt", lambda *_: None, "starts on work that is gone"),
-        (LandingQueue, "is_stale", False, "undone by a run without faults"),
+        (Place, "verdict", property(lambda at: at.entry.verdict), "checked on another tree"),
+        (Landings, "_split", Landings._failed, "blamed for another's work"),
+        (Landings, "_blame", blame_at_once, "blamed for another's work"),
+        (RunMachine, "_lose_base", lambda _, run, __: run.base.clear(), "before what it builds on"),
+        (LandingQueue, "red_groups", lambda _: [], "the run does not end"),
         (task_run, "handed_on", lambda *_, **__: Retry(), "good work is thrown away"),
         (
             Selection,

@@ -7,9 +7,15 @@ from planwave.core.messages import Step
 from planwave.core.states import Result
 from planwave.core.status import Stage, standings
 from planwave.core.tally import Tally
-from planwave.core.values import LANDED, OPEN, AttemptState, fingerprint
+from planwave.core.values import LANDED, OPEN, AttemptState, Fault, fingerprint
 from planwave.graph.task import Status
 
+_ENDINGS = (
+    EntryKind.ATTEMPT_FAILED,
+    EntryKind.TASK_FAILED,
+    EntryKind.TASK_LEFT,
+    EntryKind.TASK_COMPLETED,
+)
 _PROGRESS = {"status", "failed", "shelved", "log_entry", "files"}
 
 
@@ -19,9 +25,9 @@ class Promises:
     def __init__(self, world):
         self.world = world
         self.ticked_by_user = set()
-        self._made, self._kept, self._landed = set(), set(), set()
+        self._made, self._kept, self._landed = set(), set(), []
         self._checked, self._verified = {}, {}
-        """For each piece of work, the count of landings at its checks, and the tree at the gate."""
+        """For each piece of work, what was under it at its checks, and at the gate."""
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
         self._ever_landed = set()
@@ -31,6 +37,8 @@ class Promises:
     def begin_run(self, policy):
         self._policy, self.gate_has_passed, self.committing = policy, False, False
         self._active, self._failures, self._spent = {}, Counter(), 0
+        self._working, self._checking, self._to_blame = {}, set(), {}
+        self._gating, self._red, self._base = False, set(), {}
         self._tally = Tally(selected=set(self.world.plan.tasks))
         self._offline = {}
         """The tasks in a row that have met the outage."""
@@ -40,8 +48,15 @@ class Promises:
     def has_landed(self, attempt):
         return attempt.folder in self._landed
 
-    def checks_are_stale(self, attempt):
-        return self._checked.get(attempt.folder, self.world.landings) != self.world.landings
+    def checks_are_stale(self, command):
+        return any(self._checked.get(each.folder, ()) is None for each in command.batch)
+
+    def user_edits_the_work(self):
+        """As when the user saves a file that is being checked, which only the landing can see."""
+        self._checked = dict.fromkeys(self._checked)
+
+    def _under(self, ahead):
+        return [*self._landed, *(each.folder for each in ahead if not self.has_landed(each))]
 
     def diff_kept(self, attempt):
         self._kept.add(attempt.folder)
@@ -66,17 +81,29 @@ class Promises:
             assert self._policy.commit, "git stays yours: a commit that nobody asked for"
             self.committing = self._policy.commit_at_root
         if command.step is Step.LAND and not self.world.machine.plan.error:
-            wanted = self._cleared.get(task.id)
-            assert wanted == attempt.fingerprint, "completed is true: the plan asks for other work"
+            for each in command.batch:
+                wanted = self._cleared.get(each.task)
+                assert wanted == each.fingerprint, "completed is true: the plan asks for other work"
+        if command.step is Step.CHECK and self.world.has_checks(attempt):
+            self._checking.add(attempt.folder)
+            assert len(self._checking) <= self._policy.slots, "more checks run than there are slots"
+        if command.step is Step.VERIFY:
+            assert not self._gating, "two runs of the gate at once"
+            self._gating = True
         if not command.is_first:
             return
-        budget, others = self._policy.budget_usd, self._policy.slots - 1
+        budget, others = self._policy.budget_usd, self._policy.slots - 1 + len(self._active)
         assert budget is None or self._spent - others < budget, "a task starts past the budget"
         assert attempt.folder in journal, "nothing is lost: the journal does not know the attempt"
         for other in self._active.values():
-            assert other.touches != task.touches, "two working tasks overlap"
-        self._active[task.id] = task
-        assert len(self._active) <= self._policy.slots, "more tasks run than there are slots"
+            allowed = other.id in command.base or other.id in self._may_overlap()
+            assert other.touches != task.touches or allowed, "two working tasks overlap"
+        self._active[task.id] = self._working[task.id] = task
+        assert len(self._working) <= self._policy.slots, "more tasks run than there are slots"
+        for each in command.ahead:
+            waits = self._policy.speculate or each.task in self._red
+            assert waits, "a task starts before its dependencies"
+        self._base[attempt.folder] = [each.folder for each in command.ahead]
         assert self._failures[task.id] <= self._policy.retries, "a retry too many"
         if command.step is Step.WORK and not attempt.job:
             assert task.id not in self._done, "work that has landed is paid for twice"
@@ -85,12 +112,22 @@ class Promises:
             self._goes_on_from_kept_work(attempt)
             for old in journal.values():
                 same = (old.task, old.fingerprint) == (task.id, attempt.fingerprint)
+                same = same and not old.built_on
                 assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
+
+    def _may_overlap(self):
+        """Red work gives up its paths when nothing else can go on, and landed work needs none."""
+        landed = {each.task for each in self.world.journal.values() if self.has_landed(each)}
+        return self._red | landed
 
     def _goes_on_from_kept_work(self, attempt):
         own = [a for a in self.world.journal.values() if a.task == attempt.task]
         last = next((a for a in reversed(own[:-1]) if a.work.started), None)
-        if last and last.state not in LANDED and (self.world.plan.keeps_work or last.question):
+        if (
+            last
+            and last.state not in LANDED
+            and (self.world.plan.keeps_work or last.question or last.fault is Fault.BLOCKER)
+        ):
             assert attempt.work.changes == last.work.changes, "good work is thrown away"
 
     def _count_outage(self, attempt, outcome):
@@ -102,7 +139,16 @@ class Promises:
 
     def step_ends(self, command, attempt, outcome):
         step, work, passed = command.step, attempt.folder, outcome.result is Result.PASSED
-        self._failures[attempt.task] += outcome.result is Result.FAILED
+        if command.is_first:
+            del self._working[attempt.task]
+        self._checking.discard(work)
+        self._gating &= step is not Step.VERIFY
+        if outcome.reason == "broken":
+            is_own = work in self.world.bad | self.world.tests_first
+            shares = is_own or any(each.task in self._red for each in command.ahead)
+            self._to_blame[work] = (
+                set() if shares else {*self._under(command.ahead)} & self.world.bad
+            )
         self.committing &= step is not Step.COMMIT
         self.gate_has_passed |= outcome.gate_passed
         if step is Step.WORK:
@@ -112,28 +158,50 @@ class Promises:
         elif step in (Step.SAVE_DIFF, Step.DISCARD):
             self._kept.add(work)
         elif passed and step is Step.CHECK:
-            self._checked[work] = self.world.landings
+            self._checked[work] = self._under(command.ahead)
         elif step is Step.VERIFY and (passed or outcome.result is Result.RED):
-            self._checked[work] = self.world.landings
-            self._verified[work] = self.world.tree if passed else None
+            stale = False
+            for at, each in enumerate(command.batch):
+                if stale := stale or self._checked.get(each.folder, ()) is None:
+                    self._checked[each.folder] = self._under(command.ahead[:at])
+            self._verified[work] = (self.world.tree, self._under(command.ahead)) if passed else None
         elif passed and step is Step.LAND:
-            assert work not in self._landed, "work lands twice"
-            assert work in self._checked, "completed is true: work lands unchecked"
             if self._policy.verify and self.gate_has_passed:
-                on_this_tree = self._verified.get(work) == self.world.tree
-                assert on_this_tree, "completed is true: --verify did not pass on this tree"
-            self._landed.add(work)
-            self._ever_landed.add(attempt.task)
-            now = self.world.plan.tasks.get(attempt.task)
-            if now and fingerprint(now) == attempt.fingerprint:
-                self._done[attempt.task] = attempt
+                on_this_tree = (self.world.tree, self._under(command.ahead))
+                verified = self._verified.get(work) == on_this_tree
+                assert verified, "completed is true: --verify did not pass on this tree"
+            for each in command.batch:
+                self._lands(each)
+
+    def _lands(self, attempt):
+        work = attempt.folder
+        assert work not in self._landed, "work lands twice"
+        assert work in self._checked, "completed is true: work lands unchecked"
+        if self.world.has_checks(attempt):
+            in_order = self._checked[work] == self._landed
+            assert in_order, "completed is true: work was checked on another tree"
+        assert {*self._base[work]} <= {*self._landed}, "work lands before what it builds on"
+        self._landed.append(work)
+        self._ever_landed.add(attempt.task)
+        now = self.world.plan.tasks.get(attempt.task)
+        if now and fingerprint(now) == attempt.fingerprint:
+            self._done[attempt.task] = attempt
 
     def logged(self, entry):
         self._tally.add(entry)
+        if entry.kind is EntryKind.NOTE and "waits for the tasks that depend" in entry.message:
+            self._red.add(entry.task)
+            self.world.seen["red work waits"] += 1
         if entry.kind in (EntryKind.ATTEMPT_FAILED, EntryKind.TASK_FAILED):
             assert entry.message != "red", "a task is blamed for a gate that is red without it"
-        if entry.task is not None and entry.kind is not EntryKind.ATTEMPT_STARTED:
+            self._failures[entry.task] += entry.message in ("bad", "broken", "no network")
+            if entry.message.startswith("broken"):
+                others = self._to_blame[entry.details["folder"]].difference(self._landed)
+                assert not others, "a task is blamed for another's work"
+        if entry.kind in _ENDINGS:
             self._active.pop(entry.task, None)
+            self._working.pop(entry.task, None)
+            self._red.discard(entry.task)
 
     def before_sync(self, command):
         assert not self.committing, "the plan is touched while a hook may have stashed it"
@@ -151,7 +219,12 @@ class Promises:
         for task in map(tasks.get, command.starts if event.started else ()):
             for blocker in task.depends_on:
                 truly = blocker in self._ever_landed or blocker in self.ticked_by_user
-                assert tasks[blocker].done and truly, "a task starts before its dependencies"
+                queued = blocker in self._active and blocker not in self._working
+                early = blocker in self.world.machine.scheduler.offered or self._policy.speculate
+                thrown = self.world.machine.tasks[task.id].base_lost
+                assert queued or thrown or (truly and (tasks[blocker].done or early)), (
+                    "a task starts before its dependencies"
+                )
             gone = self.world.plan.doubts.keys() & self._builds_on(task)
             assert not gone, "completed is true: a task starts on work that is gone"
 
@@ -182,6 +255,6 @@ class Promises:
             assert task.done, f"{task.id} is left undone by a run without faults"
             truly = task.id in self._ever_landed or task.id in self.ticked_by_user
             assert truly, "completed is true: an agent's word stands"
-        assert self._made <= self._landed | self._kept, "nothing is lost: a diff was not kept"
+        assert self._made <= {*self._landed, *self._kept}, "nothing is lost: a diff was not kept"
         for attempt in self.world.journal.values():
             assert attempt.state not in OPEN and not attempt.marked, "an attempt is never settled"

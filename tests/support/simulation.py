@@ -51,6 +51,7 @@ class Simulation:
             verify=dice.random() < 0.5,
             commit=dice.random() < 0.3,
             commit_at_root=dice.random() < 0.5,
+            speculate=dice.random() < 0.4,
             on_workers=dice.random() < 0.2,
             fallback=Assignee("other", keeps_work=self.plan.keeps_work)
             if dice.random() < 0.3
@@ -61,7 +62,11 @@ class Simulation:
         """Attempts by folder, oldest first."""
         self.tree = 0
         """Goes up with each change to the user's tree."""
-        self.landings = 0
+        self.bad = set()
+        """The pieces of work, by folder, with which every check and the gate fail."""
+        self.tests_first = set()
+        """The pieces of work with which the gate fails, unless a dependent's is there too."""
+        self.cancelled = set()
         self.red = dice.random() < 0.1
         """Whether the gate fails on the user's tree itself."""
         self.offline = dice.random() < 0.1
@@ -78,6 +83,7 @@ class Simulation:
             if calm:
                 self.plan.mend()
                 self.red = self.offline = False
+                self.bad, self.tests_first = set(), set()
                 self.plan.answers_at_once = True
                 self.plan.doubts.clear()
             budget = self.dice.randint(1, 4) if self._fault(0.1) else None
@@ -95,6 +101,7 @@ class Simulation:
         self.machine = machine = RunMachine(policy, self.plan.open())
         machine.leftovers = self._leftovers()
         self.promises.begin_run(policy)
+        self.cancelled.clear()
         self.pending, self.wake_at, self.stopping, answered = [], self.now, False, []
         for _ in range(MAX_EVENTS):
             event = self._next_event(answered)
@@ -150,6 +157,8 @@ class Simulation:
             self.wake_at = command.time
         elif isinstance(command, m.Forget):
             self.journal.pop(command.attempt.folder, None)
+        elif isinstance(command, m.Cancel):
+            self.cancelled.add(command.attempt.folder)
         elif isinstance(command, m.Save):
             if command.then and self._fault(0.01):
                 self.pending.append(partial(m.SaveFailed, command.then.ticket, "disk full"))
@@ -188,16 +197,23 @@ class Simulation:
         if step is m.Step.WORK:
             attempt = self._work(attempt)
         outcome = self._outcome(command, attempt)
-        if outcome.result is Result.PASSED and step is m.Step.LAND:
-            self.journal[attempt.folder] = replace(attempt, state=AttemptState.LANDED)
         self.promises.step_ends(command, attempt, outcome)
-        if outcome.result is Result.PASSED and step is m.Step.LAND:
-            self.tree, self.landings = self.tree + 1, self.landings + 1
+        if outcome.passed and step is m.Step.LAND:
+            for each in command.batch:
+                self.journal[each.folder] = replace(each, state=AttemptState.LANDED)
+            self.tree += 1
+            self.seen["a batch lands"] += bool(command.ahead)
         self.seen[outcome.result] += 1
-        return m.StepEnded(command.ticket, outcome, attempt)
+        return m.StepEnded(command.ticket, outcome, (*command.batch[:-1], attempt))
 
     def _work(self, attempt):
-        change = Change(str(attempt.task), None, Entry("100644", attempt.folder))
+        path = str(attempt.task)
+        if self._fault(0.1):
+            self.bad.add(attempt.folder)
+        elif self.policy.verify and self._fault(0.25):
+            self.tests_first.add(attempt.folder)
+            path = f"tests/{path}"
+        change = Change(path, None, Entry("100644", attempt.folder))
         work = replace(attempt.work, changes=[change], usage=Usage(cost_usd=1), started=True)
         attempt = replace(attempt, work=work, job="job" * self.policy.on_workers)
         self.journal[attempt.folder] = attempt
@@ -210,14 +226,24 @@ class Simulation:
         step = command.step
         if step in (m.Step.SAVE_DIFF, m.Step.DISCARD, m.Step.COMMIT):
             return Outcome()
-        if self.stopping and self.dice.random() < 0.8:
+        if (self.stopping or attempt.folder in self.cancelled) and self.dice.random() < 0.8:
             return STOPPED
+        checks = self.has_checks(attempt)
+        passed = Outcome(tree=ANY_TREE, is_slow=checks, has_checks=checks)
+        if step is m.Step.RESUME:
+            return passed
         moved = command.tree not in ("", ANY_TREE, str(self.tree))
-        if step is m.Step.LAND and (moved or self.promises.checks_are_stale(attempt)):
+        if step is m.Step.LAND and (moved or self.promises.checks_are_stale(command)):
             return Outcome(Result.STALE, paths=("mine",))
         gated = step is m.Step.VERIFY and self.policy.verify
         if gated and self.red:
             return Outcome(Result.RED, "red", mendable=True, paths=("mine",) * self._fault(0.2))
+        there = [e for e in (*command.ahead, attempt) if not self.promises.has_landed(e)]
+        if gated and self._is_broken(there):
+            failed = {"mendable": True, "fault": Fault.GATE, "gate_passed": command.blame}
+            return Outcome(Result.FAILED, "broken", **failed)
+        if step is m.Step.CHECK and checks and any(each.folder in self.bad for each in there):
+            return Outcome(Result.FAILED, "broken", mendable=True, fault=Fault.CHECK)
         if step is m.Step.LAND and self.plan.elsewhere:
             return Outcome(Result.HELD, "switched")
         if step is m.Step.WORK and self.offline and not attempt.on_fallback:
@@ -225,7 +251,7 @@ class Simulation:
         if step is m.Step.WORK and self._fault(0.06):
             return Outcome(Result.ASKED, "asks", fault=Fault.QUESTION, question="which?")
         if not self._fault(0.15):
-            return Outcome(tree=str(self.tree) if gated else ANY_TREE, gate_passed=gated)
+            return Outcome(tree=str(self.tree), gate_passed=True) if gated else passed
         on_worker = [Result.DETACHED] * bool(attempt.job)
         bad = {
             m.Step.WORK: [
@@ -242,6 +268,16 @@ class Simulation:
         result = self.dice.choice(bad[step])
         guilty = gated and result is Result.FAILED
         return Outcome(result, "bad", mendable=step is not m.Step.WORK, gate_passed=guilty)
+
+    def has_checks(self, attempt):
+        return int(attempt.task[1:]) % 3 != 0
+
+    def _is_broken(self, there):
+        """Whether the gate fails on this work. A dependent's work mends tests that came first."""
+        red = [each.task for each in there if each.folder in self.tests_first]
+        mending = [each for each in there if each.folder not in self.tests_first]
+        mended = {task for each in mending for task in self.machine.tasks[each.task].base}
+        return any(each.folder in self.bad for each in there) or not mended.issuperset(red)
 
     def _user_acts(self):
         plan, dice = self.plan, self.dice
@@ -275,6 +311,7 @@ class Simulation:
             plan.elsewhere = not plan.elsewhere
         elif act == "save":
             self.tree += 1
+            self.promises.user_edits_the_work()
         elif act == "spoil":
             self.tree, self.red = self.tree + 1, not self.red
         elif act == "revert" and task.done and not self.promises.is_in_use(task.id):
@@ -318,7 +355,7 @@ def failure_of(seed):
 
 def _brief(detail):
     if isinstance(detail, m.RunStep):
-        return f"#{detail.ticket} {detail.attempt.folder}"
+        return f"#{detail.ticket} {detail.attempt.folder} on {[e.task for e in detail.ahead]}"
     if isinstance(detail, m.Save):
         return [(each.folder, each.state.value, each.marked) for each in detail.attempts]
     if isinstance(detail, m.SyncPlan):

@@ -63,11 +63,12 @@ class Examiner:
         self._holdings, self._trials = holdings, trials
         self._committer, self._workers = committer, workers
 
-    def needs_checks(self, spec: AttemptSpec, attempt: Attempt) -> bool:
-        """Whether the step `CHECK` will run any command."""
+    def worked(self, spec: AttemptSpec, attempt: Attempt) -> Outcome:
+        """Return the outcome of sound work, which says what the step `CHECK` will run."""
+        checks = has_checks(spec, attempt.work)
         reviews = needs_review(spec) and self._agents.reviewer() and not attempt.work.reviewed
         hooks = self._committer and self._committer.has_hooks
-        return has_checks(spec, attempt.work) or bool(reviews or hooks)
+        return Outcome(is_slow=bool(checks or reviews or hooks), has_checks=checks)
 
     def check(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[TaskId]) -> Outcome:
         """Judge the work on top of what is ahead of it. `base` is what it depends on of that."""
@@ -79,7 +80,7 @@ class Examiner:
             held.examined = True
         if self._workers:  # so that the gate needs only one workspace, however many wait for it
             held.give_back_workdir()
-        return Outcome(tree=held.checked.tree.tree if held.checked else ANY_TREE)
+        return Outcome(has_checks=held.checked is not None)
 
     def _examine(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[Attempt]) -> None:
         work, services = attempt.work, self._services

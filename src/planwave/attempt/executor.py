@@ -107,7 +107,7 @@ class Executor:
             else:
                 if command.step is Step.WORK:
                     self._work(spec, attempt)
-                outcome = Outcome(needs_checks=self._examiner.needs_checks(spec, attempt))
+                outcome = self._examiner.worked(spec, attempt)
         except AttemptError as error:
             raise self._examiner.with_other_faults(error, spec, attempt) from None
         self._holdings.wait_in_queue(attempt)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from planwave.workspace.includes import INCLUDE_FILE, copy_in, included_files
 from planwave.workspace.installed import is_lasting, passing_files
 from planwave.workspace.merge import ConflictError, onto
 from planwave.workspace.objects import SYMLINK
-from planwave.workspace.setups import may_be_outdated
+from planwave.workspace.setups import is_known, may_be_outdated
 from planwave.workspace.workspace import Workspace
 
 COMMITS_FILE = "commits.patch"
@@ -91,7 +91,13 @@ class Isolated(Workdir):
         removed, intact = self.workspace.reset(
             self.origin, self._touches, self._seen, self._is_spared
         )
-        self._set_up = self._set_up if self._show_packages(self._seen) and intact else None
+        earlier, self.workspace.set_up = self.workspace.set_up, None
+        if self._show_packages(self._seen) and intact:
+            self.workspace.set_up = earlier
+            if self._set_up is None and earlier and earlier[2] == self._stamp():
+                self._set_up = earlier[:2]
+        else:
+            self._set_up = None
         for path in self._included.difference(change.path for change in self._seen):
             copy_in(services.project.root, self.path, path)
         for each in left_out:
@@ -120,6 +126,9 @@ class Isolated(Workdir):
     def has_venv(self) -> bool:
         return super().has_venv() or bool(self._layer and self._layer.holds(".venv"))
 
+    def _stamp(self) -> str:
+        return self.workspace.installed.stamp(self.workspace.ignored)
+
     def _is_spared(self, path: str) -> bool:
         return path in self._included or covers(self._services.settings.keep_ignored, path)
 
@@ -129,18 +138,28 @@ class Isolated(Workdir):
     def mark_dirty(self) -> None:
         self.workspace.tidy = False
 
+    def setting_up(self) -> AbstractContextManager[object]:
+        self._set_up = self.workspace.set_up = None  # until `after_setup`, as it may fail halfway
+        return super().setting_up()
+
     def needs_setup(self) -> bool:
         """Whether what setup has made may not fit the files that are staged now."""
-        if self._set_up is None or self._set_up[0].landing != self.origin.landing:
+        if self._set_up is None:
             return True
-        then, changes = self._set_up
-        moved = {*self._services.changes(then.tree, self.origin.tree), *{*changes} ^ {*self._seen}}
-        if not moved:
+        (then, changes), setup = self._set_up, self._services.settings.setup
+        try:
+            since = self._services.changes(then.tree, self.origin.tree)
+        except GitError:  # that snapshot has been pruned
+            return True
+        undone = [Change(c.path, c.new, c.old) for c in changes]
+        if not (moved := combined(undone, since, self._seen)):
             return False
+        if then.landing != self.origin.landing and not is_known(setup):
+            return True
         paths, workspace = {change.path for change in moved}, self.workspace
         # Ignored files other than installed packages may have been generated from any file.
         return bool(workspace.installed.files) or may_be_outdated(
-            self._services.settings.setup, paths, self.path, workspace.ignored, workspace.files()
+            setup, paths, self.path, workspace.ignored, workspace.files()
         )
 
     def after_setup(self) -> list[Change]:
@@ -151,6 +170,9 @@ class Isolated(Workdir):
             self._layer.remember()
         forget_bytecode(self.path, self.workspace.installed.files)
         self._set_up = None if rewritten else (self.origin, staged)
+        lasts = is_known(self._services.settings.setup) and not self.workspace.installed.files
+        if self._set_up and lasts:
+            self.workspace.set_up = (*self._set_up, self._stamp())
         if not staged:
             self.by_setup = {change.path: change for change in rewritten}
         return rewritten
@@ -168,7 +190,7 @@ class Isolated(Workdir):
         if after_setup and self.after_setup():
             self.base = self.workspace.snapshot(self._touches).tree
             self.workspace.set_head(self.base, self.origin.head)
-        if after_setup:
+        if after_setup or self._set_up:
             self.workspace.installed.watch_packages(self.workspace.ignored)
         try:
             self.workspace.apply(merged := self._merged(earlier))

@@ -97,7 +97,7 @@ def _prepare(commands: Commands, spec: AttemptSpec) -> AttemptSpec:
     workdir = commands.workdir
     workdir.open()
     try:
-        after_setup = commands.setup()
+        after_setup = workdir.needs_setup() and commands.setup()
     except AttemptError as error:
         raise error.changed(fruitless=True) from None
     restores = isinstance(workdir, Isolated) and bool(spec.earlier)

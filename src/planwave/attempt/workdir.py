@@ -57,6 +57,9 @@ class Workdir(ABC):
     def mark_dirty(self) -> None:  # noqa: B027
         """Make the next reset of the workspace check every file."""
 
+    def needs_setup(self) -> bool:
+        return True
+
     def setting_up(self) -> AbstractContextManager[object]:
         return nullcontext()
 

@@ -17,14 +17,19 @@ class Entry(Struct, eq=False):
     run: TaskRun
     is_slow: bool
     """Whether its step `CHECK` runs commands, and so counts against `-j`."""
+    has_checks: bool
+    """Whether the work ahead of it can change how that step ends."""
     edition: int = 0
     """Goes up whenever a formatter rewrites the work."""
     checked_on: Stack | None = None
     """What its latest checks ran, or are running, on top of."""
     verdict: Outcome | None = None
     """How they ended. A failure waits here for as long as work ahead may be to blame for it."""
-    has_checks: bool = True
-    """False once it is known that nothing ahead can change the verdict."""
+    began: float = 0
+    ended: float | None = None
+    """When its latest checks began, and when any last ended."""
+    overtaken: bool = False
+    """Whether it has lost its place until its first checks end, because they take so long."""
     red: Outcome | None = None
     """The gate's failure, while it waits for a dependent to mend that."""
     announced: bool = False
@@ -66,6 +71,12 @@ class LandingQueue:
         self._landed = self._with(self._landed, entry)
         del self.entries[entry.id]
 
+    def rejoin(self, entry: Entry) -> None:
+        """Move an entry that was overtaken to the back, with all that builds on it."""
+        entry.overtaken = False
+        for each in [e for e in self.entries.values() if e is entry or entry.id in e.run.base]:
+            self.entries[each.id] = self.entries.pop(each.id)
+
     def places(self) -> tuple[list[Entry], list[Place]]:
         """Return the line of work that may land, and the place of every entry that has one.
 
@@ -76,7 +87,7 @@ class LandingQueue:
         places, stack = [], self._landed
         red = [entry for entry in self.entries.values() if entry.red]
         for entry in self.entries.values():
-            if entry.red:
+            if entry.red or entry.overtaken:
                 continue
             unit = [each for each in _related(entry, red) if each.id not in line]
             unit.append(entry)

@@ -13,7 +13,7 @@ from planwave.core.log_entries import EntryKind
 from planwave.core.messages import RunStep, Step
 from planwave.core.outbox import Outbox
 from planwave.core.plan_state import PlanState
-from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
+from planwave.core.states import STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import AttemptState, Fault
 from planwave.graph.task import TaskId
@@ -21,6 +21,8 @@ from planwave.graph.testfiles import is_test_file
 from planwave.graph.text import listed
 
 _ROUNDS = 5
+_PATIENCE_SECONDS = 4.0
+"""How long judged work waits for the checks ahead of it, since overtaking has both run again."""
 _DOUBTFUL = (Result.FAILED, Result.CONFLICT, Result.HELD)
 """The endings that other work in the same tree may have caused."""
 
@@ -76,9 +78,9 @@ class Landings:
         self._ready: tuple[float, float, int] | None = None
         """When the first and the latest entry of the next batch became ready, and their count."""
 
-    def join(self, run: TaskRun, *, is_slow: bool) -> None:
+    def join(self, run: TaskRun, worked: Outcome) -> None:
         run.move(TaskState.QUEUED)
-        self.queue.entries[run.task.id] = Entry(run, is_slow)
+        self.queue.entries[run.task.id] = Entry(run, worked.is_slow, worked.has_checks)
         if self._policy.speculate:
             self._tasks.offer(run)
 
@@ -98,8 +100,8 @@ class Landings:
         """Start the checks that are due, and take the front of the queue a step further."""
         while self.queue.entries and not self._tasks.stopping:
             line, places = self.queue.places()
-            if not self._blame(places):
-                self._start_checks(line, places)
+            if not (self._blame(places) or self._overtake(line, places, now)):
+                self._start_checks(line, places, now)
                 if may_land and not self._batch:
                     self._batch = self._next_batch(places, now, others_work=others_work)
                 if not (self._batch and self._end_unwanted(self._batch, now)):
@@ -121,7 +123,24 @@ class Landings:
                 return True
         return False
 
-    def _start_checks(self, line: list[Entry], places: list[Place]) -> None:
+    def _overtake(self, line: list[Entry], places: list[Place], now: float) -> bool:
+        """Let judged work pass an entry whose first checks, review or hooks take much longer."""
+        running = ((at, e) for at, e in enumerate(line) if e.run.state is TaskState.CHECKING)
+        slow = [(at, e) for at, e in running if e.is_slow and e.ended is None]
+        for place in places if slow else ():
+            entry = place.entry
+            if place.verdict is None or entry.ended is None:
+                continue
+            for at, other in slow:
+                patience = _PATIENCE_SECONDS * other.has_checks
+                patience += (entry.ended - entry.began) * entry.has_checks
+                is_free = at < place.ahead and other.id not in entry.run.base
+                if is_free and now >= entry.ended + patience:
+                    other.overtaken = True
+                    return True
+        return False
+
+    def _start_checks(self, line: list[Entry], places: list[Place], now: float) -> None:
         entries, batch = self.queue.entries.values(), self._batch.entries if self._batch else ()
         busy = sum(e.is_slow and e.run.state is TaskState.CHECKING for e in entries)
         for place in places:
@@ -130,18 +149,22 @@ class Landings:
             if is_due and entry not in batch and (busy < self._policy.slots or not entry.is_slow):
                 busy += entry.is_slow
                 entry.checked_on, entry.verdict, entry.announced = place.stack, None, False
+                entry.began = now
                 entry.run.move(TaskState.CHECKING)
                 ahead = [each.run for each in (*line[: place.ahead], *place.waiting)]
                 self._out.step(Step.CHECK, entry.run, ahead=ahead)
 
-    def checked(self, run: TaskRun, outcome: Outcome) -> None:
+    def checked(self, run: TaskRun, outcome: Outcome, now: float) -> None:
         entry = self.queue.entries[run.task.id]
         in_doubt = outcome.result in _DOUBTFUL and outcome.fault is not Fault.REVIEW
         if self._tasks.stopping:
             self._tasks.end(run, STOPPED if outcome.passed or in_doubt else outcome)
         elif outcome.passed or in_doubt:
             run.move(TaskState.QUEUED)
-            entry.verdict, entry.has_checks = outcome, outcome.tree != ANY_TREE
+            entry.verdict, entry.ended = outcome, now
+            entry.has_checks = outcome.has_checks or not outcome.passed
+            if entry.overtaken:
+                self.queue.rejoin(entry)
         else:
             self._tasks.end(run, outcome)
 

@@ -178,7 +178,7 @@ class RunMachine:
         elif command.step in (Step.VERIFY, Step.LAND):
             self._landings.batch_ended(command, outcome)
         elif command.step is Step.CHECK and not run.base_lost:
-            self._landings.checked(run, outcome)
+            self._landings.checked(run, outcome, self._now)
         else:
             self._finished_work(run, outcome)
 
@@ -231,9 +231,9 @@ class RunMachine:
             return
         self._out.save(run.current)
         # With nothing to wait for it lands at once, and the next agent had better see that.
-        if (self.policy.verify or outcome.needs_checks) and not self.policy.in_place:
+        if (self.policy.verify or outcome.is_slow) and not self.policy.in_place:
             self.scheduler.rest(run.task.id)
-        self._landings.join(run, is_slow=outcome.needs_checks)
+        self._landings.join(run, outcome)
 
     def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
         plan, fault = self.plan, self.plan.fault

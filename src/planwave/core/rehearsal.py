@@ -7,12 +7,10 @@ from itertools import count
 from planwave.core.machine import RunMachine
 from planwave.core.messages import Event, PlanSynced, RunStep, Save, Step, StepEnded, SyncPlan, Tick
 from planwave.core.plan_state import PlanView
-from planwave.core.states import ANY_TREE, Outcome
+from planwave.core.states import Outcome
 from planwave.core.task_run import Policy
 from planwave.graph.scheduler import Schedule
 from planwave.graph.task import Status, TaskId
-
-_PASSED = Outcome(tree=ANY_TREE)
 
 
 def rehearse(
@@ -28,7 +26,7 @@ def rehearse(
             command = each.then if isinstance(each, Save) else each
             if isinstance(command, RunStep):
                 later = now + (seconds(command.task.id) if command.step is Step.WORK else 0)
-                heappush(due, (later, next(order), StepEnded(command.ticket, _PASSED)))
+                heappush(due, (later, next(order), StepEnded(command.ticket, Outcome())))
             elif isinstance(command, SyncPlan):
                 done = {
                     key: graph[key]._replace(status=Status.COMPLETED) for key in command.patches

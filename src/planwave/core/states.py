@@ -104,8 +104,9 @@ class Outcome(Struct, frozen=True):
     question: str = ""
     fruitless: bool = False
     """Whether the setup or the agent broke off with an error, and nothing had changed."""
-    needs_checks: bool = False
+    is_slow: bool = False
     """After `WORK`, whether checks, a reviewer or hooks are to judge it."""
+    has_checks: bool = False
     task: TaskId | None = None
     """The member of a batch whose own work failed, where that is known."""
 

@@ -95,6 +95,10 @@ class Installed:
         found = self._packages(ignored)
         self._watched.write_text(json.dumps({top: self._digest(found[top]) for top in found}))
 
+    def stamp(self, ignored: Iterable[str]) -> str:
+        """Return a value that changes with any of the installed packages."""
+        return self._digest(path for paths in self._packages(ignored).values() for path in paths)
+
     def load(self) -> None:
         """Go back to what was saved, forgetting what setup made from an attempt's own work."""
         self.files = {}

@@ -31,6 +31,17 @@ _POINTS_TO_SOURCE = regex(r"\.\./|[^/]*\.dist-info/|(?:__pycache__/)?_+editable|
 """The lines of an installed package's `RECORD` that are no copy or build of its source."""
 
 
+def is_known(command: str) -> bool:
+    """Whether a setup only calls package managers, so that it is known what it reads."""
+    steps = _steps(command)
+    known = all(any(e.fullmatch(step) for e in (_NODE, _PYTHON, _OTHER)) for step in steps)
+    return known and not re.search(r"[|&$`<]", "".join(steps))
+
+
+def _steps(command: str) -> list[str]:
+    return [" ".join(step.split()) for step in re.split(r"&&|[;()\n]", command) if step.strip()]
+
+
 def may_be_outdated(
     command: str, changed: Collection[str], root: Path, ignored: Iterable[str], files: Iterable[str]
 ) -> bool:
@@ -39,11 +50,10 @@ def may_be_outdated(
     It may, unless it installed nothing, or all its steps are known and took nothing of the project.
     `files` are the paths that git sees in the workspace at `root`.
     """
-    steps = [" ".join(step.split()) for step in re.split(r"&&|[;()\n]", command) if step.strip()]
+    steps = _steps(command)
     if any(_is_read(path, command) for path in changed):
         return True
-    known = all(any(e.fullmatch(step) for e in (_NODE, _PYTHON, _OTHER)) for step in steps)
-    if not known or re.search(r"[|&$`<]", "".join(steps)):
+    if not is_known(command):
         return "install" in command or any(packages_above(root, item) for item in ignored)
     manifests = (root / path for path in files if PurePosixPath(path).name == "package.json")
     if any(map(_NODE.fullmatch, steps)) and any(map(_builds_on_install, manifests)):

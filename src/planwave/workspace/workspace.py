@@ -40,6 +40,8 @@ class Workspace:
         self.tidy = False
         """Whether the index holds every change since the last reset, so the next can trust it."""
         self.installed = Installed(self.path, slot / "installed.json")
+        self.set_up: tuple[Snapshot, Sequence[Change], str] | None = None
+        """What it held when package managers last set it up, and a stamp of what they installed."""
         self._project = project
         self._git_dir = slot / "git"
         self._git = Git(self.path).configured(*PRIVATE_INDEX)
