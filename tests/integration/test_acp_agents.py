@@ -18,7 +18,8 @@ CALL_COST = (100 * 3 + 20 * 15) / 1e6
 
 @pytest.fixture(params=COMMANDS)
 def agent(request, box, real_agent):
-    box.write("planwave.toml", f'[agents.other]\nacp = "{COMMANDS[request.param]}"\n')
+    with open(box.root / "planwave.toml", "a") as settings_file:
+        settings_file.write(f'[agents.other]\nacp = "{COMMANDS[request.param]}"\n')
     box.agent = ["--agent", "other"]
     agent = real_agent(request.param)
     if agent.name == "opencode":
@@ -74,9 +75,11 @@ def test_completes_parallel_tasks_and_as_a_reviewer_cannot_write(box, agent, dir
     assert "Joining them.\nexecute: cat t1.txt t2.txt > t3.txt\n" in shown
 
 
-def test_a_retry_resumes_the_session_and_counts_its_cost_once(box, agent, director, model):
+def test_a_retry_in_the_sandbox_resumes_the_session_and_counts_its_cost_once(
+    box, sandboxed, agent, director, model
+):
     box.plan(task("T1", validation="`grep -q two t1.txt`"))
-    director.complete("T1", agent.write("t1.txt", "one\n"), closing="FIRST ANSWER")
+    director.complete("T1", agent.write(f"{box.root}/t1.txt", "one\n"), closing="FIRST ANSWER")
     later = Director(model, agent)
     later.complete("T1", agent.shell("echo two >> t1.txt"))
     model.answer = lambda request: (later if "FIRST ANSWER" in request.text else director).answer(

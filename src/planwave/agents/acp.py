@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from planwave.agents.adapters import KNOWN
 from planwave.agents.base import (
     LIMIT_STATUSES,
     Agent,
@@ -53,7 +54,10 @@ def find_acp_agent(
         return Unavailable(f"{where} cannot be split into words ({error})", "mend its quotes")
     path = os.path.expanduser(first)
     if program := shutil.which(root / path if os.sep in path else path):
-        return Acp(name, sys.executable, (os.path.abspath(program), *rest, *arguments))
+        agent = Acp(name, sys.executable, (os.path.abspath(program), *rest, *arguments))
+        # So the sandbox opens the state of a program that it knows.
+        agent.kind = kind if (kind := Path(program).name) in KNOWN else ""
+        return agent
     if "=" in first or "$" in first:
         fix = "for variables, write `env NAME=VALUE PROGRAM` or `sh -c 'COMMAND'`"
         return Unavailable(f"{where} is not run by a shell", fix)
