@@ -144,6 +144,23 @@ def test_what_a_task_installs_serves_the_rest_of_the_run_if_it_lands(box, either
     assert packages(box, "node_modules") == before
 
 
+def test_a_projects_first_install_serves_every_workspace_if_it_lands(box, either_bwrap):
+    install = "mkdir -p node_modules/{0}; echo '{{}}' > package.json; echo {0} > yarn.lock; report"
+    has_it = "test -d node_modules/kept -a ! -e node_modules/dropped"
+    box.plan(
+        task("T1", "package.json, yarn.lock", check_command="false"),
+        task("T2", "package.json, yarn.lock", check_command=has_it),
+        *(task(name, after="T2", check_command=has_it) for name in ("T3", "T4")),
+    )
+    box.script("T1", install.format("dropped").replace("{}", '{"name": "first"}'))
+    box.script("T2", install.format("kept"))
+    for name in ("T3", "T4"):
+        box.script(name, "signal $id; await T3; await T4; work; report")
+    box.run("--retries", "0", expect=1)
+    assert [row["status"] == "Completed" for row in box.rows().values()] == [False, *[True] * 3]
+    assert not box.exists("node_modules")
+
+
 def test_setup_works_on_the_users_packages_and_an_agents_edits_to_them_go(box):
     node_project(box)
     box.plan(task("T1", check_command="grep -qx setup node_modules/made"))

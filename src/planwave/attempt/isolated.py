@@ -116,12 +116,13 @@ class Isolated(Workdir):
         def entries(paths: list[str]) -> dict[str, Entry | None]:
             return {**objects.entries(self.origin.tree, paths), **{c.path: c.new for c in changes}}
 
-        folders = sandbox.packages.folders(self.origin.ignored)
+        installs = sandbox.packages.installs_for(entries)
+        folders = sandbox.packages.folders(self.origin.ignored, installs)
         if filled := [each for each in folders if any((self.path / each).glob("*"))]:
             tracked = [f"{path}/" for path in self.workspace.files()]
             hiding = [each for each in filled if any(e.startswith(f"{each}/") for e in tracked)]
             folders = [each for each in folders if each not in hiding]
-        return self._layer.reset(folders, sandbox.packages.installs_for(entries))
+        return self._layer.reset(folders, installs)
 
     def has_venv(self) -> bool:
         return super().has_venv() or bool(self._layer and self._layer.holds(".venv"))
@@ -219,7 +220,7 @@ class Isolated(Workdir):
         work.changes = combined(own)
         work.files = [change.path for change in work.changes]
         if self._layer and not self._services.settings.setup:
-            self._layer.keep_install(work.changes)
+            self._layer.keep_install(work.changes, self.workspace.ignored)
         if lost := sorted(reported.intersection(self.by_setup or ()).difference(work.files)):
             work.notes.append(
                 f"written by setup and not by the task, so not landed: {listed(lost)}"

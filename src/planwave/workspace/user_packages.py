@@ -38,17 +38,21 @@ class UserPackages:
         self._folder, self._confiner, self._may_copy = folder, confiner, may_copy
         self._above = cache(lambda item: packages_above(root, item))
         self._installs: list[Install] = []
+        self._held: dict[Path, Sequence[str]] = {}
+        """The folders of packages in each install's layer."""
         self._layers: dict[Path, Layer] = {}
         self._lock = threading.Lock()
+        remove_tree(folder)
+        folder.mkdir(parents=True)
 
     def layer_of(self, workspace: Path) -> "Layer":
         with self._lock:
             return self._layers.setdefault(workspace, Layer(self, workspace))
 
-    def folders(self, ignored: Iterable[str]) -> list[str]:
-        """Return the folders of packages among the paths that git ignores in the user's tree."""
-        tops = sorted({top for item in ignored if (top := self._above(item))})
-        tops = [e for e in tops if not e.startswith(STATE_FOLDER) and (self.root / e).is_dir()]
+    def folders(self, ignored: Iterable[str], installs: Iterable[Path]) -> list[str]:
+        """Return the folders of packages that the user's git ignores, or that these layers add."""
+        found = _package_folders(self.root, map(self._above, ignored))
+        tops = sorted(found.union(*(self._held[layer] for layer in installs)))
         return tops if tops and (self.has_overlays or self._may_copy) else []
 
     @property
@@ -59,17 +63,23 @@ class UserPackages:
     @cached_property
     def _tried_overlay(self) -> bool:
         """It takes bwrap 0.11, and a cache that is not on an overlay itself, as in a container."""
-        remove_tree(self._folder)
         lower, upper = self._folder / "trial/lower", self._folder / "trial/upper"
         for folder in (lower, upper, staging_folder(upper)):
             folder.mkdir(parents=True)
         mounts = [Mount(upper, lower, True, [lower])]
         return not self._confiner.refusal(Confinement(lower, needed=[lower], mounts=mounts))
 
-    def keep(self, upper: Path, manifests: Sequence[Change], below: tuple[Path, ...]) -> None:
+    def keep(
+        self,
+        upper: Path,
+        folders: Sequence[str],
+        manifests: Sequence[Change],
+        below: tuple[Path, ...],
+    ) -> None:
         """Take over an upper layer, for every workspace that comes to hold these manifests."""
         with self._lock:
             layer = upper.rename(self._folder / str(len(self._installs)))
+            self._held[layer] = folders
             self._installs.append(Install(manifests, (*below, layer)))
 
     def installs_for(
@@ -121,11 +131,21 @@ class Layer:
         if self._folders:
             self._digest = digest([self._upper])
 
-    def keep_install(self, changes: Sequence[Change]) -> None:
+    def keep_install(self, changes: Sequence[Change], ignored: Sequence[str]) -> None:
         """Keep what the agent installed, if its changes declare dependencies."""
-        manifests = [c for c in changes if c.new and declares_dependencies(c.path)]
-        if manifests and self._folders:
-            self._packages.keep(self._upper, manifests, self._installs)
+        if not (manifests := [c for c in changes if c.new and declares_dependencies(c.path)]):
+            return
+        # A folder that the user does not have was made in the workspace itself.
+        tree = self._workspace
+        whole = (e[:-1] for e in ignored if e.endswith("/") and packages_above(tree, e) == e[:-1])
+        made = _package_folders(tree, whole).difference(self._folders)
+        if made and not self._folders:
+            remove_tree(self._upper)
+            self._upper.mkdir()
+        for folder in made:
+            (tree / folder).rename(self._upper / quote(folder, safe=""))
+        if folders := [*self._folders, *made]:
+            self._packages.keep(self._upper, folders, manifests, self._installs)
             self._folders = ()
 
     def holds(self, path: str) -> bool:
@@ -148,7 +168,12 @@ class Layer:
 
     def _below(self, folder: str) -> list[Path]:
         added = (layer / quote(folder, safe="") for layer in self._installs)
-        return [(self._packages.root / folder).resolve(), *filter(os.path.isdir, added)]
+        return list(filter(os.path.isdir, [(self._packages.root / folder).resolve(), *added]))
+
+
+def _package_folders(root: Path, tops: Iterable[str]) -> set[str]:
+    named = (top for top in set(tops) if top and not top.startswith(STATE_FOLDER))
+    return {top for top in named if (root / top).is_dir()}
 
 
 def _copy(source: Path, target: Path) -> None:
