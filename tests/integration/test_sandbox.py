@@ -248,8 +248,9 @@ def test_checks_have_a_network_of_their_own_unless_they_are_given_the_machines(b
         address = f'("127.0.0.1", {service.getsockname()[1]})'
         connect = f"python -c 'import socket; socket.create_connection({address})'"
         bind = f"python -c 'import socket; socket.create_server({address})'"
+        bind, connect = f"{bind} && test $UV_OFFLINE", f"{connect} && test ! $UV_OFFLINE"
         box.plan(task("T1", check_command=bind), task("T2", check_command=connect))
-        box.script("T2", f"{connect}; work; report")
+        box.script("T2", f"{connect} || exit; work; report")
         shown = box.run("--retries", "0", expect=1).output
         assert box.statuses()["T1"] == "Completed" and "set `check_network = true`" in shown
         setting(box, "check_network = true")

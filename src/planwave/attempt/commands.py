@@ -27,7 +27,7 @@ _FAULTS = {"setup": Fault.SETUP, "check": Fault.CHECK, "verify": Fault.GATE}
 NO_CONNECTION = regex(
     r"(?i)connection refused|network is unreachable|(?:could ?n.t|failed to|unable to) connect"
     r"|could not (?:connect|resolve)|name resolution|name or service not known|dns error|dial tcp"
-    r"|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND|UnknownHost"
+    r"|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND|UnknownHost|network was disabled"
 )
 _NO_NETWORK = (
     "; in the sandbox it has a network of its own, so if it needs this machine's, "

@@ -100,6 +100,9 @@ class Sandbox:
         variables |= {name: str(temporary) for name in ("TMP", "TEMP") if name in variables}
         if self.packages and self._settings.setup:
             variables |= {name: str(build / name) for name in _ENVIRONMENT_HOMES}
+        if not (network := network or not self.has_own_network):
+            # `uv run` builds the project again in each workspace, and would first ask its index.
+            variables["UV_OFFLINE"] = "1"
         named = [*variables.values(), command[0], *(command if agent is not None else ())]
         writable += [] if self.packages else [workspace]
         writable += [] if agent is None else self._state_folders(agent)
@@ -109,7 +112,7 @@ class Sandbox:
             self._protected,
             [*map(Path, _TEMPORARY_PATH.findall("\n".join(named))), *filter(None, [socket])],
             self._mounts(workspace),
-            network or not self.has_own_network,
+            network,
         )
         program = self.translated(workspace, command[0])
         return self._confiner.command(confinement, [program, *command[1:]]), variables
