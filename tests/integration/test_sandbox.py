@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -271,8 +272,12 @@ def test_an_agent_is_stopped_gently_and_ends_with_a_killed_run(box):
     )
     run = box.start_run()
     box.await_signal("again")
+    (address,) = box.home.glob("cache/planwave/*/*/*/tree/.planwave/run-address")
+    folder = Path(address.read_text()).parent
+    assert folder.is_dir()
     run.kill()
     box.finish(run, None)
+    wait_until(lambda: not folder.exists(), "the removal of the run's socket")
     wait_until(lambda: not subprocess.call(["flock", "-n", box.side / "held", "true"]), "its end")
 
 

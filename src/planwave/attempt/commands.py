@@ -169,7 +169,8 @@ class Commands:
             return None
         guard = AttemptGuard(self.guarded_file, str(self._task))
         tasks = GuardedManager(layout.plan, layout.root, self.services.settings.plan_format, guard)
-        socket = stack.enter_context(serving(tasks))
+        temporary = stack.enter_context(self.services.watchdog.temporary_folder())
+        socket = stack.enter_context(serving(tasks, temporary))
         remove_tree(folder / RUN_ADDRESS)  # an agent may have left a link here
         (folder / RUN_ADDRESS).write_text(str(socket))
         return socket

@@ -4,7 +4,6 @@ import json
 import pickle
 import select
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,12 +27,9 @@ class GuardedManager(TaskManager):
 
 
 @contextmanager
-def serving(tasks: TaskManager) -> Iterator[Path]:
+def serving(tasks: TaskManager, folder: str) -> Iterator[Path]:
     """Yield the path of a socket that takes edits. One that is under way is finished at the end."""
-    with (
-        tempfile.TemporaryDirectory(prefix="planwave-", dir="/tmp") as folder,  # paths are short
-        socket.socket(socket.AF_UNIX) as listener,
-    ):
+    with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address := f"{folder}/tasks")
         listener.listen(64)
         ended, ending = socket.socketpair()

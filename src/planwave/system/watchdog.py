@@ -5,16 +5,20 @@ still do, it starts this module.
 """
 
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from planwave.system import process_tree
 
 _WAITING = 'while read -r line; do live=$line; done; [ -z "$live" ] || exec "$@" $live'
 _GRACE_SECONDS = 1.0
+_TEMPORARY = Path("/tmp")
 
 
 class Watchdog:
@@ -38,6 +42,10 @@ class Watchdog:
                 self._leaders.discard(leader)
                 self._tell()
 
+    def temporary_folder(self) -> tempfile.TemporaryDirectory[str]:
+        """Return a folder for a watched command. Its path is short, and a kill removes it too."""
+        return tempfile.TemporaryDirectory(prefix=self.tag.lower(), dir=_TEMPORARY)
+
     def close(self) -> None:
         if self._shell:
             self._shell.communicate()
@@ -60,3 +68,5 @@ class Watchdog:
 if __name__ == "__main__":
     sessions = set(map(int, sys.argv[2:]))
     process_tree.end(sys.argv[1], sessions, set(), _GRACE_SECONDS, sparing={os.getpid()})
+    for left in _TEMPORARY.glob(f"{sys.argv[1].lower()}*"):
+        shutil.rmtree(left, ignore_errors=True)
