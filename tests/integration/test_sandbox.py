@@ -224,7 +224,8 @@ def test_the_graph_is_edited_from_inside_within_the_limits(box, plan):
         echo {second} > .planwave/created-tasks.txt
         PLANWAVE_TASK_ID={second} planwave task update {second} --status completed 2> $SIDE/no || :
         planwave task update {second} --check-command true 2>> $SIDE/no || :
-        {{ cat $SIDE/mcp; wait_for grep -q Renamed $SIDE/reply; }} | planwave mcp > $SIDE/reply
+        {{ cat $SIDE/mcp; wait_for grep -q Renamed $SIDE/reply; }} |
+          env -i PATH=$PATH HOME=$HOME planwave mcp > $SIDE/reply
         work; report""",
     )
     box.run(plan=plan)

@@ -1,6 +1,7 @@
 """Runs an attempt's commands in its workdir, with their output in the attempt's folder."""
 
 import copy
+import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from planwave.core.values import Fault
 from planwave.graph.regex import regex
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
-from planwave.plans.attempt_guard import RUN_ADDRESS, AttemptGuard
+from planwave.plans.attempt_guard import RUN_ADDRESS, RUN_VARIABLES, AttemptGuard
 from planwave.plans.scripts import as_script
 from planwave.system.excerpts import excerpt_of
 from planwave.system.idleness import Idleness
@@ -142,7 +143,7 @@ class Commands:
         with ExitStack() as stack:
             if sandbox:
                 environment |= {k: sandbox.translated(workdir.path, v) for k, v in own.items()}
-                socket = self._serve_edits(stack)
+                socket = self._serve_edits(stack, environment)
                 command, environment = sandbox.wrapped(
                     workdir.path, command, environment, agent=agent, network=network, socket=socket
                 )
@@ -159,7 +160,7 @@ class Commands:
                 idleness=Idleness(idle_timeout, watched) if idle_timeout else None,
             )
 
-    def _serve_edits(self, stack: ExitStack) -> Path | None:
+    def _serve_edits(self, stack: ExitStack, environment: Mapping[str, str]) -> Path | None:
         """Take a sandboxed command's edits of the plan, and return the socket for them."""
         from planwave.attempt.task_server import GuardedManager, serving
 
@@ -171,8 +172,10 @@ class Commands:
         tasks = GuardedManager(layout.plan, layout.root, self.services.settings.plan_format, guard)
         temporary = stack.enter_context(self.services.watchdog.temporary_folder())
         socket = stack.enter_context(serving(tasks, temporary))
-        remove_tree(folder / RUN_ADDRESS)  # an agent may have left a link here
-        (folder / RUN_ADDRESS).write_text(str(socket))
+        variables = json.dumps({name: environment[name] for name in self.variables})
+        for name, text in ((RUN_ADDRESS, str(socket)), (RUN_VARIABLES, variables)):
+            remove_tree(folder / name)  # an agent may have left a link here
+            (folder / name).write_text(text)
         return socket
 
 

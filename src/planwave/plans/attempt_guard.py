@@ -10,16 +10,27 @@ from planwave.graph.errors import RefusedError
 from planwave.graph.task import Edit, Patch, Status, TaskId
 from planwave.graph.text import listed
 from planwave.plans.base import Plan, Store
+from planwave.system.places import STATE_FOLDER, project_root
 
 _PROTECTED = ("validation", "check_command", "run_command", "touches", "scope_ok", "location")
 RUN_ADDRESS = "run-address"
 """The file beside a sandboxed attempt's task file that names the socket of its run."""
+RUN_VARIABLES = "run-variables.json"
+"""The file beside it that holds the variables which lead to the run's plan."""
 _CLAIMS = "claimed-tasks.jsonl"
 _INSTEAD = "say in your own task's log what should change, and the user will decide"
 
 
 def inside_attempt() -> bool:
     return bool(os.environ.get("PLANWAVE_TASK_FILE"))
+
+
+def restore_variables() -> None:
+    """In a sandboxed attempt, set those that an agent has not passed on, as to an MCP server."""
+    with suppress(ValueError, TypeError, KeyError):
+        saved = json.loads(_text(project_root(Path.cwd()) / STATE_FOLDER / RUN_VARIABLES))
+        for name in ("PLANWAVE_ROOT", "PLANWAVE_PLAN", "PLANWAVE_TASK_FILE", "PLANWAVE_TASK_ID"):
+            os.environ.setdefault(name, saved[name])
 
 
 class AttemptGuard:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.task import Edit, Patch, Status, Task, TaskId
-from planwave.plans.attempt_guard import inside_attempt
+from planwave.plans.attempt_guard import inside_attempt, restore_variables
 from planwave.plans.base import OWN_FORMAT, Plan, Store
 from planwave.plans.manager import TaskManager, default_manager
 from planwave.system.places import STATE_FOLDER
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def user_manager(path: str | None = None, plan_format: str = "") -> TaskManager:
+    restore_variables()
     if path is None and not os.environ.get("PLANWAVE_PLAN"):
         path = default_plan()
     tasks = default_manager(path, plan_format)
