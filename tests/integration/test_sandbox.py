@@ -95,14 +95,18 @@ def test_what_is_the_users_cannot_be_written(box, opened):
     assert "holds ., but never opens the project itself" in shown
 
 
-def test_a_linked_worktrees_repository_cannot_be_written(box):
-    box.write("planwave.toml", f"sandbox = 'on'\nsandbox_write = ['{box.root.parent}']\n")
+def test_no_entry_opens_a_part_of_the_repository_or_of_the_start_up_files(box):
+    opened = [str(box.root.parent), f"{box.root}/.git/hooks", "~/.config/fish/conf.d"]
+    box.write("planwave.toml", f"sandbox = 'on'\nsandbox_write = {opened}\n")
+    (start_up := box.home / ".config/fish/conf.d").mkdir(parents=True)
     box.plan(task("T1"))
     box.commit()
     box.git("worktree", "add", "-q", "../linked")
-    box.script("T1", f"git log -2 > /dev/null; touch {box.root}/.git/new || work; report")
-    box.run(cwd=box.root.parent / "linked")
-    assert not box.exists(".git/new")
+    files = [box.root / ".git/new", box.root / ".git/hooks/new", start_up / "new"]
+    box.script("T1", f"git log -2 > /dev/null; touch {' '.join(map(str, files))} || work; report")
+    shown = box.run(cwd=box.root.parent / "linked").output
+    assert not any(file.exists() for file in files)
+    assert f"conf.d, but never opens {start_up.parent}" in shown
 
 
 def test_node_packages_are_there_and_stay_as_they_are(box, either_bwrap):

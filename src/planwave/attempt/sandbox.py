@@ -14,6 +14,7 @@ from planwave.system.places import user_cache
 from planwave.workspace.files import remove_tree
 from planwave.workspace.package_caches import package_caches
 from planwave.workspace.project import Project
+from planwave.workspace.repository import Repository
 from planwave.workspace.user_packages import UserPackages
 
 REAL_PROJECT = Path("/tmp/planwave-project")
@@ -40,6 +41,7 @@ class Sandbox:
         """`own` is the folder of the workspaces. A worker has no `plan`, and no project's path."""
         self._confiner, self._settings, self._project = confiner, settings, project
         self._own, self._plan = own, plan
+        self._closed = [own, *never_opened(project.repository, plan)]
         self.packages: UserPackages | None = None
         """Set if workspaces are seen at the project's own path."""
         self.git_files: dict[str, bytes] = {}
@@ -131,22 +133,26 @@ class Sandbox:
 
     @cached_property
     def _opened(self) -> list[Path]:
-        """Return the caches and the folders of `sandbox_write`, apart from any in the project."""
+        """Return the caches and the folders of `sandbox_write`, apart from what is never opened."""
         root, home = self._project.root, Path.home().resolve()
         listed = [root / os.path.expanduser(entry) for entry in self._settings.sandbox_write]
         folders = resolved([*package_caches(), *listed])
         if any(home.is_relative_to(folder) for folder in folders):
             folders += _plain_folders(home)
-        return [folder for folder in folders if not folder.is_relative_to(root)]
+        return [folder for folder in folders if not any(map(folder.is_relative_to, self._closed))]
 
     @cached_property
     def _protected(self) -> list[Path]:
         """A start-up file that is missing cannot be protected, so the top of the home is."""
-        repository, home = self._project.repository, Path.home()
-        own = (Path(sys.prefix), Path(__file__).parents[1], user_cache(), self._own)
-        project = (repository.root, repository.git_dir, repository.common_dir, self._plan)
-        found = [*own, *project, home, *(home / name for name in _START_UP), *settings_files()]
-        return [path for path in found if path]
+        return [*self._closed, Path.home(), Path(sys.prefix), Path(sys.base_prefix)]
+
+
+def never_opened(repository: Repository, plan: Path | None) -> list[Path]:
+    """Return the paths in which nothing can be written, whatever `sandbox_write` lists."""
+    project = (repository.root, repository.git_dir, repository.common_dir, plan)
+    start_up = (Path.home() / name for name in _START_UP)
+    own = (Path(__file__).parents[1], user_cache())
+    return resolved([*filter(None, project), *start_up, *settings_files(), *own])
 
 
 def _plain_folders(home: Path) -> Iterator[Path]:

@@ -159,10 +159,12 @@ def assess(
         problems += ready.checked.problems
         problems += _write_problems(ready, to_run=to_run)
     if settings.sandbox != SandboxMode.OFF:
-        from planwave.run.sandbox_problems import find_confiner
+        from planwave.run.sandbox_problems import find_confiner, useless_entries
 
-        ready.confiner, found = find_confiner(settings, root, in_place=ready.in_place)
+        ready.confiner, found = find_confiner(settings, in_place=ready.in_place)
         problems += found
+        if ready.confiner and ready.repository:
+            problems += useless_entries(settings, ready.repository, ready.layout.plan)
     problems += _project_problems(ready)
     if settings.branch and (repository := ready.repository):
         from planwave.run.branch_problems import branch_problems
