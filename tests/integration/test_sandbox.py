@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import task, wait_until
+from support import plan_of, task, wait_until
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
@@ -107,6 +107,16 @@ def test_no_entry_opens_a_part_of_the_repository_or_of_the_start_up_files(box):
     shown = box.run(cwd=box.root.parent / "linked").output
     assert not any(file.exists() for file in files)
     assert f"conf.d, but never opens {start_up.parent}" in shown
+
+
+def test_a_plan_in_an_opened_folder_stays_closed_when_the_run_has_rewritten_it(box):
+    box.write("planwave.toml", "sandbox = 'on'\nsandbox_write = ['..']\n")
+    box.write("../plan.md", plan_of(task("T1")))
+    box.script(
+        "T1", "planwave task update T1 --subject New; echo Stray >> ../plan.md || work; report"
+    )
+    box.run("--retries", "0", plan="../plan.md")
+    assert "T1: New" in box.read("../plan.md") and "Stray" not in box.read("../plan.md")
 
 
 def test_node_packages_are_there_and_stay_as_they_are(box, either_bwrap):

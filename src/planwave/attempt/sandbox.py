@@ -134,17 +134,27 @@ class Sandbox:
     @cached_property
     def _opened(self) -> list[Path]:
         """Return the caches and the folders of `sandbox_write`, apart from what is never opened."""
-        root, home = self._project.root, Path.home().resolve()
+        root = self._project.root
         listed = [root / os.path.expanduser(entry) for entry in self._settings.sandbox_write]
         folders = resolved([*package_caches(), *listed])
-        if any(home.is_relative_to(folder) for folder in folders):
-            folders += _plain_folders(home)
+        for top in self._closed_tops:
+            if any(map(top.is_relative_to, folders)):
+                folders += _plain_folders(top)
         return [folder for folder in folders if not any(map(folder.is_relative_to, self._closed))]
 
     @cached_property
+    def _closed_tops(self) -> list[Path]:
+        """Return the folders in which only subfolders can be opened.
+
+        A file cannot be protected by itself if it is missing, as a start-up file may be, or if it
+        gets replaced, as the plan does.
+        """
+        plans = resolved([self._plan]) if self._plan and self._plan.is_file() else []
+        return [Path.home().resolve(), *(plan.parent for plan in plans)]
+
+    @cached_property
     def _protected(self) -> list[Path]:
-        """A start-up file that is missing cannot be protected, so the top of the home is."""
-        return [*self._closed, Path.home(), Path(sys.prefix), Path(sys.base_prefix)]
+        return [*self._closed, *self._closed_tops, Path(sys.prefix), Path(sys.base_prefix)]
 
 
 def never_opened(repository: Repository, plan: Path | None) -> list[Path]:
@@ -155,7 +165,7 @@ def never_opened(repository: Repository, plan: Path | None) -> list[Path]:
     return resolved([*filter(None, project), *start_up, *settings_files(), *own])
 
 
-def _plain_folders(home: Path) -> Iterator[Path]:
-    for entry in os.scandir(home):
+def _plain_folders(top: Path) -> Iterator[Path]:
+    for entry in os.scandir(top):
         if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
             yield Path(entry.path)

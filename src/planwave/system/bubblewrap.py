@@ -70,7 +70,8 @@ def _binds(access: dict[Path, bool], private: Sequence[Path]) -> Iterator[tuple[
     made |= dict.fromkeys(private)
     for path in sorted(access.keys() - {Path("/")}):
         above = next(folder for folder in path.parents if folder in made)
-        if made[above] is access[path] and path not in private:
+        as_it_is = False if path in private else made[above]  # a private folder writes nothing
+        if access[path] is as_it_is:
             continue
         # A mount point cannot be renamed, so no folder that holds a protected path can be moved.
         between = path.parents[: path.parents.index(above)] if made[above] else ()
