@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,28 @@ def test_a_plan_in_an_opened_folder_stays_closed_when_the_run_has_rewritten_it(b
     )
     box.run("--retries", "0", plan="../plan.md")
     assert "T1: New" in box.read("../plan.md") and "Stray" not in box.read("../plan.md")
+
+
+def test_what_a_variable_names_in_tmp_is_there_and_current(box):
+    with tempfile.TemporaryDirectory(" tools", dir="/tmp") as folder:
+        link, file, word = (Path(folder + end) for end in ("-link", "-file", "/word"))
+        try:
+            link.symlink_to(box.root)
+            file.write_text("old")
+            word.touch()
+            box.env |= {"TOOLS": f"/usr:{folder}", "LINK": str(link), "FILE": str(file)}
+            box.plan(task("T1", check_command='ls "${TOOLS#*:}" "$LINK/t1.txt"'))
+            box.script("T1", 'signal began; await go; cp "$FILE" t1.txt; report')
+            run = box.start_run("--retries", "0")
+            box.await_signal("began")
+            word.write_text("new")
+            word.replace(file)  # as the run does with a plan there
+            box.signal("go")
+            box.finish(run)
+            assert box.read("t1.txt") == "new"
+        finally:
+            link.unlink(missing_ok=True)
+            file.unlink(missing_ok=True)
 
 
 def test_node_packages_are_there_and_stay_as_they_are(box, either_bwrap):

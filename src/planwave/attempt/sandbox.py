@@ -106,13 +106,15 @@ class Sandbox:
             # `uv run` builds the project again in each workspace, and would first ask its index.
             variables["UV_OFFLINE"] = "1"
         named = [*variables.values(), command[0], *(command if agent is not None else ())]
+        needed = _TEMPORARY_PATH.findall("\n".join(named))
+        needed += [e for text in named for e in text.split(os.pathsep) if _TEMPORARY_PATH.match(e)]
         writable += [] if self.packages else [workspace]
         writable += [] if agent is None else self._state_folders(agent)
         confinement = Confinement(
             self.seen(workspace),
             writable,
             self._protected,
-            [*map(Path, _TEMPORARY_PATH.findall("\n".join(named))), *filter(None, [socket])],
+            [*map(Path, needed), *filter(None, [socket])],
             self._mounts(workspace),
             network,
         )

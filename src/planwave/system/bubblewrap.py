@@ -7,6 +7,7 @@ from pathlib import Path
 from planwave.system.confinement import Confinement, Confiner, resolved
 
 _PRIVATE = (Path("/tmp"), Path("/var/tmp"))
+_OUTSIDE = "planwave-outside"
 _REMEDIES = {
     ("uid map", "RTM_NEWADDR"): (
         "ask an administrator for an AppArmor profile that gives bwrap `userns,` "
@@ -35,7 +36,14 @@ class Bubblewrap(Confiner):
         named = [*access, *confinement.needed, *resolved(confinement.needed)]
         shown = dict.fromkeys(_entries_of(private, named), False)
         for path, writable in _binds(shown | access, private):
-            words += ["--dev-bind-try" if writable else "--ro-bind-try", path, path]
+            if path.parent in private and os.path.islink(path):
+                words += ["--symlink", os.readlink(path), path]
+            elif path.parent in private and os.path.isfile(path) and not writable:
+                # A mounted file would stay as it is when another takes its name.
+                whole = path.parent / _OUTSIDE
+                words += ["--ro-bind", path.parent, whole, "--symlink", whole / path.name, path]
+            else:
+                words += ["--dev-bind-try" if writable else "--ro-bind-try", path, path]
         for source, target, writable, below in confinement.mounts:
             if below:
                 words += [word for folder in below for word in ("--overlay-src", folder)]
@@ -60,8 +68,8 @@ def _entries_of(folders: Sequence[Path], paths: Sequence[Path]) -> Iterator[Path
     for folder in folders:
         depth = len(folder.parts)
         for parts in {path.parts[: depth + 1] for path in paths}:
-            if parts[:-1] == folder.parts and not os.path.islink(entry := Path(*parts)):
-                yield entry
+            if parts[:-1] == folder.parts:
+                yield Path(*parts)
 
 
 def _binds(access: dict[Path, bool], private: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
