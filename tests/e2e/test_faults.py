@@ -13,7 +13,7 @@ import pytest
 
 from planwave.system.state_folder import Layout
 
-from support import alive, plan_of, task
+from support import alive, kill_watchdog, plan_of, task
 
 LINGER = """work
     python3 -c 'import os, time; os.setsid(); time.sleep(600)' & echo $! > "$SIDE/child"
@@ -27,6 +27,8 @@ def lingering(box):
 def end_at(box, moment, number, *arguments, expect=None):
     run = box.start_run(*arguments)
     box.await_signal(moment)
+    if number == signal.SIGKILL:
+        kill_watchdog(run)
     os.killpg(run.pid, number)
     return box.finish(run, expect)
 

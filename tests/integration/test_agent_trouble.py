@@ -163,7 +163,8 @@ def test_a_killed_run_leaves_no_process(box, agent, director, kill):
     done = box.finish(run, expect=None)
 
     assert not box.exists("t1.txt")
-    if kill == signal.SIGKILL:  # nothing could clean up, so the next run does
+    if kill == signal.SIGKILL:
+        wait_until(lambda: not processes(box), "the watchdog's work")
         box.agent = ["--agent-command", 'bash "$SIDE/agent.sh"']
         box.run()
         assert box.read("t1.txt") == "T1\n"

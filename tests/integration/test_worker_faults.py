@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import alive, task, wait_until
+from support import alive, kill_watchdog, task, wait_until
 from support.cluster import IMPATIENT, provide_cluster
 
 cluster = pytest.fixture(provide_cluster)
@@ -51,6 +51,8 @@ def test_a_stopped_worker_hands_its_attempt_on_and_a_restarted_one_clears_up(box
         worker = cluster.worker("one", LIFE=life)
         box.await_signal(life)
         cluster.await_words("run", f":one:{worker.pid}\n")
+        if number == signal.SIGKILL:
+            kill_watchdog(worker)
         worker.send_signal(number)
         worker.wait()
     # Said anew, though the server still lists the dead worker.

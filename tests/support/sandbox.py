@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -53,6 +54,18 @@ def alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def kill_watchdog(run):
+    """End a run's watchdog, so that its commands outlive a kill and are left to the next run."""
+
+    def watchdogs():
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(run.pid).children()
+            return [each for each in children if "planwave.system.watchdog" in each.cmdline()]
+
+    for each in wait_until(watchdogs, "the watchdog"):
+        each.kill()
 
 
 @cache

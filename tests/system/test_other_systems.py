@@ -10,7 +10,7 @@ import pytest
 
 from planwave.plans.open import open_store
 
-from support import alive, task, wait_until
+from support import alive, kill_watchdog, task, wait_until
 
 ENVIRON = "import psutil\ndef environ(_): {}\npsutil.Process.environ = environ"
 # The orphan is in a session of its own, and its parent ends once `go` is signalled.
@@ -76,6 +76,7 @@ def test_an_orphan_whose_environment_is_hidden_is_ended(box, killed):
     try:
         wait_until(lambda: str(orphan) in noted.read_text().split())
         if killed:
+            kill_watchdog(run)
             run.kill()
             box.finish(run, expect=-signal.SIGKILL)
         box.signal("go")
