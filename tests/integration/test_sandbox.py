@@ -199,6 +199,16 @@ def test_a_projects_first_install_serves_every_workspace_if_it_lands(box, either
     assert not box.exists("node_modules")
 
 
+def test_packages_that_belong_to_another_group_can_be_changed(box):
+    node_project(box)
+    others = {1} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+    box.sh(f"chgrp -R {min(others, default=os.getegid())} node_modules")
+    box.plan(task("T1"))
+    box.script("T1", "echo more >> node_modules/double/index.js; work; report")
+    box.run("--retries", "0")
+    assert "more" not in box.read("node_modules/double/index.js")
+
+
 def test_setup_works_on_the_users_packages_and_an_agents_edits_to_them_go(box):
     node_project(box)
     box.plan(task("T1", check_command="grep -qx setup node_modules/made"))

@@ -37,6 +37,7 @@ class UserPackages:
         self.root = root
         self._folder, self._confiner, self._may_copy = folder, confiner, may_copy
         self._above = cache(lambda item: packages_above(root, item))
+        self._is_own = cache(lambda item: _is_own(root / item))
         self._installs: list[Install] = []
         self._held: dict[Path, Sequence[str]] = {}
         """The folders of packages in each install's layer."""
@@ -53,12 +54,11 @@ class UserPackages:
         """Return the folders of packages that the user's git ignores, or that these layers add."""
         found = _package_folders(self.root, map(self._above, ignored))
         tops = sorted(found.union(*(self._held[layer] for layer in installs)))
-        return tops if tops and (self.has_overlays or self._may_copy) else []
+        return [top for top in tops if self._may_copy or self.can_overlay(top)]
 
-    @property
-    def has_overlays(self) -> bool:
+    def can_overlay(self, folder: str) -> bool:
         with self._lock:
-            return self._tried_overlay
+            return self._tried_overlay and self._is_own(folder)
 
     @cached_property
     def _tried_overlay(self) -> bool:
@@ -118,7 +118,7 @@ class Layer:
         self._upper.mkdir()
         for folder in folders:
             upper = self._upper / quote(folder, safe="")
-            if self._packages.has_overlays:
+            if self._packages.can_overlay(folder):
                 upper.mkdir()
                 staging_folder(upper).mkdir()
             else:
@@ -162,13 +162,22 @@ class Layer:
                     remove_tree(point)
                     point.mkdir()
                 upper = self._upper / quote(folder, safe="")
-                below = self._below(folder) if self._packages.has_overlays else ()
+                below = self._below(folder) if self._packages.can_overlay(folder) else ()
                 mounts.append(Mount(upper, self._packages.root / folder, True, below))
         return mounts
 
     def _below(self, folder: str) -> list[Path]:
         added = (layer / quote(folder, safe="") for layer in self._installs)
         return list(filter(os.path.isdir, [(self._packages.root / folder).resolve(), *added]))
+
+
+def _is_own(folder: Path) -> bool:
+    """The sandbox knows one user and one group, and its overlay can change no other's file."""
+    try:
+        info = folder.stat()
+    except FileNotFoundError:
+        return True
+    return (info.st_uid, info.st_gid) == (os.geteuid(), os.getegid())
 
 
 def _package_folders(root: Path, tops: Iterable[str]) -> set[str]:
