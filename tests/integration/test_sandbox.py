@@ -199,6 +199,17 @@ def test_a_projects_first_install_serves_every_workspace_if_it_lands(box, either
     assert not box.exists("node_modules")
 
 
+def test_many_tasks_can_change_a_manifest(box):
+    node_project(box)
+    box.env["XDG_CACHE_HOME"] += ("/" + "long" * 60) * 2  # so that a few layers reach the limit
+    names = [f"T{number}" for number in range(1, 9)]
+    box.plan(*(task(name, "package.json") for name in names))
+    for name in names:
+        box.script(name, "test -d node_modules/double; echo >> package.json; report")
+    box.run("--retries", "0")
+    assert box.read("package.json").count("\n") == 9
+
+
 def test_packages_that_belong_to_another_group_can_be_changed(box):
     node_project(box)
     others = {1} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}

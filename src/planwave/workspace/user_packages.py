@@ -162,7 +162,9 @@ class Layer:
                     remove_tree(point)
                     point.mkdir()
                 upper = self._upper / quote(folder, safe="")
-                below = self._below(folder) if self._packages.can_overlay(folder) else ()
+                below = self._below(folder) if self._packages.can_overlay(folder) else []
+                # The kernel takes only about forty layers' paths, and many installs add nothing.
+                below[1:] = filter(os.listdir, below[1:])
                 mounts.append(Mount(upper, self._packages.root / folder, True, below))
         return mounts
 
