@@ -350,6 +350,21 @@ def test_the_commands_for_after_a_run_use_the_sandbox_of_that_run(box):
     assert box.git("show", "work:t1.txt") == "T1\n"
 
 
+def test_a_reviewer_and_a_proof_see_the_packages_and_are_confined(box):
+    node_project(box)
+    check = "node tests/test_a.js"
+    box.plan(task("T1", "a.js, tests/test_a.js", check_command=check, validation="It reads well."))
+    box.script(
+        "T1",
+        """echo 'exports.a = require("double")(21)' > a.js; mkdir tests
+        echo 'require("assert").equal(require("../a").a, 42)' > tests/test_a.js; report""",
+    )
+    reviewer = "ls $PWD/node_modules > $SIDE/seen; touch ~/stray; echo 'VERDICT: PASS'"
+    shown = box.run("--prove", "--review-command", reviewer).output
+    assert "proven" in shown and said(box, "seen") == "double"
+    assert not (box.home / "stray").exists()
+
+
 def test_git_lfs_works_inside(box):
     box.git("lfs", "install", "--local")
     box.git("lfs", "track", "*.bin")
