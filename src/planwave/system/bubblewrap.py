@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from planwave.system.confinement import Confinement, Confiner, resolved
 
 _PRIVATE = (Path("/tmp"), Path("/var/tmp"))
@@ -28,7 +30,9 @@ class Bubblewrap(Confiner):
         words: list[object] = [self.program, "--unshare-user", "--cap-drop", "ALL"]
         words += ["--unshare-pid", "--die-with-parent"]
         words += [] if confinement.network else ["--unshare-net"]
-        access = confinement.access()
+        # Only what exists can be mounted, and most of the named paths do not.
+        opened, closed = _existing(confinement.writable), _existing(confinement.protected)
+        access = replace(confinement, writable=opened, protected=closed).access()
         words += ["--bind" if access.get(Path("/")) else "--ro-bind", "/", "/"]
         words += ["--dev", "/dev", "--proc", "/proc"]
         private = [folder for folder in dict.fromkeys(resolved(_PRIVATE)) if folder.is_dir()]
@@ -61,6 +65,10 @@ def staging_folder(upper: Path) -> Path:
 def remedy(refusal: str) -> str:
     found = (fix for signs, fix in _REMEDIES.items() if any(sign in refusal for sign in signs))
     return next(found, "see that bwrap can make user namespaces here")
+
+
+def _existing(paths: Sequence[Path]) -> list[Path]:
+    return list(filter(os.path.exists, paths))
 
 
 def _entries_of(folders: Sequence[Path], paths: Sequence[Path]) -> Iterator[Path]:
