@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -363,6 +364,21 @@ def test_a_reviewer_and_a_proof_see_the_packages_and_are_confined(box):
     shown = box.run("--prove", "--review-command", reviewer).output
     assert "proven" in shown and said(box, "seen") == "double"
     assert not (box.home / "stray").exists()
+
+
+@pytest.mark.parametrize("nests", [True, False])
+def test_codex_leaves_its_own_sandbox_out_only_where_it_cannot_start(box, nests):
+    real, bwrap = shutil.which("bwrap", path=box.env["PATH"]), box.side / "bin/bwrap"
+    bwrap.write_text(
+        f'#!/bin/sh\n[ -z "$INSIDE" ] || exit {int(not nests)}\nINSIDE=1 exec {real} "$@"\n'
+    )
+    (codex := box.side / "bin/codex").write_text('#!/bin/sh\necho "$*" >> $SIDE/codex\n')
+    for program in (bwrap, codex):
+        program.chmod(0o755)
+    box.plan(task("T1", validation="It reads well."), task("T2", agent="codex"))
+    box.run("--review", "codex", "--retries", "0", expect=None)
+    modes = set(re.findall(r" -s (\S+)", said(box, "codex")))
+    assert modes == ({"workspace-write", "read-only"} if nests else {"danger-full-access"})
 
 
 def test_git_lfs_works_inside(box):

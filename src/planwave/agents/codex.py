@@ -92,7 +92,7 @@ class Codex(Agent):
         arguments = with_model(self.arguments, launch.model)
         if launch.read_only:
             arguments = without(arguments, _SANDBOX_OPTIONS, _SANDBOX_SWITCHES)
-            rights = ["-s", "read-only"]
+            rights = ["-s", "read-only" if launch.may_confine else "danger-full-access"]
         else:
             chosen = mentions(arguments, *_SANDBOX_OPTIONS, *_SANDBOX_SWITCHES)
             mode = "workspace-write" if launch.may_confine else "danger-full-access"
