@@ -76,13 +76,14 @@ def test_what_is_the_users_cannot_be_written(box, opened):
     base = box.root.parent
     folder = {"nothing more": box.side, "the folder above": base.parent}.get(opened, opened)
     box.write("planwave.toml", f"sandbox = 'on'\nsandbox_write = ['{box.side}', '{folder}', '.']\n")
-    for name in (".bashrc", ".claude/settings.json", ".config/fish/config.fish"):
+    there = ".bashrc .claude/settings.json .claude/.claude.json .config/fish/config.fish"
+    for name in there.split():
         (box.home / name).parent.mkdir(parents=True, exist_ok=True)
         (box.home / name).write_text("{}")
     box.plan(task("T1"))
     box.commit()
     real = ".git/config .git/hooks/pre-commit plan.md planwave.toml .planwave/new new"
-    home = ".bashrc .zshrc .gitconfig .claude/settings.json .config/fish/config.fish"
+    home = f"{there} .zshrc .gitconfig"
     box.script(
         "T1",
         f"""try() {{ "$@" 2> /dev/null && echo "$*" >> $SIDE/written || true; }}

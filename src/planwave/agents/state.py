@@ -31,7 +31,7 @@ def agent_states() -> dict[str, State]:
     return {
         "claude": State(
             [folder("CLAUDE_CONFIG_DIR", ".claude")],
-            dict.fromkeys((*claude, *shared, "local")) | {"settings.json": "{}\n"},
+            dict.fromkeys((*claude, *shared, "local", ".claude.json")) | {"settings.json": "{}\n"},
         ),
         "codex": State(
             [folder("CODEX_HOME", ".codex"), user_cache() / "codex-packages"],
