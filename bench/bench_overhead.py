@@ -18,12 +18,12 @@ def rows() -> Iterator[Row]:
     ratios = {name: seconds / CRITICAL_PATH for name, seconds in times.items()}
     own = ratios.pop("planwave")
     others = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-    yield Row("8 uneven tasks, over their 9 s critical path", own, 1.06, others)
+    yield Row("8 uneven tasks, over their 9 s critical path", own, 1.04, others)
 
     wide = [[]] * 100
     times = medians({n: lambda by=by: by(wide).seconds for n, by in runners.items()})
     detail = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in times.items())
-    yield Row("100 instant tasks, over `make -j4`", times["planwave"] / times["make"], 5, detail)
+    yield Row("100 instant tasks, over `make -j4`", times["planwave"] / times["make"], 3, detail)
     yield Row(
         "The same, over parallel-orchestra", times["planwave"] / times["parallel-orchestra"], 1
     )

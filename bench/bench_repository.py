@@ -41,5 +41,5 @@ def rows() -> Iterator[Row]:
         f"the first checkout takes {cold - times['few']:.1f} s"
     )
     yield Row(
-        "One more task among 50,000 files, over `git status`", each / times["status"], 7, detail
+        "One more task among 50,000 files, over `git status`", each / times["status"], 3, detail
     )

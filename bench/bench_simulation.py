@@ -35,7 +35,7 @@ POLICIES = {
 
 
 def rows() -> Iterator[Row]:
-    graphs = [graph for graph in _graphs() if len(graph) > 1]
+    graphs = [graph for graph in corpus_graphs() if len(graph) > 1]
     if not graphs:
         yield Row("Simulated corpus", float("nan"), detail="skipped: no corpus; set BENCH_CORPUS")
         return
@@ -50,7 +50,7 @@ def rows() -> Iterator[Row]:
         )
 
 
-def _graphs() -> Iterator[Graph]:
+def corpus_graphs() -> Iterator[Graph]:
     """Every source from which a definite graph can be read."""
     for path in sorted([*CORPUS.glob("plans/*.md"), *CORPUS.glob("tasksdir/*/.tasks")]):
         plan = open_store(path).read()

@@ -28,12 +28,13 @@ def by_planwave(
     *,
     agent: str = PYTHON_AGENT,
     shared: str = "",
+    options: Sequence[str] = (),
 ) -> Cost:
     with scratch() as project:
         (project.root / "plan.md").write_text(plan_text(blockers, shared))
         project.commit()
         project.env |= {**variables, "SHARED": shared}
-        return _counted(project, blockers, run_plan(project, agent=agent))
+        return _counted(project, blockers, run_plan(project, *options, agent=agent))
 
 
 def by_make(
