@@ -321,7 +321,9 @@ def test_checks_have_a_network_of_their_own_unless_they_are_given_the_machines(b
 
 def test_an_agent_is_stopped_gently_and_ends_with_a_killed_run(box):
     box.plan(task("T1"))
-    box.script("T1", "trap 'signal warned; exit' TERM; signal began; while :; do sleep .05; done")
+    box.script(
+        "T1", "set +e; trap 'signal warned; exit' TERM; signal began; while :; do sleep .05; done"
+    )
     run = box.start_run()
     box.await_signal("began")
     run.terminate()
