@@ -1,5 +1,6 @@
 """What one more task costs in a large repository, once the workspaces are warm."""
 
+import shutil
 import time
 from collections.abc import Iterator
 
@@ -19,6 +20,8 @@ def rows() -> Iterator[Row]:
         project.time("git", "gc", "--quiet")
 
         def chain(count: int) -> float:
+            for done_before in (".planwave", "out"):
+                shutil.rmtree(project.root / done_before, ignore_errors=True)
             (project.root / "plan.md").write_text(
                 plan_text([[n] if n else [] for n in range(count)])
             )

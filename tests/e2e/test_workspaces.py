@@ -282,3 +282,13 @@ class TestLikeTheProject:
         box.write("api/plan.md", box.plan(task("T1")).read_text())
         box.write("api/planwave.toml", "jobs = 2")
         assert "api/planwave.toml: is not read" in box.planwave("check", "api/plan.md").output
+
+
+def test_an_empty_folder_of_a_landed_task_is_gone_for_the_next(box):
+    box.plan(*(task(f"T{n}", after=f"T{n - 1}" * (n > 1)) for n in (1, 2, 3, 4)))
+    box.script("T1", "mkdir -p one/deep; work; report")
+    box.script("T2", "test ! -e one; work; report")
+    box.script("T3", "mkdir src/two; work; report")
+    box.script("T4", "test ! -e src/two; work; report")
+    box.write("src/kept", "")
+    box.run("--retries", "0")

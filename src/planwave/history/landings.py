@@ -43,8 +43,12 @@ class Landings:
         stamps = self._project.stamps(self._of_path)
         changed = [path for path, stamp in stamps.items() if self._stamps.get(path, 0) != stamp]
         last = [self._of_path[path][-1][1] for path in changed]
+        written = self._project.written
+        known = {e: written[e][1] for e in changed if e in written and written[e][0] == stamps[e]}
+        self.now |= known
+        unread = (change for change in last if change.path not in known)
         # As the old version, so that `current` knows the line ends and the mode to expect.
-        self.now |= self._project.current(Change(c.path, c.new or c.old, None) for c in last)
+        self.now |= self._project.current(Change(c.path, c.new or c.old, None) for c in unread)
         self._stamps = stamps
         committed = self._committed(c.path for c in last if self.now[c.path] not in (c.old, c.new))
         self._edited.expect(version for path in changed for version in self._to_compare(path))

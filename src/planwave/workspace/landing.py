@@ -62,6 +62,9 @@ def land(
         steps = _stage(project, staging, merged, stamps)
         for number, step in enumerate(steps):
             _perform(root, staging, number, step)
+        now = project.stamps(stamps)
+        intact = {step.path for step in steps if _stamp(root / step.path) == step.after}
+        project.written |= {c.path: (now[c.path], c.new) for c in merged if c.path in intact}
     finally:
         _settle(project, staging, confirm)
     return merged

@@ -74,6 +74,8 @@ class Project:
         )
         self.objects = Objects(git, store, repository, scratch)
         self.pruner = Pruner(self.objects)
+        self.written: dict[str, tuple[object, Entry | None]] = {}
+        """What this process last landed at each path, with the stamp that the file then had."""
         self._checkout: Checkout | None = None
         self._refs: tuple[str | None, bytes] | None = None
         self.ignores_case = repository.enabled("core.ignorecase")

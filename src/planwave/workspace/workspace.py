@@ -16,6 +16,7 @@ from planwave.core.values import Change
 from planwave.graph.touches import TouchIndex
 from planwave.system.places import STATE_FOLDER
 from planwave.workspace.checkout import EXACT_CASE, PRIVATE_INDEX, Checkout, Snapshot, Survey
+from planwave.workspace.empty_folders import EmptyFolders
 from planwave.workspace.files import (
     forget_bytecode,
     real_parent,
@@ -42,6 +43,7 @@ class Workspace:
         self.installed = Installed(self.path, slot / "installed.json")
         self.set_up: tuple[Snapshot, Sequence[Change], str] | None = None
         """What it held when package managers last set it up, and a stamp of what they installed."""
+        self._empty_folders = EmptyFolders(self.path)
         self._project = project
         self._git_dir = slot / "git"
         self._git = Git(self.path).configured(*PRIVATE_INDEX)
@@ -106,8 +108,7 @@ class Workspace:
         self.set_head(snapshot.tree, snapshot.head)
         remove_tree(self.path / STATE_FOLDER)
         self.apply(changes)
-        if not new:
-            # Even if tidy, as no status shows an empty folder.
+        if not new and (not tidy or self._empty_folders.any_new(self.ignored)):
             self._git.run("clean", "-ffdq")
         self.ignored = self._checkout.survey().ignored if may_hold_ignored else []
         # Left in place, an old build would hide that the agent produced the same file.
