@@ -432,3 +432,10 @@ def test_speculative_work_is_stopped_and_kept_at_no_cost_when_its_blocker_fails(
     run.end("A")
     again = run.steps["B"].attempt
     assert again.retry.work_kept and again.work.changes and again.model == "small"
+
+
+def test_a_second_interrupt_during_a_landing_leaves_its_batch_to_the_next_run():
+    run = Run(task("A"))
+    run.until("A", Step.LAND)
+    run.send(m.StopAsked(at_once=True))
+    assert run.machine.tasks["A"].current.is_under_way and run.problems == []

@@ -15,6 +15,7 @@ from planwave.core.machine import RunMachine
 from planwave.core.messages import Step
 from planwave.core.outbox import Outbox
 from planwave.core.retries import Retries
+from planwave.core.starts import Starts
 from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
 from planwave.core.values import Retry
@@ -50,10 +51,11 @@ def test_a_seed_repeats_its_trace():
 def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
     made, move = set(), TaskRun.move
     monkeypatch.setattr(TaskRun, "move", lambda run, to: (made.add((run.state, to)), move(run, to)))
-    seen = sum((played(each).seen for each in range(300)), Counter())
+    seen = sum((played(each).seen for each in range(600)), Counter())
     # These need the user to act at just that moment, so `tests/core` makes sure of them.
     rare = {
         (TaskState.KEPT, TaskState.DONE),
+        (TaskState.LANDING, TaskState.ENDING),
         (TaskState.ASKING, TaskState.DONE),
         *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
     }
@@ -123,7 +125,7 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
         (Claims, "holder", lambda *_: None, "two working tasks overlap"),
         (Graph, "unfinished", lambda *_: [], "starts before its dependencies"),
         (Retries, "after", one_more_retry, "a retry too many"),
-        (RunMachine, "_over_budget", lambda machine: bool(machine._halted), "past the budget"),
+        (Starts, "_over_budget", lambda starts: bool(starts.halted), "past the budget"),
         (RunMachine, "_finish_if_over", lambda *_, **__: None, "the run does not end"),
     ],
 )

@@ -42,7 +42,7 @@ class Simulation:
         self.dice = dice = random.Random(seed)
         self.trace = []
         self.plan = FakePlan(implies_order=dice.random() < 0.2, keeps_work=dice.random() < 0.5)
-        for _ in range(dice.randint(1, 6)):
+        for _ in range(dice.randint(1, 7)):
             self._add_task()
         self.policy = Policy(
             dice.randint(1, 3),
@@ -146,7 +146,9 @@ class Simulation:
         if not self.pending or self.now >= self.wake_at:
             self.now = max(self.now, self.wake_at)
             return m.Tick()
-        event = self.pending.pop(dice.randrange(len(self.pending)))()
+        # The gate is slow, so that work gathers behind it.
+        speeds = [1 if _is_gate(each.args[0]) else 8 for each in self.pending]
+        event = self.pending.pop(dice.choices(range(len(speeds)), speeds)[0])()
         self._may_be_killed()
         return event
 
@@ -270,7 +272,7 @@ class Simulation:
         return Outcome(result, "bad", mendable=step is not m.Step.WORK, gate_passed=guilty)
 
     def has_checks(self, attempt):
-        return int(attempt.task[1:]) % 3 != 0
+        return int(attempt.task[1:]) % 2 == 0
 
     def _is_broken(self, there):
         """Whether the gate fails on this work. A dependent's work mends tests that came first."""
@@ -340,6 +342,10 @@ class Simulation:
     def _log(self, what, detail=None):
         self.seen[what] += 1
         self.trace.append((round(self.now, 3), what, detail))
+
+
+def _is_gate(command):
+    return isinstance(command, m.VerifyTree) or getattr(command, "step", "") is m.Step.VERIFY
 
 
 def failure_of(seed):

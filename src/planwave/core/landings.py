@@ -30,7 +30,8 @@ _DOUBTFUL = (Result.FAILED, Result.CONFLICT, Result.HELD)
 class Tasks(Protocol):
     """What the queue needs of the machine."""
 
-    stopping: bool
+    @property
+    def stopping(self) -> bool: ...
 
     def end(self, run: TaskRun, outcome: Outcome) -> None: ...
 

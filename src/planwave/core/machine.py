@@ -7,12 +7,10 @@ happen now: a landing, a commit, a start, a sync of the plan, or the end of the 
 import math
 from collections import deque
 from collections.abc import Sequence
-from itertools import count
 
 from msgspec.structs import replace
 
 from planwave.core import plan_state, plan_updates, speculation, takeover
-from planwave.core.availability import Availability
 from planwave.core.gate import Gate
 from planwave.core.landings import Landings
 from planwave.core.log_entries import EntryKind
@@ -22,7 +20,6 @@ from planwave.core.messages import (
     Command,
     Event,
     Finish,
-    Forget,
     PlanSynced,
     RateLimited,
     Request,
@@ -36,15 +33,15 @@ from planwave.core.messages import (
     VerifyTree,
 )
 from planwave.core.outbox import Outbox
-from planwave.core.plan_state import Assignee, PlanState, PlanView
+from planwave.core.plan_state import PlanState, PlanView
 from planwave.core.rechecks import Rechecks
 from planwave.core.recovery import Leftover
 from planwave.core.retries import Next, closed
+from planwave.core.starts import Starts
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
-from planwave.core.values import Attempt, AttemptState, Fault, without_progress
-from planwave.graph.scheduler import Job, Scheduler
-from planwave.graph.task import Status, Task, TaskId
+from planwave.core.values import Attempt, AttemptState
+from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 
 _AT_WORK = (TaskState.WORKING, TaskState.CHECKING, TaskState.QUEUED, TaskState.LANDING)
@@ -55,30 +52,28 @@ class RunMachine:
         self.policy = policy
         self.plan = PlanState(view)
         self.tasks: dict[TaskId, TaskRun] = {}
-        self.scheduler = Scheduler([], policy.slots, policy.schedule)
-        self.stopping = False
         self._at_once = self._finished = False
-        self._halted = ""
-        """Why nothing more starts in this run."""
         self.leftovers: Sequence[Leftover] | None = ()
         """Earlier runs' attempts, which are set before the first event. None once taken over."""
         self._out = Outbox()
         self._gate = Gate(self._out, enabled=policy.verify)
         self._landings = Landings(self, policy, self.plan, self._gate, self._out)
+        self._starts = Starts(policy, self.plan, self.tasks, self._landings.queue, self._out)
+        self.scheduler = self._starts.scheduler
         self._rechecks = Rechecks(self._out)
-        self._starting: list[TaskRun] = []
-        self._retrying: list[TaskRun] = []
         self._to_commit: deque[TaskRun] = deque()
         self._committing = False
-        self._tags = count(1)
-        self._agents = Availability(policy.fallback)
-        self._spent = self._now = 0.0
+        self._now = 0.0
         self._give_up_at: float | None = None
-        self._must_replan = True
+
+    @property
+    def stopping(self) -> bool:
+        return self._starts.stopping
 
     def handle(self, event: Event, now: float) -> list[Command]:
         """Take in one event, and return the commands to perform, in order."""
-        self._now, self._out.commands = now, []
+        self._now = self._starts.now = now
+        self._out.commands = []
         if self._finished:
             return []
         if isinstance(event, Tick):
@@ -86,7 +81,7 @@ class RunMachine:
         elif isinstance(event, StopAsked):
             self._stop(at_once=event.at_once)
         elif isinstance(event, RateLimited):
-            self._agents.limited[event.agent], self._must_replan = event.until, True
+            self._starts.agents.limited[event.agent], self._starts.must_replan = event.until, True
         elif (command := self._out.awaited.pop(event.ticket, None)) is None:
             return []  # a late or repeated answer
         else:
@@ -97,14 +92,14 @@ class RunMachine:
     # What the events say
 
     def _tick(self) -> None:
-        self._must_replan |= self._agents.expire(self._now)
+        self._starts.must_replan |= self._starts.agents.expire(self._now)
         self.plan.read_again()
         self._out.wake_at = math.inf
         self._out.wake(self._now + self.policy.poll_seconds)
 
     def _stop(self, *, at_once: bool) -> None:
         """Steps end by themselves when the run stops. This ends the attempts that are in none."""
-        self.stopping, self._at_once = True, at_once or self._at_once
+        self._starts.stopping, self._at_once = True, at_once or self._at_once
         if at_once:
             self._out.awaited = {
                 k: v for k, v in self._out.awaited.items() if isinstance(v, SyncPlan)
@@ -122,7 +117,7 @@ class RunMachine:
                     run.current, STOPPED, self._now
                 )
                 self._out.log(EntryKind.TASK_LEFT, run, STOPPED.reason)
-                self._put_back(run)
+                self._starts.put_back(run)
             elif (
                 at_once and run.state is TaskState.LANDED and run.task.id in self.scheduler.running
             ):
@@ -133,7 +128,7 @@ class RunMachine:
 
     def _answered(self, command: Request, event: StepEnded | PlanSynced | SaveFailed) -> None:
         if isinstance(event, SaveFailed):
-            self._halt(event.error)
+            self._starts.halt(event.error)
             halted = StepEnded(event.ticket, Outcome(Result.HALTED, event.error))
             event = PlanSynced(event.ticket) if isinstance(command, SyncPlan) else halted
             self.plan.read_again()
@@ -143,7 +138,7 @@ class RunMachine:
             self._gate.ended(command.moment, event.outcome)
             self._gate.timed(self._now)
             if event.outcome.result is Result.HALTED:
-                self._halt(event.outcome.reason)
+                self._starts.halt(event.outcome.reason)
         elif isinstance(command, CheckTree):
             self._rechecks.busy = False
             self.plan.read_again()
@@ -157,7 +152,7 @@ class RunMachine:
             return
         for attempt in event.attempts:
             own = self.tasks[attempt.task]
-            self._spent += _cost(attempt) - _cost(own.current)
+            self._starts.spent += _cost(attempt) - _cost(own.current)
             # A landing only merges the work, and those behind it were checked on that merge.
             if attempt.work.changes != own.current.work.changes and command.step is not Step.LAND:
                 self._landings.rewritten(own)
@@ -169,7 +164,7 @@ class RunMachine:
         elif outcome.result is Result.RED:
             outcome = self._red(outcome)
         if command.step is Step.WORK and not run.task.run_command:
-            outcome = self._worked(run, outcome)
+            outcome = self._starts.judged(run, outcome)
         if command.step is Step.SAVE_DIFF:
             self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
         elif command.step is Step.COMMIT:
@@ -192,34 +187,12 @@ class RunMachine:
         # The user may have mended it meanwhile.
         return replace(outcome, result=Result.STALE) if outcome.paths else outcome
 
-    def _worked(self, run: TaskRun, outcome: Outcome) -> Outcome:
-        """Return what an agent's ending means. In an outage, take back the failures before it."""
-        agent, on_fallback = self._assignee(run.task).agent, run.current.on_fallback
-        judged, hit = self._agents.judged(agent, on_fallback, run.task.id, outcome)
-        if not hit:
-            return outcome
-        is_agents = outcome.fault is not Fault.SETUP and not on_fallback
-        if is_agents and (fallback := self._agents.replace(agent)):
-            self._out.warn(f"{fallback} takes over, since {judged.reason}")
-        else:
-            self._halt(f"{judged.reason}; mend the cause, and run again")
-        for other in map(self.tasks.__getitem__, hit):
-            other.retries.renew()
-            if other.state is TaskState.ENDING and other.ending.fruitless:
-                other.ending = judged
-            elif other.state is TaskState.FAILED and other.ending.fruitless:
-                other.move(TaskState.WAITING)
-                self.plan.write(other.task.id, plan_state.undone(other.current))
-                self._out.log(EntryKind.TASK_LEFT, other, "reopened, as an outage is not its fault")
-        self._must_replan = True
-        return judged
-
     def _release(self, *kept_by: Result) -> None:
         """Let the work that was kept for one of these reasons try again."""
         for run in self.tasks.values():
             if run.state is TaskState.KEPT and run.ending.result in kept_by:
                 run.move(TaskState.WAITING)
-                self._must_replan = True
+                self._starts.must_replan = True
 
     def _finished_work(self, run: TaskRun, outcome: Outcome) -> None:
         """Put sound work into the landing queue, unless it has no place there any more."""
@@ -238,20 +211,15 @@ class RunMachine:
     def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
         plan, fault = self.plan, self.plan.fault
         plan_updates.take_in(command, event, plan, self.tasks, self._out)
-        self._must_replan |= plan.view is event.view
-        starting, self._starting = self._starting, []
-        for run in starting:
-            if event.started and not (self.stopping or run.base_lost):
-                self._launch(run)
-            else:
-                self._unstart(run, marked=event.started)
+        self._starts.must_replan |= plan.view is event.view
+        self._starts.marked(started=event.started)
         if event.unwritable and not command.patches:
-            self._halt(event.error)
+            self._starts.halt(event.error)
         elif plan.fault and plan.fault != fault:
             self._out.alert(f"nothing new starts until this is mended: {plan.fault}")
         elif fault and not plan.fault:
             self._out.note("the run goes on")
-            self._must_replan, self._give_up_at = True, None
+            self._starts.must_replan, self._give_up_at = True, None
             self._release(Result.HELD)
         if event.view:
             for run in self.tasks.values():
@@ -273,7 +241,7 @@ class RunMachine:
 
     def _advance(self, *, just_read: bool) -> None:
         plan = self.plan
-        self._retrying = [run for run in self._retrying if not self._retry(run)]
+        self._starts.start_retries(plan_is_frozen=self._committing)
         may_land = not (self._to_commit or self._committing)
         self._landings.advance(
             self._now, others_work=bool(self.scheduler.working), may_land=may_land
@@ -287,140 +255,23 @@ class RunMachine:
         self._start_tasks()
         red = sum(bool(entry.red) for entry in self._landings.queue.entries.values())
         at_work = len(self.scheduler.running) > red
-        if not (self._starting or plan.sync_wanted or self._out.awaited or at_work):
+        if not (self._starts.starting or plan.sync_wanted or self._out.awaited or at_work):
             self._finish_if_over(just_read=just_read)
-        if self._starting or plan.sync_wanted:
+        if self._starts.starting or plan.sync_wanted:
             plan.sync_wanted, plan.syncs_asked = False, plan.syncs_asked + 1
-            decisive = any(run.awaited_sync for run in self._retrying) or not at_work
-            self._out.sync(plan.unwritten, self._starting, decisive=decisive)
+            decisive = any(run.awaited_sync for run in self._starts.retrying) or not at_work
+            self._out.sync(plan.unwritten, self._starts.starting, decisive=decisive)
 
     def _start_tasks(self) -> None:
         plan = self.plan
-        if self.stopping or self._halted or plan.fault or self.leftovers is not None:
+        if self.stopping or self._starts.halted or plan.fault or self.leftovers is not None:
             return
         if self._gate.is_final:
             return
         if not self._gate.ensure_run("start", self._now) and self.policy.in_place:
             return  # there, the gate needs the tree to itself
         self._rechecks.start_next(plan.view)
-        # While nothing else has changed, one write of the plan says what has ended and what starts.
-        others = any(patch.status is not Status.COMPLETED for patch in plan.unwritten.values())
-        if others or (plan.unwritten and (self._must_replan or plan.view.implies_order)):
-            return
-        if self._must_replan:
-            self.scheduler.replan(self._jobs())
-            self._must_replan = False
-        if (ids := self.scheduler.take()) and self._over_budget():
-            for task_id in ids:
-                self.scheduler.finished(task_id, completed=False)
-            return
-        for task in map(plan.view.selection.graph.__getitem__, ids):
-            run = self.tasks.setdefault(task.id, TaskRun(task))
-            run.move(TaskState.STARTING)
-            self._prepare(run, task)
-            self._starting.append(run)
-
-    def _jobs(self) -> list[Job]:
-        selection, jobs = self.plan.view.selection, []
-        for task in map(selection.graph.__getitem__, selection.selected):
-            run = self.tasks.get(task.id)
-            if task.id in self.scheduler.running or self._is_wanted(task, run):
-                waits_for = self._waits_for(task)
-                job = selection.job(task, in_place=self.policy.in_place, waits_for=waits_for)
-                apart = run.retries.apart_from if run else ()
-                jobs.append(job._replace(claims=job.claims + apart) if apart else job)
-        return jobs
-
-    def _waits_for(self, task: Task) -> list[TaskId]:
-        """A blocker in the queue may let it start, so the tasks in doubt are always named too."""
-        selection = self.plan.view.selection
-        blockers = (*selection.waits_for(task), *selection.doubted_blockers.get(task.id, ()))
-        return list(dict.fromkeys(blockers))
-
-    def _is_wanted(self, task: Task, run: TaskRun | None) -> bool:
-        """Whether a task that is not running should start, once its blockers are done."""
-        if task.done or (run and run.state is not TaskState.WAITING):
-            return False
-        if self.policy.accepting is not None:
-            fits = run is not None and run.can_be_accepted(task, self.policy)
-            return fits and task.id == self.policy.accepting
-        can_start = self._agents.can_start(
-            self._doer(task), retry=bool(run and run.retries.failures)
-        )
-        return can_start and not self.plan.view.selection.held(task)
-
-    def _assignee(self, task: Task) -> Assignee:
-        return self.plan.view.assignees.get(task.id, Assignee())
-
-    def _doer(self, task: Task) -> Assignee:
-        who = self._assignee(task)
-        return who if task.run_command else self._agents.doer(who)
-
-    def _prepare(self, run: TaskRun, task: Task) -> None:
-        """Give a task its next attempt: an earlier one that can go on, or else a new one."""
-        queued = self._landings.queue.entries
-        direct = [queued[each].run for each in self._waits_for(task) if each in queued]
-        base = {each for blocker in direct for each in (blocker.task.id, *blocker.base)}
-        run.base, run.base_lost = [each for each in queued if each in base], None
-        speculation.discard_outdated(run, self.tasks, self._out)
-        if not run.resume(task, self.policy):
-            takeover.discard(run, self._out)
-            tag = f"{self.policy.tag}{next(self._tags):X}"
-            footprint = self.plan.view.selection.footprints[task.id]
-            run.begin(task, footprint, self._doer(task), self.policy, tag, self._now)
-            built_on = tuple((each, self.tasks[each].current.folder) for each in run.base)
-            run.attempt = replace(run.current, built_on=built_on)
-
-    def _launch(self, run: TaskRun) -> None:
-        run.attempt = attempt = replace(run.current, launched=True)
-        run.leftover = None
-        run.move(TaskState.WORKING)
-        details = {"agent": attempt.agent, "resumed": attempt.is_under_way and not attempt.accepted}
-        details["work_kept"] = attempt.retry.work_kept and bool(attempt.work.changes)
-        details |= {"builds_on": list(run.base)} if run.base else {}
-        self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
-        step = Step.RESUME if attempt.state is AttemptState.WORKED else Step.WORK
-        ahead = [self.tasks[each] for each in run.base]
-        self._out.step(step, run, ahead=ahead, saving=(attempt, *run.unmark()))
-
-    def _unstart(self, run: TaskRun, *, marked: bool) -> None:
-        """Put back a task whose attempt never began."""
-        attempt = run.current
-        if marked:  # The next run must know that the mark is stray, should this one be killed.
-            run.attempt = closed(attempt, STOPPED, self._now)
-            run.attempt = replace(run.attempt, state=attempt.state) if attempt.job else run.attempt
-            run.marked.append(run.attempt)
-            self.plan.write(attempt.task, plan_state.undone(attempt))
-        elif run.leftover and attempt.is_under_way:
-            self._out.save(run.leftover.attempt)
-        else:
-            self._out.add(Forget(attempt))
-        self._free_slot(run, TaskState.WAITING)
-
-    def _retry(self, run: TaskRun) -> bool:
-        """Start a retry once it has a slot, or put it back. False if it must wait."""
-        plan, task_id = self.plan, run.task.id
-        unread = plan.syncs_answered < run.awaited_sync and not self._committing
-        if (unread or task_id in plan.unwritten) and not (self.stopping or plan.fault):
-            return False
-        run.awaited_sync, selection = 0, plan.view.selection
-        task, offered = selection.graph.tasks.get(task_id), self.scheduler.offered
-        if (
-            task
-            and without_progress(task) == without_progress(run.task)
-            and not (task.shelved or task_id in selection.faults)
-            and all(each in offered for each in self._waits_for(task))
-            and not (plan.fault or self.stopping or self._over_budget())
-        ):
-            others = map(self.tasks.__getitem__, self.scheduler.running)
-            # What built on the failed work may share its paths, and is being stopped.
-            if any(task_id in each.base for each in others) or not self.scheduler.resume(task_id):
-                return False
-            self._prepare(run, task._replace(shelved=run.task.shelved))
-            self._launch(run)
-        else:
-            self._put_back(run)
-        return True
+        self._starts.take()
 
     def offer(self, run: TaskRun) -> None:
         self.scheduler.offer(run.task.id)
@@ -449,7 +300,9 @@ class RunMachine:
         task_id = run.task.id
         run.attempt = attempt = replace(run.current, ended=run.current.ended or self._now)
         self.plan.write(task_id, plan_state.completed(attempt))
-        self._must_replan |= bool(self.plan.view.selection.doubts)  # which hold its dependents too
+        self._starts.must_replan |= bool(
+            self.plan.view.selection.doubts
+        )  # which hold its dependents too
         if task_id in self.scheduler.running:
             run.ended[attempt.folder] = attempt
             self.scheduler.finished(task_id, completed=True)
@@ -465,7 +318,7 @@ class RunMachine:
         self._landings.leave(run.task.id)
         if run.task.id in self.scheduler.offered:
             self.scheduler.withdraw(run.task.id)
-            self._must_replan = True
+            self._starts.must_replan = True
         if not self._at_once:
             self._out.step(Step.SAVE_DIFF, run)
         for dependent in dependents:
@@ -490,52 +343,42 @@ class RunMachine:
         if attempt.is_under_way:
             run.leftover = Leftover(attempt, restorable=True)
         if outcome.result is Result.UNKNOWN_MODEL:
-            self._agents.unknown_models[attempt.agent, attempt.model] = outcome.reason
+            self._starts.agents.unknown_models[attempt.agent, attempt.model] = outcome.reason
             self._out.warn(f"no more tasks start with this model: {outcome.reason}")
         elif attempt.halted and outcome.result is not Result.OUTAGE:
-            self._halt(outcome.reason)
+            self._starts.halt(outcome.reason)
         decision = run.retries.after(attempt, outcome, self.policy.retries)
         if decision is Next.GIVE_UP:
             self.plan.write(attempt.task, plan_state.failed(attempt, len(run.ended)))
-            self._free_slot(run, TaskState.FAILED)
+            self._starts.free_slot(run, TaskState.FAILED)
             self._out.log(EntryKind.TASK_FAILED, run, attempt.error)
         elif decision is Next.ASK:
             self.plan.write(attempt.task, plan_state.asked(attempt))
-            self._free_slot(run, TaskState.ASKING)
+            self._starts.free_slot(run, TaskState.ASKING)
             asks = {"question": attempt.question, "fault": attempt.fault}
             self._out.log(EntryKind.TASK_FAILED, run, attempt.error, **asks)
         elif decision is Next.RETRY and outcome.result is Result.FAILED:
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
-            run.move(TaskState.STARTING)
-            run.awaited_sync = self.plan.read_again()
-            self._retrying.append(run)
+            self._starts.want_retry(run)
         elif decision is Next.LEAVE:
             kept = outcome.result in (Result.HELD, Result.RED)
-            self._put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
-            said = "left for the next run" if attempt.halted and self._halted else attempt.error
+            self._starts.put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
+            said = (
+                "left for the next run" if attempt.halted and self._starts.halted else attempt.error
+            )
             self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
         else:
             when = "later" if outcome.result is Result.OUTDATED else "on the new tree"
             again = f"; redoing it {when}" * (decision is Next.REDO)
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
-            self._put_back(run)
-
-    def _put_back(self, run: TaskRun, state: TaskState = TaskState.WAITING) -> None:
-        self.plan.write(run.task.id, plan_state.undone(run.current))
-        self._free_slot(run, state)
-
-    def _free_slot(self, run: TaskRun, state: TaskState) -> None:
-        run.move(state)
-        run.base = []
-        self.scheduler.finished(run.task.id, completed=False)
-        self._must_replan |= state is not TaskState.FAILED
+            self._starts.put_back(run)
 
     def _finish_if_over(self, *, just_read: bool) -> None:
         """Nothing runs, and nothing can start. End the run, unless that may soon change."""
         if not just_read:
             self.plan.read_again()
             return
-        if self._agents.limited and not (self.stopping or self._halted):
+        if self._starts.agents.limited and not (self.stopping or self._starts.halted):
             return
         # An editor that is saving leaves the plan empty for a moment.
         if self.plan.fault and not self.stopping:
@@ -552,25 +395,13 @@ class RunMachine:
         is_due = self._gate.fault and tried and not self.stopping
         if is_due and not self._gate.ensure_run("end", self._now):
             return
-        problems = [] if self.stopping else [self._halted, self.plan.fault, self._gate.fault]
-        problems += self._agents.unknown_models.values()
+        problems = [] if self.stopping else [self._starts.halted, self.plan.fault, self._gate.fault]
+        problems += self._starts.agents.unknown_models.values()
         if landed := [key for key, run in self.tasks.items() if run.state is TaskState.LANDED]:
             unsaid = f"the plan does not yet say that {listed(landed)} landed"
             problems.append(f"{unsaid}; the next run records it")
         self._finished = True
         self._out.add(Finish([*filter(None, dict.fromkeys(problems))]))
-
-    def _over_budget(self) -> bool:
-        """Halt the run if its budget is spent. Return whether it is halted, for whatever reason."""
-        budget = self.policy.budget_usd
-        if budget is not None and (spent := self._spent) >= budget:
-            self._halt(f"${spent:.2f} is spent, and --budget-usd is {budget:g}; raise it to go on")
-        return bool(self._halted)
-
-    def _halt(self, reason: str) -> None:
-        if not self._halted:
-            self._halted = reason
-            self._out.alert(f"nothing more starts: {reason}")
 
 
 def _cost(attempt: Attempt) -> float:
