@@ -48,6 +48,8 @@ def test_all_that_waits_is_one_batch_and_each_check_runs_once_on_the_work_ahead(
     for n in range(1, 7):
         box.script(f"T{n}", "echo $id >> LOG; work; report")
     run = start_behind_the_first_gate(box, TREE, 6, *how)
+    wait_until(lambda: "6" in (box.side / "checked").read_text(), "the last check")
+    await_waiting(box, 6)
     box.signal("go")
     box.finish(run)
     assert gated(box) == ["", " ".join(f"t{n}.txt" for n in range(1, 7))]

@@ -30,7 +30,7 @@ class Promises:
         """For each piece of work, what was under it at its checks, and at the gate."""
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
-        self._ever_landed = set()
+        self._ever_landed, self._ever_red = set(), set()
         self._asking = set()
         """The tasks whose question is on record, and that nobody has answered or edited."""
 
@@ -64,6 +64,8 @@ class Promises:
     def is_in_use(self, task_id):
         """A tick on such a task is only a report."""
         attempts = self.world.journal.values()
+        if task_id in self.world.machine.plan.unwritten:
+            return True
         return any(a.task == task_id and (a.marked or a.state in OPEN) for a in attempts)
 
     def may_be_tried_again(self, task_id):
@@ -191,6 +193,7 @@ class Promises:
         self._tally.add(entry)
         if entry.kind is EntryKind.NOTE and "waits for the tasks that depend" in entry.message:
             self._red.add(entry.task)
+            self._ever_red.add(entry.task)
             self.world.seen["red work waits"] += 1
         if entry.kind in (EntryKind.ATTEMPT_FAILED, EntryKind.TASK_FAILED):
             assert entry.message != "red", "a task is blamed for a gate that is red without it"
@@ -220,7 +223,7 @@ class Promises:
             for blocker in task.depends_on:
                 truly = blocker in self._ever_landed or blocker in self.ticked_by_user
                 queued = blocker in self._active and blocker not in self._working
-                early = blocker in self.world.machine.scheduler.offered or self._policy.speculate
+                early = blocker in self._ever_red or self._policy.speculate
                 thrown = self.world.machine.tasks[task.id].base_lost
                 assert queued or thrown or (truly and (tasks[blocker].done or early)), (
                     "a task starts before its dependencies"

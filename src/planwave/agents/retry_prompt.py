@@ -49,6 +49,15 @@ def history(
     return {title: text for title, text in sections.items() if text}
 
 
+def on_red_gate(output: str) -> dict[str, str]:
+    """Return the section for a task that builds on tests which do not pass yet."""
+    said = (
+        "Earlier tasks wrote tests before their code. Their work is here, but lands only once the "
+        "gate passes. Make those tests pass as far as your task goes. The gate last printed:"
+    )
+    return {"The gate is red": f"{said}\n\n{fenced(output)}"}
+
+
 def left_out(strays: Sequence[str], conflicts: Sequence[str], diff: str) -> str:
     """Return a last section on the earlier edits that are not in place, or ""."""
     parts = []

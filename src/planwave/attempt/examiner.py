@@ -1,7 +1,6 @@
 """The steps that judge finished work: its checks, the reviewer, the hooks and the gate."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -19,19 +18,19 @@ from planwave.attempt.proving import check_work, has_checks
 from planwave.attempt.review import needs_review, review
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, AttemptSpec
+from planwave.attempt.staging import SharedRewriteError, staging
 from planwave.attempt.trials import Trials
 from planwave.attempt.uncommittable import leave_out_uncommittable
 from planwave.attempt.weakening import weakened_checks
 from planwave.core.log_entries import EntryKind, LogEntry
 from planwave.core.messages import RunStep
 from planwave.core.states import ANY_TREE, Outcome, Result
-from planwave.core.values import Attempt, AttemptResult, Fault
+from planwave.core.values import Attempt, AttemptResult, Fault, Proof
 from planwave.graph.errors import HeldError
-from planwave.graph.task import TaskId
 from planwave.graph.text import listed
 from planwave.plans.checks import Validation
 from planwave.workspace.branch_project import BranchProject
-from planwave.workspace.merge import ConflictError, onto
+from planwave.workspace.merge import ConflictError
 from planwave.workspace.target import Checked, Target
 
 
@@ -70,19 +69,27 @@ class Examiner:
         hooks = self._committer and self._committer.has_hooks
         return Outcome(is_slow=bool(checks or reviews or hooks), has_checks=checks)
 
-    def check(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[TaskId]) -> Outcome:
-        """Judge the work on top of what is ahead of it. `base` is what it depends on of that."""
-        held = self._holdings.of(attempt)
-        if held.examined:
-            self._run_checks(spec, attempt)
-        else:
-            self._examine(spec, attempt, [each for each in held.ahead if each.task in base])
-            held.examined = True
+    def check(self, spec: AttemptSpec, attempt: Attempt) -> Outcome:
+        """Judge the work on top of what is ahead of it."""
+        held, work = self._holdings.of(attempt), attempt.work
+        there = {each.folder for each in held.ahead}
+        if any(e.folder not in there and not self._target.has_landed(e) for e in held.proved_on):
+            work.proof = Proof(own_check=work.proof.own_check)
+        if not (work.proof.check or work.proof.why_not):
+            held.proved_on = held.ahead
+        try:
+            if held.examined:
+                self._run_checks(spec, attempt)
+            else:
+                self._examine(spec, attempt)
+                held.examined = True
+        except SharedRewriteError:
+            return Outcome(Result.STALE)
         if self._workers:  # so that the gate needs only one workspace, however many wait for it
             held.give_back_workdir()
         return Outcome(has_checks=held.checked is not None)
 
-    def _examine(self, spec: AttemptSpec, attempt: Attempt, base: Sequence[Attempt]) -> None:
+    def _examine(self, spec: AttemptSpec, attempt: Attempt) -> None:
         work, services = attempt.work, self._services
         if attempt.in_place and not self._holdings.of(attempt).commands:  # it was kept
             now = services.project.current(work.changes)
@@ -99,23 +106,9 @@ class Examiner:
             elif work.needless:
                 raise _nothing_to_do(spec, work)
         if self._committer and not services.settings.commit_command:
-            self._ask_hooks(self._committer, spec, attempt, base)
+            self._ask_hooks(self._committer, spec, attempt)
         reviewed = work.reviewed and not spec.checks.commands
         attempt.validation = Validation.REVIEWED if reviewed else spec.checks.level
-
-    @contextmanager
-    def _staging(self, attempt: Attempt, work: AttemptResult) -> Iterator[None]:
-        """Keep of a merge in this block only what was rewritten, as the work ahead may not land."""
-        held, own = self._holdings.of(attempt), list(work.changes)
-        try:
-            yield
-        finally:
-            if held.origin and not attempt.in_place and work.changes != own:
-                with suppress(ConflictError):
-                    merged = onto(self._services.project.objects, own, held.origin.tree)
-                    rewritten = {change.path for change in {*merged} ^ {*work.changes}}
-                    kept = [change for change in own if change.path not in rewritten]
-                    work.changes = kept + [c for c in work.changes if c.path in rewritten]
 
     def _run_checks(self, spec: AttemptSpec, attempt: Attempt) -> None:
         held, work = self._holdings.of(attempt), attempt.work
@@ -124,7 +117,7 @@ class Examiner:
             return
         if not attempt.in_place and (reason := self._target.elsewhere()):
             raise HeldError(reason)
-        with self._staging(attempt, work):
+        with staging(held, attempt, work):
             if self._workers:
                 self._workers.check(held.services, spec, attempt)
             else:
@@ -133,9 +126,8 @@ class Examiner:
         if held.origin and not attempt.in_place:
             held.checked = Checked(held.origin, work.changes, merged)
 
-    def _ask_hooks(
-        self, committer: Committer, spec: AttemptSpec, attempt: Attempt, base: Sequence[Attempt]
-    ) -> None:
+    def _ask_hooks(self, committer: Committer, spec: AttemptSpec, attempt: Attempt) -> None:
+        base = self._holdings.of(attempt).base
         if rewrites := committer.ask_hooks(attempt, spec.task, spec.footprint, base):
             if attempt.in_place:
                 self._target.write(rewrites)
@@ -147,8 +139,17 @@ class Examiner:
     ) -> Outcome:
         """Run the stale checks of a batch, and then the gate as its last attempt."""
         self._holdings.take_turn(batch)
+        try:
+            return self._verify(command, specs, batch)
+        except SharedRewriteError as error:
+            return Outcome(Result.FAILED, str(error), paths=error.paths)
+
+    def _verify(
+        self, command: RunStep, specs: Sequence[AttemptSpec], batch: Sequence[Attempt]
+    ) -> Outcome:
         for position, attempt in enumerate(batch):
-            attempt.gate, self._holdings.of(attempt).ahead = "", batch[:position]
+            attempt.gate, held = "", self._holdings.of(attempt)
+            held.ahead, held.is_alone = batch[:position], command.alone
         checked, stale = [self._holdings.of(each).checked for each in batch], len(batch)
         if any(checked) or len(batch) > 1:
             with self._target.locked():
@@ -174,29 +175,32 @@ class Examiner:
             said = f"verify in one batch with {listed([e.task for e in batch if e is not each], 5)}"
             entry = LogEntry(EntryKind.PHASE, said, each.task, each.number, {"phase": "verify"})
             self._services.log.tell(entry)
-        others = {change.path for each in ahead for change in each.work.changes}
+        owners = {change.path: each for each in ahead for change in each.work.changes}
         if workdir:
             workdir.rewrote.clear()
+        red = None
         try:
-            with self._staging(last, last.work):
-                run_gate(commands, last.work, others | anyway)
+            with staging(self._holdings.of(last), last, last.work):
+                run_gate(commands, last.work, owners.keys() | anyway)
         except AttemptError as error:
             if error.outcome.fault not in (Fault.GATE, Fault.CHECK):
                 raise
             red = replace(error.outcome, result=Result.RED, fault=Fault.GATE)
-            if not command.blame:
-                return replace(red, result=Result.FAILED)
-            blamed = self._blame(commands, red)
-            self._trials.gate_is_green = blamed.gate_passed
-            return blamed
-        self._trials.gate_is_green = True
-        if workdir is None:
-            return Outcome(tree=ANY_TREE, gate_passed=True)
-        rewrote = sorted((workdir.rewrote & others).difference(workdir.by_setup or ()))
-        if rewrote and not command.alone:  # each task must take in what is made of its own files
-            reason = f"--verify rewrites {listed(rewrote, 5)}"
-            return Outcome(Result.FAILED, reason, paths=tuple(rewrote))
-        return Outcome(tree=workdir.origin.users_tree, gate_passed=True)
+        # Each task must take in what is made of its own files.
+        rewrites = workdir.rewrote if workdir else {}
+        passed_over = {*((workdir and workdir.by_setup) or ()), *last.work.files}
+        if paths := tuple(p for p in rewrites if p in owners and p not in passed_over):
+            if not command.alone:
+                raise SharedRewriteError(paths)
+            for path in paths:
+                owners[path].work.add([rewrites[path]])
+            return Outcome(Result.STALE, paths=paths)
+        if red and not command.blame:
+            return replace(red, result=Result.FAILED)
+        tree = workdir.origin.users_tree if workdir else ANY_TREE
+        outcome = self._blame(commands, red) if red else Outcome(tree=tree, gate_passed=True)
+        self._trials.gate_is_green = outcome.gate_passed
+        return outcome
 
     def _blame(self, commands: Commands, red: Outcome) -> Outcome:
         """Run a gate that has failed once more, on the same tree without the batch."""
@@ -243,9 +247,15 @@ class Examiner:
         judges = [*spec.checks.commands, self._services.settings.verify]
         work.weakened = weakened_checks(work.changes, judges, project.objects.read, project.root)
         if (needs_review(spec) or work.needless) and (reviewer := self._agents.reviewer()):
-            with self._staging(attempt, work):
-                stage(commands := self._holdings.commands(spec, attempt), work)
-                review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
+            held = self._holdings.of(attempt)
+            # A verdict is paid for once, so it must not rest on a neighbour that may be thrown out.
+            ahead, held.ahead = held.ahead, held.base
+            try:
+                with staging(held, attempt, work):
+                    stage(commands := self._holdings.commands(spec, attempt), work)
+                    review(commands, spec, Doer(reviewer, self._agents.review_model()), work)
+            finally:
+                held.ahead = ahead
 
 
 def _nothing_to_do(spec: AttemptSpec, work: AttemptResult) -> AttemptError:

@@ -100,10 +100,12 @@ class Executor:
         return None
 
     def _work_or_check(self, command: RunStep, spec: AttemptSpec, attempt: Attempt) -> Outcome:
-        self._holdings.of(attempt).ahead = command.ahead
+        held = self._holdings.of(attempt)
+        held.ahead, held.is_alone = command.ahead, command.alone
+        held.base = [each for each in command.ahead if each.task in command.base]
         try:
             if command.step is Step.CHECK:
-                outcome = self._examiner.check(spec, attempt, command.base)
+                outcome = self._examiner.check(spec, attempt)
             else:
                 if command.step is Step.WORK:
                     self._work(spec, attempt)

@@ -25,6 +25,11 @@ class Held:
         self.services = replace(services, stop=Stop(services.stop), snapshot=self._snapshot)
         """The run's services, with a stop of its own, and with the work ahead in each snapshot."""
         self.ahead: Sequence[Attempt] = ()
+        self.base: Sequence[Attempt] = ()
+        """Those ahead of it that it builds on."""
+        self.is_alone = True
+        """Whether all that is ahead of it can only land together with it."""
+        self.proved_on: Sequence[Attempt] = ()
         self.origin: Snapshot | None = None
         """Its latest snapshot."""
         self.workdir, self.objects = ExitStack(), ExitStack()
@@ -35,6 +40,12 @@ class Held:
         """Whether it has passed all of the step `CHECK` once."""
         self.commit: str | None = None
         """Once it has landed with `--commit`, its commit, or "" if it got none."""
+
+    def neighbours_paths(self) -> set[str]:
+        """Return the paths of the work ahead that has not landed, and that it does not build on."""
+        own = {each.folder for each in self.base}
+        others = (e for e in self.ahead if e.folder not in own and not self._target.has_landed(e))
+        return {change.path for each in others for change in each.work.changes}
 
     def give_back_workdir(self) -> None:
         self.workdir.close()

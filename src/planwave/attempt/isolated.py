@@ -52,8 +52,8 @@ class Isolated(Workdir):
         """What setup changes without the task's work, once that is known."""
         self.removed: list[str] = []
         """The ignored files that were in it before the first reset after the agent."""
-        self.rewrote: set[str] = set()
-        """The staged files that `rewritten` has ever found changed."""
+        self.rewrote: dict[str, Change] = {}
+        """The latest change that `rewritten` has found in each staged file."""
         self._documents = [services.layout.plan_file, *documents]
         self._touches = declared(self._declared)
         self._included: set[str] = set()
@@ -183,7 +183,7 @@ class Isolated(Workdir):
         undone = [Change(c.path, c.new, c.old) for c in self._seen]
         self._seen = self.workspace.changes(self._touches)[0]
         found = combined(undone, self._seen)
-        self.rewrote.update(change.path for change in found if change.old)
+        self.rewrote |= {change.path: change for change in found if change.old and change.new}
         return [change for change in found if not self._services.layout.is_bookkeeping(change.path)]
 
     def begin(self, earlier: Sequence[Change], *, after_setup: bool) -> bool:

@@ -1,13 +1,14 @@
 """The order in which finished work lands, and whether each piece was checked in that order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from planwave.core.states import Outcome, TaskState
+from planwave.core.states import Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
 from planwave.graph.task import TaskId
+from planwave.graph.touches import covers
 
 Stack = int
 """Stands for one sequence of changes: all that this run has landed, and then some of the queue."""
@@ -32,6 +33,8 @@ class Entry(Struct, eq=False):
     """Whether it has lost its place until its first checks end, because they take so long."""
     red: Outcome | None = None
     """The gate's failure, while it waits for a dependent to mend that."""
+    red_on: Stack | None = None
+    """What had landed when the gate last failed in that way."""
     announced: bool = False
 
     @property
@@ -54,6 +57,8 @@ class Place(NamedTuple):
         """The result of its checks, if they ran on just what is ahead of it now."""
         entry = self.entry
         holds = entry.checked_on == self.stack or not entry.has_checks
+        if entry.verdict and entry.verdict.result is Result.STALE and not self.ahead:
+            return None  # it had to wait for its neighbours to land
         return entry.verdict if holds and entry.run.state is not TaskState.CHECKING else None
 
 
@@ -64,11 +69,11 @@ class LandingQueue:
         """Without `stacks`, as in place, no work is on top of any other."""
         self.entries: dict[TaskId, Entry] = {}
         self._stacks = stacks
-        self._landed: Stack = 0
+        self.landed_stack: Stack = 0
         self._names: dict[tuple[Stack, str, int], Stack] = {}
 
     def landed(self, entry: Entry) -> None:
-        self._landed = self._with(self._landed, entry)
+        self.landed_stack = self._with(self.landed_stack, entry)
         del self.entries[entry.id]
 
     def rejoin(self, entry: Entry) -> None:
@@ -84,7 +89,7 @@ class LandingQueue:
         has no place.
         """
         line: dict[TaskId, Entry] = {}
-        places, stack = [], self._landed
+        places, stack, taken = [], self.landed_stack, set[Entry]()
         red = [entry for entry in self.entries.values() if entry.red]
         for entry in self.entries.values():
             if entry.red or entry.overtaken:
@@ -92,8 +97,9 @@ class LandingQueue:
             unit = [each for each in _related(entry, red) if each.id not in line]
             unit.append(entry)
             there = line.keys() | {each.id for each in unit} if entry.run.base else ()
-            if not all(blocker in there for blocker in entry.run.base):
+            if not all(blocker in there for blocker in entry.run.base) or taken.intersection(unit):
                 continue
+            taken.update(unit[:-1])
             on = stack
             for at, each in enumerate(unit):
                 places.append(place := Place(each, on, len(line), tuple(unit[:at])))
@@ -104,6 +110,17 @@ class LandingQueue:
                 stack = on
                 line |= {each.id: each for each in unit} if self._stacks else {}
         return list(line.values()), places
+
+    def with_bases(self, tasks: Iterable[TaskId]) -> list[TaskId]:
+        """Return those of these tasks that are in the queue, with all that they build on."""
+        direct = [self.entries[each] for each in tasks if each in self.entries]
+        found = {each for entry in direct for each in (entry.id, *entry.run.base)}
+        return [each for each in self.entries if each in found]
+
+    def red_with(self, paths: Sequence[str]) -> list[TaskId]:
+        """Return the red entries that have changed a file at or below these paths."""
+        red = (entry for entry in self.entries.values() if entry.red)
+        return [e.id for e in red if any(covers(paths, f) for f in e.run.current.work.files)]
 
     def red_groups(self) -> Iterator[list[Entry]]:
         """Yield each set of red entries that can only land together."""

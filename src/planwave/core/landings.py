@@ -14,7 +14,7 @@ from planwave.core.messages import RunStep, Step
 from planwave.core.outbox import Outbox
 from planwave.core.plan_state import PlanState
 from planwave.core.states import STOPPED, Outcome, Result, TaskState
-from planwave.core.task_run import Policy, TaskRun
+from planwave.core.task_run import RED_TESTS, Policy, TaskRun
 from planwave.core.values import AttemptState, Fault
 from planwave.graph.task import TaskId
 from planwave.graph.testfiles import is_test_file
@@ -100,6 +100,7 @@ class Landings:
     def advance(self, now: float, *, others_work: bool, may_land: bool) -> None:
         """Start the checks that are due, and take the front of the queue a step further."""
         while self.queue.entries and not self._tasks.stopping:
+            self._join_red_tests()
             line, places = self.queue.places()
             if not (self._blame(places) or self._overtake(line, places, now)):
                 self._start_checks(line, places, now)
@@ -113,6 +114,19 @@ class Landings:
                 entry.announced = True
                 said = "for a dependent to mend the gate" if entry.red else "in the landing queue"
                 self._out.phase(entry.run, "queued", f"waits {said}")
+
+    def _join_red_tests(self) -> None:
+        """Have tests build on the red tests that share a file with them, to show any conflict."""
+        entries, batch = self.queue.entries.values(), self._batch.entries if self._batch else ()
+        red = [entry for entry in entries if entry.red]
+        for entry in entries if red else ():
+            if not (entry.red or entry in batch) and self._has_only_tests(entry):
+                sharing = self.queue.red_with(entry.run.current.work.files)
+                entry.run.base = self.queue.with_bases([*entry.run.base, *sharing])
+
+    def _has_only_tests(self, entry: Entry) -> bool:
+        changes = entry.run.current.work.changes
+        return all(is_test_file(change.path, self._policy.tests) for change in changes)
 
     # Checks
 
@@ -153,11 +167,13 @@ class Landings:
                 entry.began = now
                 entry.run.move(TaskState.CHECKING)
                 ahead = [each.run for each in (*line[: place.ahead], *place.waiting)]
-                self._out.step(Step.CHECK, entry.run, ahead=ahead)
+                self._out.step(Step.CHECK, entry.run, ahead=ahead, alone=not place.ahead)
 
     def checked(self, run: TaskRun, outcome: Outcome, now: float) -> None:
         entry = self.queue.entries[run.task.id]
-        in_doubt = outcome.result in _DOUBTFUL and outcome.fault is not Fault.REVIEW
+        in_doubt = (
+            outcome.result in (*_DOUBTFUL, Result.STALE) and outcome.fault is not Fault.REVIEW
+        )
         if self._tasks.stopping:
             self._tasks.end(run, STOPPED if outcome.passed or in_doubt else outcome)
         elif outcome.passed or in_doubt:
@@ -185,8 +201,10 @@ class Landings:
             return None
         if self._needs_gate(ready) and self._gate.is_running:
             return None
-        if self._one_by_one or self._suspects:
-            size = 1 if self._one_by_one else max(1, len(self._suspects) // 2)
+        # In a batch, a task that breaks a red gate could hide that an earlier one has mended it.
+        one_by_one = self._one_by_one or (self._gate.enabled and not self._gate.is_required)
+        if one_by_one or self._suspects:
+            size = 1 if one_by_one else max(1, len(self._suspects) // 2)
             return Batch(ready[: ends[:size][-1]])
         more = others_work or len(ready) < len(places)
         if self._needs_gate(ready) and more and now < (until := self._gathering(len(ready), now)):
@@ -228,6 +246,8 @@ class Landings:
 
     def _go_on(self, batch: Batch, now: float) -> None:
         batch.awaited_sync, batch.busy = 0, True
+        for entry in batch.entries:
+            entry.announced = False
         *ahead, last = runs = [entry.run for entry in batch.entries]
         if (self._needs_gate(batch.entries) or batch.rounds) and not batch.verified:
             alone, cleared = len(batch.live) == 1, bool(self._suspects and self._narrowed)
@@ -291,16 +311,16 @@ class Landings:
     def _failed(self, batch: Batch, outcome: Outcome) -> None:
         """Blame the one live entry of a batch, or let it wait for a dependent to mend the gate."""
         *red, last = batch.entries
-        paths = [change.path for change in last.run.current.work.changes]
-        tests_only = all(is_test_file(path, self._policy.tests) for path in paths)
-        may_wait = not self._policy.in_place and self._policy.accepting is None
-        may_wait &= outcome.fault is Fault.GATE and bool(red or tests_only)
-        if may_wait and self._tasks.can_be_mended([entry.id for entry in batch.entries]):
+        may_wait = outcome.fault is Fault.GATE and not self._policy.in_place
+        may_wait &= bool(red) or self._has_only_tests(last)
+        group = [entry.id for entry in batch.entries]
+        if may_wait and (last.red_on is not None or self._tasks.can_be_mended(group)):
+            if last.red_on is None:
+                said = "is still red" if red else "is red with its tests"
+                said = f"the gate {said}, so it waits for the tasks that depend on it"
+                self._out.log(EntryKind.NOTE, last.run, said)
             self._batch, self._suspects = None, []
-            last.red, last.announced = outcome, False
-            said = "is still red" if red else "is red with its tests"
-            said = f"the gate {said}, so it waits for the tasks that depend on it"
-            self._out.log(EntryKind.NOTE, last.run, said)
+            last.red, last.red_on = outcome, self.queue.landed_stack
             self._tasks.offer(last.run)
             return
         guilty = next((entry for entry in red if entry.id == outcome.task), last)
@@ -313,16 +333,20 @@ class Landings:
     def settle_red(self) -> None:
         """Nothing else can happen in this run, so fail the red work or keep it for the next."""
         for group in list(self.queue.red_groups()):
+            if group[-1].red_on != self.queue.landed_stack:  # what has landed since may mend it
+                group[-1].red = None
+                continue
             hope = self._tasks.can_be_mended([entry.id for entry in group])
             for entry in (entry for entry in group if not entry.run.base):
                 assert entry.red is not None
                 outcome = clearance.clearance(entry.run.task, self._plan)
                 if outcome.passed and hope:
-                    said = "the gate is red with its tests; have the tasks that depend on it done"
+                    said = f"{RED_TESTS}; have the tasks that depend on it done"
                     outcome = Outcome(Result.HELD, said)
                 elif outcome.passed:
                     said = (
                         f"{entry.red.reason}, and no task that depends on it is left to mend that"
                     )
-                    outcome = replace(entry.red, reason=said)
+                    # A retry would have all that was built on it done again.
+                    outcome = replace(entry.red, reason=said, is_final=len(group) > 1)
                 self._tasks.end(entry.run, outcome)

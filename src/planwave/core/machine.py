@@ -62,6 +62,8 @@ class RunMachine:
         self.scheduler = self._starts.scheduler
         self._rechecks = Rechecks(self._out)
         self._to_commit: deque[TaskRun] = deque()
+        self._undecided: list[TaskRun] = []
+        """Failures on top of work that may yet be thrown out, and would then not count."""
         self._committing = False
         self._now = 0.0
         self._give_up_at: float | None = None
@@ -106,6 +108,7 @@ class RunMachine:
             }
             self._committing = False
             self._to_commit.clear()
+            self._undecided.clear()
         busy = self._out.in_steps()
         for run in self.tasks.values():
             if run.state in _AT_WORK and run.task.id not in busy:
@@ -166,7 +169,7 @@ class RunMachine:
         if command.step is Step.WORK and not run.task.run_command:
             outcome = self._starts.judged(run, outcome)
         if command.step is Step.SAVE_DIFF:
-            self._ended(run, outcome if outcome.result is Result.HALTED else run.ending)
+            self._diff_saved(run, outcome if outcome.result is Result.HALTED else run.ending)
         elif command.step is Step.COMMIT:
             self._committing = False
             self._complete(run)
@@ -246,6 +249,7 @@ class RunMachine:
         self._landings.advance(
             self._now, others_work=bool(self.scheduler.working), may_land=may_land
         )
+        self._undecided = [run for run in self._undecided if not self._decide(run)]
         # Some hooks stash the plan, so it is neither read nor written during `commit_command`.
         if self._to_commit and not (plan.busy or self._committing):
             run, self._committing = self._to_commit.popleft(), True
@@ -334,6 +338,25 @@ class RunMachine:
         elif run.state in _AT_WORK and outcome.result is Result.OUTDATED:
             self._out.add(Cancel(run.current))
 
+    def _diff_saved(self, run: TaskRun, outcome: Outcome) -> None:
+        run.ending = outcome
+        if not self._decide(run):
+            # Its workspace is free, so a kill must not find the attempt still open.
+            asked = outcome.result is Result.ASKED
+            self._out.save(closed(run.current, outcome if asked else STOPPED, self._now))
+            self._out.phase(run, "queued", f"waits to see if {listed(run.base, 5)} will land")
+            self.scheduler.rest(run.task.id)
+            self._undecided.append(run)
+
+    def _decide(self, run: TaskRun) -> bool:
+        """Count an attempt's ending, unless that must wait for the fate of the work under it."""
+        queued = self._landings.queue.entries
+        is_open = any(each in queued and not queued[each].red for each in run.base)
+        outcome = speculation.as_counted(run, is_open=is_open, stopping=self.stopping)
+        if outcome:
+            self._ended(run, outcome)
+        return outcome is not None
+
     def _ended(self, run: TaskRun, outcome: Outcome) -> None:
         run.base = []
         run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
@@ -361,7 +384,8 @@ class RunMachine:
             self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
             self._starts.want_retry(run)
         elif decision is Next.LEAVE:
-            kept = outcome.result in (Result.HELD, Result.RED)
+            is_red = outcome.result is Result.RED and self._gate.fault
+            kept = outcome.result is Result.HELD or is_red
             self._starts.put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
             said = (
                 "left for the next run" if attempt.halted and self._starts.halted else attempt.error

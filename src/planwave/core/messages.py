@@ -44,7 +44,9 @@ class RunStep(Struct, frozen=True):
     tree: str = ""
     """For `LAND`, the tree on which `--verify` ran."""
     alone: bool = True
-    """For `VERIFY`, whether the batch cannot be split."""
+    """Whether all that is `ahead` can only land together with it."""
+    red_gate: Outcome | None = None
+    """For `WORK`, how the gate last failed on the work that it builds on."""
     blame: bool = True
     """For `VERIFY`, whether a failed gate is to be tried without the batch as well."""
 

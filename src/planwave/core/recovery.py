@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from planwave.core.values import Attempt, AttemptState, fingerprint
-from planwave.graph.task import Task
+from planwave.graph.task import Task, TaskId
 
 
 class Leftover(Struct, frozen=True):
@@ -17,6 +17,8 @@ class Leftover(Struct, frozen=True):
     """For one that landed, whether the user has kept the change."""
     is_latest: bool = True
     """Whether it is its task's latest attempt."""
+    redone: tuple[TaskId, ...] = ()
+    """The tasks that it was built on, and whose agents have worked again since."""
 
 
 def taken_over(leftover: Leftover, task: Task | None, now: float) -> Attempt:

@@ -59,7 +59,7 @@ class Retries(Struct):
             self.forgiven |= {result}
             return Next.REDO
         self.failures += 1
-        return Next.GIVE_UP if self.failures > limit else Next.RETRY
+        return Next.GIVE_UP if self.failures > limit or outcome.is_final else Next.RETRY
 
     def renew(self) -> None:
         """Give a task that was reopened all of its retries again."""

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from planwave.core import takeover
 from planwave.core.outbox import Outbox
 from planwave.core.retries import closed
-from planwave.core.states import Outcome, Result, TaskState
-from planwave.core.task_run import TaskRun
+from planwave.core.states import STOPPED, Outcome, Result, TaskState
+from planwave.core.task_run import BUILDS_ON, TaskRun
 from planwave.core.values import AttemptState, Fault
 from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 
 _OWN_ENDINGS = (Result.PASSED, Result.FAILED, Result.CONFLICT, Result.STOPPED, Result.HELD)
-"""The endings of a step that count for nothing once the work under it is thrown out."""
+"""The endings of a step that count for nothing once the work under it has left the queue."""
 
 
 def without_base(base: TaskRun, outcome: Outcome) -> Outcome:
@@ -23,29 +23,38 @@ def without_base(base: TaskRun, outcome: Outcome) -> Outcome:
         return Outcome(Result.OUTDATED, _thrown_out(base.task.id))
     if outcome.result in (Result.RED, Result.STOPPED):
         return outcome  # so that both go on at the same time
-    return Outcome(Result.HELD, f"it builds on {base.task.id}, which has not landed; mend that")
+    return Outcome(Result.HELD, f"{BUILDS_ON} {base.task.id}, which has not landed; mend that")
 
 
 def overruled(run: TaskRun, outcome: Outcome) -> Outcome:
     """Return what the end of a step means for an attempt that may have lost its base."""
-    if (lost := run.base_lost) is None:
-        return outcome
-    if lost.result is Result.OUTDATED or run.state is TaskState.CHECKING:
-        return lost if outcome.result in _OWN_ENDINGS else outcome
-    return lost if outcome.passed else outcome
+    return run.base_lost if run.base_lost and outcome.result in _OWN_ENDINGS else outcome
+
+
+def as_counted(run: TaskRun, *, is_open: bool, stopping: bool) -> Outcome | None:
+    """Return how an attempt has ended, or None while the fate of its base `is_open`."""
+    ending, lost = run.ending, run.base_lost
+    if ending.result not in (Result.FAILED, Result.CONFLICT, Result.ASKED):
+        return ending
+    if lost and (lost.result is Result.OUTDATED or ending.result is not Result.ASKED):
+        return lost
+    if is_open and stopping:
+        return ending if ending.result is Result.ASKED else STOPPED
+    return None if is_open and not lost else ending
 
 
 def discard_outdated(run: TaskRun, runs: Mapping[TaskId, TaskRun], out: Outbox) -> None:
     """Have kept work done again if a task that it was built on has been done again since."""
-    left = run.leftover
-    for task_id, folder in left.attempt.built_on if left and left.attempt.is_under_way else ():
-        base = runs.get(task_id)
-        if left and base and base.attempt and base.attempt.folder != folder:
-            attempt = replace(left.attempt, fault=Fault.BLOCKER, error=_thrown_out(task_id))
-            run.leftover = replace(left, attempt=attempt)
-            takeover.discard(run, out)
-            run.attempt = run.leftover.attempt if run.ended else run.attempt
-            return
+    if not ((left := run.leftover) and left.attempt.is_under_way):
+        return
+    bases = ((runs[key], folder) for key, folder in left.attempt.built_on if key in runs)
+    worked = ((e.attempt, folder) for e, folder in bases if e.attempt and not e.attempt.accepted)
+    redone = [attempt.task for attempt, folder in worked if attempt.folder != folder]
+    if redone := [*left.redone, *redone]:
+        attempt = replace(left.attempt, fault=Fault.BLOCKER, error=_thrown_out(redone[0]))
+        run.leftover = replace(left, attempt=attempt)
+        takeover.discard(run, out)
+        run.attempt = run.leftover.attempt if run.ended else run.attempt
 
 
 def has_hope(group: Sequence[TaskId], selection: Selection, runs: Mapping[TaskId, TaskRun]) -> bool:

@@ -139,10 +139,10 @@ class Starts:
 
     def _prepare(self, run: TaskRun, task: Task) -> None:
         """Give a task its next attempt: an earlier one that can go on, or else a new one."""
-        queued = self._queue.entries
-        direct = [queued[each].run for each in self._waits_for(task) if each in queued]
-        base = {each for blocker in direct for each in (blocker.task.id, *blocker.base)}
-        run.base, run.base_lost = [each for each in queued if each in base], None
+        # Red work stays in the queue for long, so a task that shares its files must see it.
+        paths = self._plan.view.selection.footprints[task.id].paths
+        sharing = self._queue.red_with([*paths, *(run.attempt.work.files if run.attempt else ())])
+        run.base, run.base_lost = self._queue.with_bases([*self._waits_for(task), *sharing]), None
         speculation.discard_outdated(run, self._tasks, self._out)
         if not run.resume(task, self._policy):
             takeover.discard(run, self._out)
@@ -162,7 +162,8 @@ class Starts:
         self._out.log(EntryKind.ATTEMPT_STARTED, run, run.task.subject, **details)
         step = Step.RESUME if attempt.state is AttemptState.WORKED else Step.WORK
         ahead = [self._tasks[each] for each in run.base]
-        self._out.step(step, run, ahead=ahead, saving=(attempt, *run.unmark()))
+        red = next(filter(None, (self._queue.entries[e].red for e in reversed(run.base))), None)
+        self._out.step(step, run, ahead=ahead, red_gate=red, saving=(attempt, *run.unmark()))
 
     def _unstart(self, run: TaskRun, *, marked: bool) -> None:
         """Put back a task whose attempt never began."""

@@ -107,6 +107,8 @@ class Outcome(Struct, frozen=True):
     is_slow: bool = False
     """After `WORK`, whether checks, a reviewer or hooks are to judge it."""
     has_checks: bool = False
+    is_final: bool = False
+    """Whether the failure is not worth a retry."""
     task: TaskId | None = None
     """The member of a batch whose own work failed, where that is known."""
 

@@ -26,6 +26,8 @@ from planwave.graph.task import Task, TaskId
 from planwave.graph.touches import covers
 
 WORK_IS_KEPT = "its work is kept, but has not landed"
+RED_TESTS, BUILDS_ON = "the gate is red with its tests", "it builds on"
+"""Two reasons for keeping work that cannot land by itself."""
 
 
 class Policy(Struct, frozen=True):

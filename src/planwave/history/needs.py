@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from planwave.core.status import Stage, Standing
-from planwave.core.task_run import WORK_IS_KEPT
+from planwave.core.task_run import BUILDS_ON, RED_TESTS, WORK_IS_KEPT
 from planwave.core.values import Fault
 from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
@@ -19,6 +19,7 @@ from planwave.system.state_folder import Layout
 FAILED, MANUAL, CLAIM, KEPT, REVIEW = "failed", "manual", "claim", "kept_work", "review"
 QUESTION, NOTHING_TO_DO = Fault.QUESTION.value, Fault.NOTHING_TO_DO.value
 ANY_ANSWER = "YOUR ANSWER"
+_WITH_OTHERS = tuple(f"{WORK_IS_KEPT}: {reason}" for reason in (RED_TESTS, BUILDS_ON))
 _VERBS = {
     FAILED: "run",
     KEPT: "run",
@@ -44,6 +45,8 @@ def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
         words = ["task", "update", str(task_id), "--status", verb, "--plan", plan]
     else:
         words = [verb, plan, str(task_id), *[ANY_ANSWER] * (kind == QUESTION)]
+    if kind == KEPT and message.startswith(_WITH_OTHERS):
+        words.pop()
     if verb == "run" and (branch := latest_branch(layout)):
         words += ["--branch", branch]
     return Need(task_id, kind, message, shlex.join(["planwave", *words]))

@@ -24,6 +24,7 @@ from planwave.core.values import (
     fingerprint,
 )
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.task import TaskId
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
 from planwave.history.journal import Journal
@@ -60,10 +61,18 @@ def find_leftovers(
             _close_session(services, attempt, agents, plan)
         if attempt.state in OPEN or attempt.marked or attempt.id in latest:
             in_tree = attempt.state is AttemptState.LANDED and _is_in_tree(target, attempt)
-            found.append(
-                Leftover(attempt, _can_restore(target, attempt), in_tree, attempt.id in latest)
-            )
+            facts = _can_restore(target, attempt), in_tree, attempt.id in latest
+            found.append(Leftover(attempt, *facts, _redone(journal, attempt)))
     return found
+
+
+def _redone(journal: Journal, attempt: Attempt) -> tuple[TaskId, ...]:
+    def last_worked(task: TaskId) -> list[str]:
+        own = journal.attempts(task=task)
+        return [each.folder for each in own if each.work.started and not each.accepted][-1:]
+
+    bases = attempt.built_on if attempt.state in OPEN else ()
+    return tuple(task for task, folder in bases if last_worked(task) not in ([], [folder]))
 
 
 def end_gate_processes(layout: Layout, runs: Iterable[int], grace: float = 3) -> int:

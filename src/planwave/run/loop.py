@@ -163,6 +163,7 @@ class Loop:
             attempt=attempt,
             session=session,
             base=command.ahead,
+            red_gate=command.red_gate,
         )
         waived = Checks((), prose=False, level=Validation.REPORTED)
         return replace(spec, checks=waived) if self._waives_checks else spec

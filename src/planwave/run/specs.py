@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from planwave.agents.prompt import task_prompt
-from planwave.agents.retry_prompt import history
+from planwave.agents.retry_prompt import history, on_red_gate
 from planwave.attempt.spec import AttemptSpec
 from planwave.attempt.workdir import WORKSPACE_TASK_FILE
+from planwave.core.states import Outcome
 from planwave.core.values import Attempt, AttemptState, Session, attempt_folder
 from planwave.graph.task import Task
 from planwave.history.answers import Answers
@@ -28,6 +29,7 @@ def attempt_spec(
     attempt: Attempt | None = None,
     session: Session | None = None,
     base: Sequence[Attempt] = (),
+    red_gate: Outcome | None = None,
 ) -> AttemptSpec:
     """Return the spec. Without an `attempt`, it is that of a first attempt in a dry run.
 
@@ -62,6 +64,7 @@ def attempt_spec(
     task_file = f"{attempt.folder}/{TASK_FILE}" if ready.in_place else WORKSPACE_TASK_FILE
     answers = [(each.question, each.text) for each in Answers(layout).about(task)]
     told = history(retry, answers, has_edits=bool(spec.earlier), in_place=ready.in_place)
+    told |= on_red_gate(red_gate.output) if red_gate else {}
     brief = brief_for(ready, plan, spec, task_file, told, base)
     follow_up = task_prompt(brief, resumed=True, retry=bool(retry.fault)) if spec.session else ""
     return replace(spec, prompt=task_prompt(brief), follow_up=follow_up, overview=brief.overview)
