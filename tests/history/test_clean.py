@@ -69,6 +69,20 @@ def test_a_live_run_is_left_alone_while_another_plan_is_cleaned(box):
     assert box.calls() == ["T9", "T1"]
 
 
+def test_a_plans_first_refine_keeps_its_workspace_until_it_ends(box):
+    box.plan(task("T1"))
+    agent = """touch "$SIDE/asked"; until test -e "$SIDE/go"; do sleep 0.05; done
+    echo '{"tasks": []}' > "$PLANWAVE_PROPOSAL_FILE" """
+    refine = box.start("refine", "plan.md", "--agent-command", agent)
+    box.await_signal("asked")
+    said = box.planwave("clean", "--all").stdout
+    box.signal("go")
+    box.finish(refine)
+    assert "a command is using them" in said and workspaces(box)
+    box.planwave("clean", "plan.md")
+    assert workspaces(box) == []
+
+
 def test_a_killed_run_can_still_be_recovered(box):
     box.plan(task("T1"))
     kill_during(box, "T1")

@@ -14,7 +14,7 @@ from planwave.history.reader import existing_journal
 from planwave.history.receipts import Receipts
 from planwave.plans.folder.index_file import index_folder
 from planwave.system import disk
-from planwave.system.state_folder import Layout
+from planwave.system.state_folder import Layout, exclusively
 from planwave.workspace.files import remove_tree
 from planwave.workspace.objects import blobs_of
 from planwave.workspace.pool import cache_folder
@@ -52,13 +52,14 @@ class Cleaner:
             if only in (None, layout.plan):
                 with disk.writing(layout.state):
                     self._clean_plan(layout)
-        if only is None and self._cache.is_dir():
+        if self._cache.is_dir():
             # Listed before the plans are read again, so a first run that starts now is known.
             folders = sorted(self._cache.iterdir())
             known = {layout.key for layout in self._layouts()}
             for folder in folders:
-                if folder.name not in known:
-                    self._remove(f"workspaces that no run on record made: {folder}", [folder])
+                is_asked = only is None or folder.name == Layout(self._project.root, only).key
+                if is_asked and folder.name not in known:
+                    self._clean_unrecorded(folder)
         if only is None or only.is_dir():
             self._clean_indexes()
         if layouts:
@@ -71,6 +72,17 @@ class Cleaner:
         with existing_journal(self._project) as journal:
             plans = {run.plan for run in journal.runs(of_all_plans=True)} if journal else set()
         return [Layout(root, Path(os.path.normpath(root / plan))) for plan in sorted(plans)]
+
+    def _clean_unrecorded(self, folder: Path) -> None:
+        """`init` and `refine` use a plan's workspaces under its run lock, and record no run."""
+        what = f"workspaces that no run on record made: {folder}"
+        with ExitStack() as stack, disk.writing(folder):
+            if (lock := self._project.lock_file(folder.name)).parent.is_dir():
+                try:
+                    stack.enter_context(exclusively(lock, what))
+                except PlanwaveError:
+                    return self._tell(Verdict(what, kept_because="a command is using them"))
+            self._remove(what, [folder])
 
     def _clean_plan(self, layout: Layout) -> None:
         name = disk.shown(layout.plan)

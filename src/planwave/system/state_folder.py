@@ -87,13 +87,13 @@ class Layout(Struct, frozen=True, dict=True):
 
     def run_lock(self) -> AbstractContextManager[None]:
         return exclusively(
-            self._lock_file, f"{self.plan_file}: another run of this plan is under way"
+            self.lock_file(self.key), f"{self.plan_file}: another run of this plan is under way"
         )
 
     def running_pid(self) -> int | None:
         """The process that is running this plan right now."""
         try:
-            with open(self._lock_file) as file:
+            with open(self.lock_file(self.key)) as file:
                 if try_lock(file.fileno(), fcntl.LOCK_SH):
                     return None
                 holder = re.match(r"pid (\d+)", file.read())
@@ -101,9 +101,9 @@ class Layout(Struct, frozen=True, dict=True):
             return None
         return int(holder[1]) if holder else None
 
-    @property
-    def _lock_file(self) -> Path:
-        return self.state / "locks" / self.key
+    def lock_file(self, key: str) -> Path:
+        """Return the run lock of the plan with this key, which also guards its workspaces."""
+        return self.state / "locks" / key
 
 
 @contextmanager
