@@ -2,6 +2,8 @@
 
 import re
 
+from planwave.history.evidence import LABELS
+
 SKILL = "skills/parallel-task/SKILL.md"
 
 
@@ -23,6 +25,13 @@ def test_every_command_that_it_names_exists(box):
     named = set(re.findall(r"(?m)(?:`|^)planwave (\w+) PLAN", box.read(f".claude/{SKILL}")))
     assert named >= {"check", "refine", "start", "wait", "stop"}
     assert named <= set(re.findall(r"(?m)^  (\w+) ", box.planwave("--help").stdout))
+
+
+def test_it_explains_the_words_in_which_a_summary_gives_evidence(box):
+    box.planwave("skill", "install")
+    assert re.findall(r"`([a-z ]+)` \((?:a|only) ", box.read(f".claude/{SKILL}")) == [
+        *LABELS.values()
+    ]
 
 
 def test_user_installs_it_at_home_even_where_one_folder_links_to_the_other(box):
