@@ -175,9 +175,21 @@ def test_a_check_that_a_later_task_breaks_needs_you_until_it_passes_again(projec
     assert box.json("status", "plan.md")["needs_you"] == []
 
 
+@pytest.mark.parametrize(
+    ("edit", "again"), [("true", ["T1"]), ('echo > "$PLANWAVE_ROOT/mine.txt"', ["T1", "T2"])]
+)
+def test_a_check_that_has_passed_on_the_final_tree_is_not_run_there_again(project, edit, again):
+    box = project
+    check = '`test -n "$PLANWAVE_ATTEMPT" || echo $PLANWAVE_TASK_ID >> "$SIDE/final"; {}`'.format
+    last = task("T2", after="T1", check_command=check(edit))
+    box.plan(task("T1", check_command=check("true")), last)
+    box.run("--prove")
+    assert (box.side / "final").read_text().split() == again
+
+
 def test_an_interrupt_stops_the_checks_on_the_final_tree(project):
     check = 'test -z "$PLANWAVE_ATTEMPT" || exit 0; touch "$SIDE/final"; sleep 600'
-    project.plan(task("T1", check_command=f"`{check}`"))
+    project.plan(task("T1", check_command=f"`{check}`"), task("T2", after="T1"))
     run = project.start_run("--prove")
     project.await_signal("final")
     run.send_signal(signal.SIGINT)

@@ -13,6 +13,7 @@ from planwave.attempt.tests_only import tests_only
 from planwave.core.values import AttemptResult, Change, Proof
 from planwave.graph.errors import HeldError
 from planwave.graph.regex import regex
+from planwave.graph.task import TaskId
 from planwave.graph.testfiles import is_test_file
 from planwave.graph.text import listed
 from planwave.plans.inspections import named_among, without_inspections
@@ -36,6 +37,11 @@ def has_checks(spec: AttemptSpec, work: AttemptResult) -> bool:
     return bool(spec.checks.commands or work.proof.own_check)
 
 
+def check_key(check: str, task_id: TaskId) -> str:
+    """Return what tells two checks apart. Tasks share one, unless it asks whose it is."""
+    return f"{task_id} {check}" if "PLANWAVE_TASK" in check else check
+
+
 def check_work(commands: Commands, spec: AttemptSpec, work: AttemptResult) -> None:
     """Run a task's checks, or its agent's own. With `--prove`, try once for a proof as well."""
     began, workdir = time.monotonic(), commands.workdir
@@ -44,6 +50,9 @@ def check_work(commands: Commands, spec: AttemptSpec, work: AttemptResult) -> No
         return
     if work.proof.own_check:
         _run_own_check(commands.limited(OWN_CHECK_SECONDS), workdir, work)
+    for check in filter(None, (*spec.checks.commands, work.proof.own_check)):
+        tree = (workdir.origin.tree, list(work.changes))
+        commands.services.passed_on[check_key(check, spec.task.id)] = tree
     if spec.prove and has_checks(spec, work) and not (work.proof.check or work.proof.why_not):
         # Without the change a check may hang, as on the very bug that the change mends.
         limited = commands.limited(60 + round(5 * (time.monotonic() - began)))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planwave.attempt.judge import Judge
@@ -70,6 +70,8 @@ class Services(Struct, frozen=True):
     reported_in_plan: Callable[[TaskId], Report] = lambda _: Report()
     end_claims: Callable[[Path], None] = lambda _: None
     """Gives up the tasks that were claimed from inside the attempt with this task file."""
+    passed_on: dict[str, tuple[str, list[Change]]] = field(default_factory=dict)
+    """Where each check last passed, by its `check_key`: a tree, and the changes on top of it."""
 
     def changes(self, old_tree: str, new_tree: str) -> list[Change]:
         """Return the differences between two trees, apart from the plan and the summary."""

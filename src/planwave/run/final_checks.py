@@ -3,14 +3,14 @@
 import math
 import os
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from planwave.attempt.checking import stage
 from planwave.attempt.commands import Commands
 from planwave.attempt.isolated import Isolated
-from planwave.attempt.proving import OWN_CHECK_SECONDS
-from planwave.attempt.services import RunLog
+from planwave.attempt.proving import OWN_CHECK_SECONDS, check_key
+from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError, CommandError
 from planwave.attempt.trials import Trials
 from planwave.core.states import Result
@@ -21,11 +21,17 @@ from planwave.graph.task import Task, TaskId
 from planwave.history.doubts import Doubt, Doubts, Kind
 from planwave.plans.checks import Validation, checks_of
 from planwave.workspace.checkout import Snapshot
+from planwave.workspace.git import GitError
 from planwave.workspace.merge import ConflictError
 
 
 def check_final_tree(
-    trials: Trials, doubts: Doubts, known: list[Doubt], selection: Selection, run: int, log: RunLog
+    trials: Trials,
+    services: Services,
+    doubts: Doubts,
+    known: list[Doubt],
+    selection: Selection,
+    run: int,
 ) -> list[Doubt]:
     """Return the known doubts, with those about broken checks brought up to date.
 
@@ -42,19 +48,25 @@ def check_final_tree(
         if key in selection.graph.tasks and selection.graph[key].done
         if _checks(selection.graph[key], attempt)
     ]
-    found: dict[TaskId, str] = {}
+    if not due:
+        return known
+    log, passed = services.log, _passed_on_final_tree(services)
+    left = {
+        task.id: [e for e in _checks(task, attempt) if check_key(e, task.id) not in passed]
+        for task, attempt in due
+    }
+    found = {key: "" for key, checks in left.items() if not checks}
 
     def check(commands: Commands) -> None:
         log.note("running the tasks' checks once more, on the final tree")
         tree = _FinalTree(commands, landings)
         for task, attempt in due:
-            found[task.id] = tree.fault(task, attempt)
+            found[task.id] = tree.fault(task, attempt, left[task.id])
 
-    if not due:
-        return known
-    # Each check has its own task's time limit.
-    if (outcome := trials.in_workdir("final-checks", check, math.inf)).result is not Result.PASSED:
-        log.warn(f"the checks on the final tree did not finish: {outcome.reason}")
+    if any(left.values()):
+        outcome = trials.in_workdir("final-checks", check, math.inf)  # each has its task's limit
+        if outcome.result is not Result.PASSED:
+            log.warn(f"the checks on the final tree did not finish: {outcome.reason}")
     try:
         doubts.note_broken(found)
     except PlanwaveError as error:
@@ -72,20 +84,36 @@ def _checks(task: Task, attempt: Attempt) -> Sequence[str]:
     return checks_of(task).commands if attempt.validation == Validation.VERIFIED else ()
 
 
+def _passed_on_final_tree(services: Services) -> set[str]:
+    """Return the keys of the checks that have passed on the very files that the tree holds now."""
+    passed = set()
+    with suppress(PlanwaveError, OSError):  # then the checks run, and report what is wrong
+        now = services.snapshot().tree
+        for key, (tree, changes) in services.passed_on.items():
+            with suppress(GitError):  # that snapshot has been pruned
+                if not combined(_undone(changes), services.changes(tree, now)):
+                    passed.add(key)
+    return passed
+
+
+def _undone(changes: Iterable[Change]) -> list[Change]:
+    return [Change(change.path, change.new, change.old) for change in changes]
+
+
 class _FinalTree:
     def __init__(self, commands: Commands, landings: list[Attempt]) -> None:
         self._commands, self._landings = commands, landings
         self._origin: Snapshot | None = None
-        self._results: dict[tuple[str, str, int], CommandError | None] = {}
+        self._results: dict[tuple[str, int], CommandError | None] = {}
 
-    def fault(self, task: Task, attempt: Attempt) -> str:
+    def fault(self, task: Task, attempt: Attempt, checks: Sequence[str]) -> str:
         """Return which of a task's checks fails and since when, or ""."""
         services = self._commands.services
         limit = task.timeout or services.settings.timeout
         own = attempt.work.proof.own_check
         commands = self._commands.limited(min(limit, OWN_CHECK_SECONDS) if own else limit)
         commands.variables = commands.variables | {"PLANWAVE_TASK_ID": str(task.id)}
-        for check in _checks(task, attempt):
+        for check in checks:
             if failure := self._failure(commands, check, len(self._landings)):
                 whose = "its agent's own check" if own else "its check"
                 log = os.path.relpath(commands.folder / failure.outcome.log, services.layout.root)
@@ -108,11 +136,10 @@ class _FinalTree:
 
     def _failure(self, commands: Commands, check: str, count: int) -> CommandError | None:
         """Run a check with only the first `count` landings in the tree. Tasks may share a check."""
-        key = (check, commands.variables["PLANWAVE_TASK_ID"] * ("PLANWAVE_TASK" in check), count)
+        key = (check_key(check, commands.variables["PLANWAVE_TASK_ID"]), count)
         if key not in self._results:
             later = combined(*(each.work.changes for each in self._landings[count:]))
-            undone = [Change(change.path, change.new, change.old) for change in later]
-            stage(commands, AttemptResult(undone), self._origin)
+            stage(commands, AttemptResult(_undone(later)), self._origin)
             if isinstance(commands.workdir, Isolated):
                 self._origin = commands.workdir.origin
             try:

@@ -115,7 +115,7 @@ def run_plan(
             from planwave.run.final_checks import check_final_tree
 
             selection = machine.plan.view.selection
-            found = check_final_tree(executor.trials, doubts, found, selection, run, services.log)
+            found = check_final_tree(executor.trials, services, doubts, found, selection, run)
         return conclude(ready, machine, tally, journal, target, services, problems, found)
 
 
