@@ -53,7 +53,8 @@ def test_every_view_gives_each_tasks_evidence_even_after_clean(project):
     assert [evidence(box, each)[0] for each in box.rows()] == ["proven", "reported", "checked"]
     assert box.rows()["T1"]["own_check"] == RUN
     assert (box.read("calc.py"), box.read("tests/test_calc.py")) == (NEW, TEST)
-    assert "AssertionError" in box.planwave("logs", "plan.md", "T1").stdout
+    logs = box.planwave("logs", "plan.md", "T1").stdout
+    assert "AssertionError" in logs and logs.endswith(", proven)\n")
     box.planwave("clean", "plan.md", "--all")
     box.planwave("report", "plan.md", "-o", "report.html")
     shown.append(box.planwave("report", "plan.md", "--format", "markdown").stdout)

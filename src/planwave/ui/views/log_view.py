@@ -7,6 +7,7 @@ from planwave.core.log_entries import EntryKind
 from planwave.core.values import LANDED, OPEN, Attempt, AttemptState
 from planwave.graph.task import Task
 from planwave.graph.text import one_line
+from planwave.history.evidence import LABELS
 from planwave.history.logs import Line, LogReader
 from planwave.history.reader import attempts_of, choose_attempt, existing_journal
 from planwave.system import disk
@@ -131,7 +132,7 @@ class LogView:
         facts = [
             duration(attempt.ended - attempt.started) if attempt.ended else "",
             dollars(attempt.work.usage.cost_usd),
-            f"validation: {attempt.validation}" if outcome == "completed" else "",
+            LABELS[attempt.grounds.evidence] if outcome == "completed" else "",
             one_line(attempt.error) if attempt.error != outcome else "",
         ]
         said = ", ".join(filter(None, facts))
