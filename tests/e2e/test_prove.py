@@ -56,6 +56,7 @@ def test_every_view_gives_each_tasks_evidence_even_after_clean(project):
     logs = box.planwave("logs", "plan.md", "T1").stdout
     assert "AssertionError" in logs and logs.endswith(", proven)\n")
     box.planwave("clean", "plan.md", "--all")
+    assert "Validation:" not in box.run().stdout and box.rows()["T1"]["own_check"] == RUN
     box.planwave("report", "plan.md", "-o", "report.html")
     shown.append(box.planwave("report", "plan.md", "--format", "markdown").stdout)
     page = html.unescape(box.read("report.html")).replace("</code>", "`")

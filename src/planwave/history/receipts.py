@@ -45,10 +45,15 @@ class Receipts:
 
     def evidence(self, task: Task, landed: Attempt | None = None) -> Statement:
         """Return the evidence for a completed task. `landed` is its attempt, if that is at hand."""
-        grounds = landed.grounds if landed else None
-        if grounds is None and (found := self._of(task)):
-            grounds = replace(found.grounds, validation=found.validation)
-        return statement(task, grounds, self._findings.get(str(task.id)) or Finding())
+        finding = self._findings.get(str(task.id)) or Finding()
+        return statement(task, self.grounds(task, landed), finding)
+
+    def grounds(self, task: Task, landed: Attempt | None = None) -> Grounds | None:
+        """Return all that a completed task had passed when it landed, if that is on record."""
+        if landed:
+            return landed.grounds
+        found = self._of(task)
+        return replace(found.grounds, validation=found.validation) if found else None
 
     def _of(self, task: Task) -> _Receipt | None:
         found = self._by_task.get(str(task.id))

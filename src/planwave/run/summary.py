@@ -106,8 +106,9 @@ def _row(machine: RunMachine, standing: Standing, receipts: Receipts, cut_short:
             known or (Validation.REPORTED if task.validation else Validation.NONE)
         )
         row["evidence"], row["evidence_detail"] = receipts.evidence(task, last if landed else None)
-        if last and landed and last.work.proof.own_check:
-            row["own_check"] = last.work.proof.own_check
+        grounds = receipts.grounds(task, last if landed else None)
+        if grounds and grounds.proof.own_check:
+            row["own_check"] = grounds.proof.own_check
     elif stage in _WORDS:
         row["error"] = last.error if last and stage is not Stage.BLOCKED else standing.reason
     elif error := (run and run.held) or cut_short:
