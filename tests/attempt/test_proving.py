@@ -52,6 +52,10 @@ def test_an_agents_check_runs_only_if_it_has_the_form_of_one(named, runs):
         ("- **Check:** `make test` (12 pass, see `log`)\n", "make test"),
         ("- **check**: `a`\n- **check**: `b` and `c`\n", "b && c"),
         ("- **check**: none, since `README.md` is prose\n", ""),
+        ("- **check**: `none`\n", ""),
+        ("- **check**: pytest -q tests/test_a.py\n", "pytest -q tests/test_a.py"),
+        ("- **check**: pytest passes with the new test\n", ""),
+        ("- **check**: not needed\n", ""),
         ("", ""),
     ],
 )

@@ -7,6 +7,7 @@ from planwave.plans import values
 from planwave.plans.command_text import commands_in
 from planwave.plans.markdown.fields import read_fields
 from planwave.plans.markdown.outline import outline, split_lines
+from planwave.plans.safe_commands import as_check
 
 
 def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
@@ -55,8 +56,11 @@ def read_check(text: str, blank: str) -> str:
     given = checks(blank)
     said = next((each for each in reversed(checks(text)) if each not in given), "")
     if commands := commands_in(said):
-        return " && ".join(commands)
-    return values.code_spans(said)[0] if re.match(r"`[^`]+`", said) else ""
+        return " && ".join(each for each in commands if not values.is_nothing(each))
+    if re.match(r"`[^`]+`", said):
+        return values.code_spans(said)[0]
+    # Without backticks, only a well-known command can be told from prose.
+    return "" if "\n" in said else as_check(said)
 
 
 def _final_status(statuses: list[str]) -> str:
