@@ -164,3 +164,24 @@ def test_relaxing_frees_only_the_tasks_that_were_named(data):
             assert set(after[n]) <= {*wanted[n], *stops, *(positions[n].only or ())}
         elif n not in stated:
             assert ahead(after, n) >= ahead(before, n)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_taken"),
+    [
+        ("true", False),
+        ("echo done && exit 0", False),
+        ("cd web && npm test || true", False),
+        ("pytest || echo 'it failed'", False),
+        ("pytest && echo done", True),
+        ("rm out || true; pytest", True),
+        ("pytest || echo failed && exit 1", True),
+        ("echo 3 | ./double", True),
+    ],
+)
+def test_a_check_that_cannot_fail_is_left_out(tmp_path, check, is_taken):
+    (path := tmp_path / "TODO.md").write_text("- [ ] Bake\n- [ ] Sell\n")
+    text = json.dumps({"tasks": [{"id": "1", "check_command": check}]})
+    edit, left_out = read_proposal(text, open_store(path).read())
+    assert bool(edit.changed) == is_taken
+    assert left_out == [f"the check of 1, `{check}`, cannot fail"] * (not is_taken)

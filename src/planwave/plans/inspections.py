@@ -7,11 +7,13 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from planwave.graph.regex import regex
 from planwave.plans.scripts import steps
 
 _LOOKING = """test [ [[ grep egrep fgrep rg ls cat head tail wc diff cmp stat file find git jq yq
     sed awk sort uniq cut tr xargs readlink sha256sum md5sum which true false : exit"""
 _PREPARING = "cd echo printf export set source . mkdir touch sleep for"
+_PASSES = regex(r"(?:.*\|\| *)?(?:(?:true|:|exit 0|(?:echo|printf)\b[^|&<>$`]*+) *+(?:&& *+|$))++")
 
 
 def without_inspections(check: str) -> str:
@@ -24,6 +26,12 @@ def without_inspections(check: str) -> str:
         elif names & looking and not re.search(r"<<|>(?!&|\s*/dev/null)", check[start:end]):
             check = f"{check[:start]}true{check[end:]}"
     return re.sub(r"^(?:true && )+|(?: && true)+$", "", check) * runs_code
+
+
+def cannot_fail(check: str) -> bool:
+    """Whether a check plainly passes whatever the files hold, as `pytest || true` does."""
+    statements = filter(None, map(str.strip, re.split(r"[;\n]", check)))
+    return all(map(_PASSES.fullmatch, statements))
 
 
 def named_among(check: str, paths: Iterable[str]) -> list[str]:

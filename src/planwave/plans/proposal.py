@@ -12,6 +12,7 @@ from planwave.graph.task import Edit, Patch, Task, TaskId
 from planwave.graph.text import arrows, listed, one_line
 from planwave.plans.base import OWN_FORMAT, Plan
 from planwave.plans.checks import checks_of, read_command
+from planwave.plans.inspections import cannot_fail
 
 
 class _Entry(Struct):
@@ -120,6 +121,8 @@ def _additions(task: Task, entry: _Entry, plan: Plan, left_out: list[str]) -> Pa
     if command and command not in checks_of(task).commands:
         if task.check_command:
             left_out.append(f"{task.id} keeps its own `check_command`")
+        elif cannot_fail(command):  # the task would count as checked, and be asked for no check
+            left_out.append(f"the check of {task.id}, `{one_line(command, 80)}`, cannot fail")
         else:
             patch = patch._replace(check_command=command)
     return patch
