@@ -49,6 +49,8 @@ def test_task_commands_take_the_flag_then_the_variable_then_the_settings(box):
 
 def test_without_a_plan_the_error_points_to_init(box):
     assert "planwave init PLAN" in box.planwave("status", expect=2).stderr
+    name_plan(box, "archived.md")
+    assert "`plan` in planwave.toml is used" in box.planwave("status", expect=2).stderr
     box.write("planwave.toml", "plan = 3\n")
     assert "planwave.toml:1" in box.planwave("status", expect=2).stderr
     box.planwave("status", "--help")

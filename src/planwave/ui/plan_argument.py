@@ -8,7 +8,9 @@ import click
 
 from planwave.graph.errors import PlanwaveError
 from planwave.plans.open import open_store
+from planwave.system.places import SETTINGS_FILE
 from planwave.ui.default_plan import default_plan
+from planwave.ui.output import Output
 
 _PLAN_ENDINGS = (".md", ".markdown", ".json")
 
@@ -38,6 +40,9 @@ def with_plan(command: click.Command, parent: click.Context, words: list[str]) -
     if isinstance(first, str) and (len(arguments) == 1 or _is_plan(first)):
         return words
     if plan := default_plan():
+        if not os.path.lexists(plan):  # or the error would name a path that the user never typed
+            said = f"PLAN is left out, so `plan` in {SETTINGS_FILE} is used, and that is not there"
+            Output(err=True).line(said, lead="note: ", colour="yellow")
         return [f"./{plan}" if plan.startswith("-") else plan, *words]
     if "plan" in given and not isinstance(first, str):
         fix = "Give one, or let `planwave init PLAN` name it in planwave.toml."
