@@ -81,7 +81,8 @@ class Cleaner:
                 try:
                     stack.enter_context(exclusively(lock, what))
                 except PlanwaveError:
-                    return self._tell(Verdict(what, kept_because="a command is using them"))
+                    self._tell(Verdict(what, kept_because="a command is using them"))
+                    return
             self._remove(what, [folder])
 
     def _clean_plan(self, layout: Layout) -> None:

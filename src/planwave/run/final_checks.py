@@ -17,7 +17,7 @@ from planwave.core.states import Result
 from planwave.core.values import Attempt, AttemptResult, Change, combined
 from planwave.graph.errors import HeldError, PlanwaveError
 from planwave.graph.selection import Selection
-from planwave.graph.task import Task, TaskId
+from planwave.graph.task import Task
 from planwave.history.doubts import Doubt, Doubts, Kind
 from planwave.plans.checks import Validation, checks_of
 from planwave.workspace.checkout import Snapshot
