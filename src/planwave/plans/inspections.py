@@ -13,7 +13,8 @@ from planwave.plans.scripts import steps
 _LOOKING = """test [ [[ grep egrep fgrep rg ls cat head tail wc diff cmp stat file find git jq yq
     sed awk sort uniq cut tr xargs readlink sha256sum md5sum which true false : exit"""
 _PREPARING = "cd echo printf export set source . mkdir touch sleep for"
-_PASSES = regex(r"(?:.*\|\| *)?(?:(?:true|:|exit 0|(?:echo|printf)\b[^|&<>$`]*+) *+(?:&& *+|$))++")
+_PRINTS = r"""(?:echo|printf)\b(?:[^|&<>$`'"]|'[^']*+'|"[^"$`]*+")*+"""
+_PASSES = regex(rf"(?:.*\|\| *)?(?:(?:true|:|exit 0|{_PRINTS}) *+(?:&& *+|$))++")
 
 
 def without_inspections(check: str) -> str:
