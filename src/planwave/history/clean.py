@@ -83,6 +83,8 @@ class Cleaner:
                 except PlanwaveError:
                     self._tell(Verdict(what, kept_because="a command is using them"))
                     return
+            if self._dry_run:  # measuring takes a while, and must keep no run from starting
+                stack.close()
             self._remove(what, [folder])
 
     def _clean_plan(self, layout: Layout) -> None:
