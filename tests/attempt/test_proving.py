@@ -2,7 +2,7 @@ import pytest
 
 from planwave.attempt.proving import own_check
 from planwave.plans.inspections import without_inspections
-from planwave.plans.markdown.report import read_check
+from planwave.plans.markdown.report import read_check, read_report
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,8 @@ def test_an_agents_check_runs_only_if_it_has_the_form_of_one(named, runs):
 def test_the_check_is_the_last_that_the_agent_added(added, check):
     blank = "### T1: A\n- **check**: `the plan's`\n- **log**:\n"
     assert read_check(blank + added, blank) == check
+
+
+def test_a_check_is_no_part_of_a_question():
+    said = "- **status**: Blocked\n- **log**: Which port?\n- **check**: none\n\nIs it 80?\n"
+    assert read_report(f"### T1: A\n{said}", "### T1: A\n")[1] == "Which port? Is it 80?"

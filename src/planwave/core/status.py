@@ -80,6 +80,8 @@ def standings(
         elif task.status is Status.IN_PROGRESS and not live:
             reason = "marked in progress, but no run is working on it"
             known[task.id] = Standing(task, Stage.READY, reason)
+        elif _last_note(task).startswith(UNDO_NOTE):
+            known[task.id] = Standing(task, Stage.READY, UNDO_NOTE.removeprefix(RUN_NOTE))
         else:
             known[task.id] = Standing(task, Stage.READY, "failed in an earlier run" * task.failed)
     return [known[task.id] for task in tasks]
@@ -113,7 +115,7 @@ def _by_attempt(task: Task, tally: Tally, selection: Selection, *, live: bool) -
     # A task folder has no word for failure, so there only the run's note in the log tells.
     note = task.log.rpartition(RUN_NOTE)[2] if RUN_NOTE in task.log else ""
     failed = task.failed or (note and isinstance(task.id, int) and task.status is Status.PENDING)
-    is_settled = task.log.rpartition("\n")[2].lstrip("- ").startswith((QUESTION_NOTE, UNDO_NOTE))
+    is_settled = _last_note(task).startswith((QUESTION_NOTE, UNDO_NOTE))
     failed = failed and not is_settled
     to_try_again = task.id in tally.selected and kind in (None, EntryKind.ATTEMPT_FAILED)
     if failed and not (live or to_try_again):
@@ -121,6 +123,10 @@ def _by_attempt(task: Task, tally: Tally, selection: Selection, *, live: bool) -
     if ending and task.status is Status.IN_PROGRESS and not (live or tally.end):
         return Standing(task, Stage.INTERRUPTED, "its run ended before the plan was written")
     return None
+
+
+def _last_note(task: Task) -> str:
+    return task.log.rpartition("\n")[2].lstrip("- ")
 
 
 def _held(selection: Selection, idle: list[Task], *, live: bool) -> dict[TaskId, Wait]:

@@ -23,7 +23,7 @@ def find_confiner(settings: Settings, *, in_place: bool) -> tuple[Confiner | Non
         confiner = working_confiner(own_network=not settings.check_network)
     except NoSandboxError as error:
         what = "there can be no sandbox" if required else "agents and checks run with no sandbox"
-        fix = f"{error.fix}, or pass --sandbox off"
+        fix = f'{error.fix}, or use --sandbox off, or `sandbox = "off"` in {SETTINGS_FILE}'
         return None, [Problem(Kind.PROJECT, place, f"{what}: {error.cause}", fix, not required)]
     return confiner, []
 

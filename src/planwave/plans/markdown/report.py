@@ -5,7 +5,7 @@ import re
 from planwave.graph.task import Status
 from planwave.plans import values
 from planwave.plans.command_text import commands_in
-from planwave.plans.markdown.fields import read_fields
+from planwave.plans.markdown.fields import Field, read_fields
 from planwave.plans.markdown.outline import outline, split_lines
 from planwave.plans.safe_commands import as_check
 
@@ -20,7 +20,8 @@ def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
     shape = outline(lines)
     # A fence that the log leaves open must not hide the files below it.
     quoted = {at for at in shape.quoted if shape.unclosed is None or at < shape.unclosed}
-    fields = [field for field in read_fields(lines, range(len(lines)), quoted) if field.key]
+    every_field = list(read_fields(lines, range(len(lines)), quoted))
+    fields = [field for field in every_field if field.key]
     said: dict[str, list[str]] = {"status": [], "log": [], "files": []}
     for field, following in zip(fields, [*(f.start for f in fields[1:]), len(lines)], strict=False):
         value = field.text(lines)
@@ -35,6 +36,7 @@ def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
             at for field in fields if field.key in said for at in range(field.start, field.stop)
         }
         start = min(read, default=0)
+        read |= {field.start for field in every_field if _is_check(field)}
         rest = (line.strip() for at, line in enumerate(lines) if at > start and at not in read)
         said["log"] += [e for e in rest if e and e not in given and e not in " ".join(said["log"])]
     return (
@@ -50,8 +52,7 @@ def read_check(text: str, blank: str) -> str:
     def checks(block: str) -> list[str]:
         lines = split_lines(block)
         fields = read_fields(lines, range(len(lines)), outline(lines).quoted)
-        named = (e for e in fields if e.name.lower() == "check" or e.key == "check_command")
-        return [field.text(lines) for field in named]
+        return [field.text(lines) for field in fields if _is_check(field)]
 
     given = checks(blank)
     said = next((each for each in reversed(checks(text)) if each not in given), "")
@@ -61,6 +62,10 @@ def read_check(text: str, blank: str) -> str:
         return values.code_spans(said)[0]
     # Without backticks, only a well-known command can be told from prose.
     return "" if "\n" in said else as_check(said)
+
+
+def _is_check(field: Field) -> bool:
+    return field.name.lower() == "check" or field.key == "check_command"
 
 
 def _final_status(statuses: list[str]) -> str:
