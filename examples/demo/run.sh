@@ -1,24 +1,36 @@
 #!/bin/sh
-# Runs the demo plan in a new scratch repository. The argument is the planwave program.
+# Shows a question, a proof and an undo in a new scratch repository.
+# The argument is the planwave program.
 set -eu
-planwave=${1:-planwave}
+program=${1:-planwave}
+demo=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/planwave-demo.XXXXXX")
-mkdir "$scratch/tally"
-cp "$(dirname "$0")/plan.md" "$scratch/tally"
+cp -R "$demo/project" "$scratch/tally"
+cp "$demo/agent.sh" "$scratch/tally"
 cd "$scratch/tally"
 export XDG_CACHE_HOME="$scratch/cache"
 git init --quiet
-echo '# tally' > README.md
 
-show() { printf '\n$ %s\n' "$*"; }
+planwave() { command "$program" "$@"; }
+say() { printf '\n# %s\n' "$*"; }
+show() { printf '\n$ %s\n' "$1"; eval "$1"; }
+count="echo 'To be or not to be, that is the question' | python3 -B -m tally"
 
-echo "This demo uses no agent and no key: every task is a run_command step, with a real check."
+echo "This demo needs no key: a shell script stands in for the agent, and all the rest is real."
 echo "It works in $PWD"
-show planwave check plan.md
-"$planwave" check plan.md
-show planwave run plan.md
-"$planwave" run plan.md
-show "python3 -m tally < plan.md"
-python3 -B -m tally < plan.md
-show git status --short
-git status --short
+
+say "planwave finds the project's tests, and tries them before any agent starts."
+show "planwave init plan.md --agent-command ./agent.sh"
+
+say "One agent has a question. The other tasks go on, and each gets its evidence."
+show "planwave run" || [ $? = 1 ] # exit 1 means that tasks are left
+
+say "Answer it, and run what is left."
+show "planwave answer T3 'Draw them with *'"
+show "planwave run"
+show "$count"
+
+say "Leaving out short words was a bad idea, so take that one task back."
+show "planwave undo T6"
+show "$count"
+show "planwave status"

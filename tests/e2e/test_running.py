@@ -1,6 +1,7 @@
 """The course of an ordinary run."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -170,11 +171,16 @@ def test_a_dry_run_changes_nothing(box):
     assert (box.tree(records=True), box.calls()) == (before, [])
 
 
-def test_the_demo_builds_a_working_program_without_an_agent(box):
+def test_the_demo_shows_a_question_a_proof_and_an_undo(box):
     box.env["TMPDIR"] = str(box.side)
     shown = box.sh(f"'{EXAMPLES}/demo/run.sh'")
-    assert "5 of 5 tasks complete." in shown
-    assert "tally ####" in shown
+    asked, answered, undone = re.split(r"\$ planwave (?:answer|undo) ", shown)
+    assert "Needs you: T3: I found no usual style." in asked
+    assert "6 of 6 tasks complete." in answered
+    assert "5 proven by a check that fails without the change, 1 checked" in answered
+    assert " not *\n" in answered
+    assert " be **\n" in undone
+    assert re.search(r"ready +T6 .* its change was undone", undone)
 
 
 def test_the_example_for_agents_passes_preflight(box):

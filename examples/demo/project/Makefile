@@ -1,0 +1,2 @@
+test:
+	python3 -m unittest discover -s tests -t .
