@@ -144,6 +144,16 @@ def test_the_summary_ends_with_the_failure_that_blocks_many(box):
     assert last == "Failed: T1. To see why: planwave logs plan.md T1"
 
 
+def test_status_wraps_evidence_within_its_column(box):
+    box.plan(task("T1", validation="`test -f t1.txt && test -s t1.txt && test -r t1.txt`"))
+    box.run()
+    first, second = on_terminal(box, "status", "plan.md", NO_COLOR="1").splitlines()[2:4]
+    start = first.index("checked:")
+    assert max(len(first), len(second)) < 80
+    assert second[:start].isspace()
+    assert f"{first[start:]} {second[start:]}\n" in box.planwave("status", "plan.md").stdout
+
+
 def test_status_cuts_an_agents_words_at_the_terminals_edge(box):
     box.plan(task("T1"))
     box.script("T1", f"seq -s ' ' 60; {HOLD}")

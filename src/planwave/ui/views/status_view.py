@@ -1,5 +1,6 @@
 """`status`: where each task stands, during a run or after it."""
 
+import textwrap
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from planwave.ui.views.needs_view import show_needs, show_remarks
 from planwave.ui.views.stages import LOOKS, stage_count, stage_counts
 from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
 
+_MIN_COLUMN = 20
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
 
 
@@ -156,4 +158,16 @@ def _show_tasks(tasks: list[dict[str, Any]], out: Output) -> None:
         # A reason is worth a second line, and an agent's latest words are not.
         if task["state"] is Stage.RUNNING and not task["cause"] and (width := out.width()):
             detail = clipped(detail, max(12, width - 1 - columns(lead + text)))
-        out.line(f"{text}{detail}".rstrip(), lead=lead, colour=look.colour)
+        first, *rest = _wrapped(detail, columns(lead + text), out) if evidence else [detail]
+        out.line(f"{text}{first}".rstrip(), lead=lead, colour=look.colour)
+        for line in rest:
+            out.line(line)
+
+
+def _wrapped(text: str, indent: int, out: Output) -> list[str]:
+    """Break a text that starts at `indent` into lines that fit a terminal, one below the other."""
+    width, margin = out.width(), " " * indent
+    if not width or width - indent < _MIN_COLUMN:
+        return [text]
+    first, *rest = textwrap.wrap(text, width - 1 - indent, break_on_hyphens=False)
+    return [first, *(margin + line for line in rest)]
