@@ -19,7 +19,8 @@ from rich.text import Text
 DEMO = Path(__file__).resolve().parent
 IMAGES = DEMO.parents[1] / "docs/images"
 COLUMNS = 112
-PAGE = """<meta charset="utf-8"><body style="margin:14px;background:{background};color:{foreground}">
+PAGE = """<meta charset="utf-8">
+<body style="margin:14px;background:{background};color:{foreground}">
 <pre style="margin:0;font:14px/19px 'DejaVu Sans Mono',monospace">{code}</pre>"""
 
 
