@@ -377,6 +377,8 @@ def gate_until_idle(run, is_broken):
 def test_the_first_run_of_the_gate_holds_up_landings_and_no_agent():
     run = Run(task("A"), task("B"), slots=1, verify=True, gate=None)
     run.until("A")
+    assert run.started == ["A"]
+    run.tick(2)
     assert (run.started, list(run.steps)) == ([*"AB"], ["B"])
 
 

@@ -1,6 +1,7 @@
 """Work outlasts `git gc` and a power cut, and what is stored grows in step with it."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -87,7 +88,7 @@ def test_each_step_of_a_landing_is_on_the_disk_before_the_next(box):
     box.script("T1", "mkdir src; touch src/new; report")
     box.forks = False
     box.run(program=(sys.executable, "-c", TRACE))
-    steps = iter((box.side / "trace").read_text().splitlines())
+    steps = iter(re.sub(r"batch-\d+", "1", (box.side / "trace").read_text()).splitlines())
     expected = [
         "flush ./.planwave/objects/",
         "journal worked",

@@ -16,6 +16,7 @@ Stack = int
 
 class Entry(Struct, eq=False):
     run: TaskRun
+    joined: float
     is_slow: bool
     """Whether its step `CHECK` runs commands, and so counts against `-j`."""
     has_checks: bool

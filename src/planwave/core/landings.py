@@ -1,6 +1,6 @@
 """Takes finished work through the landing queue: its checks, the gate, and the landing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -23,6 +23,8 @@ from planwave.graph.text import listed
 _ROUNDS = 5
 _PATIENCE_SECONDS = 4.0
 """How long judged work waits for the checks ahead of it, since overtaking has both run again."""
+_ONE_SLOT_SECONDS = 2.0
+"""With `-j 1`, work that lands this soon keeps its slot, so that the next agent sees it."""
 _DOUBTFUL = (Result.FAILED, Result.CONFLICT, Result.HELD)
 """The endings that other work in the same tree may have caused."""
 
@@ -79,11 +81,21 @@ class Landings:
         self._ready: tuple[float, float, int] | None = None
         """When the first and the latest entry of the next batch became ready, and their count."""
 
-    def join(self, run: TaskRun, worked: Outcome) -> None:
+    def join(self, run: TaskRun, worked: Outcome, now: float) -> None:
         run.move(TaskState.QUEUED)
-        self.queue.entries[run.task.id] = Entry(run, worked.is_slow, worked.has_checks)
+        self.queue.entries[run.task.id] = Entry(run, now, worked.is_slow, worked.has_checks)
         if self._policy.speculate:
             self._tasks.offer(run)
+
+    def giving_up_slots(self, working: Collection[TaskId], now: float) -> list[TaskId]:
+        """Return those of these tasks that have something to wait for in the queue."""
+        if self._policy.in_place:
+            return []
+        wait = _ONE_SLOT_SECONDS if self._policy.slots == 1 else 0
+        queued = filter(None, map(self.queue.entries.get, working))
+        return [
+            e.id for e in queued if (e.is_slow or self._gate.enabled) and now >= e.joined + wait
+        ]
 
     def leave(self, task_id: TaskId) -> None:
         """Take out work that will not land. What was checked on top of it is checked again."""

@@ -206,10 +206,7 @@ class RunMachine:
             self.end(run, STOPPED if outcome.passed else outcome)
             return
         self._out.save(run.current)
-        # With nothing to wait for it lands at once, and the next agent had better see that.
-        if (self.policy.verify or outcome.is_slow) and not self.policy.in_place:
-            self.scheduler.rest(run.task.id)
-        self._landings.join(run, outcome)
+        self._landings.join(run, outcome, self._now)
 
     def _plan_synced(self, command: SyncPlan, event: PlanSynced) -> None:
         plan, fault = self.plan, self.plan.fault
@@ -245,6 +242,8 @@ class RunMachine:
     def _advance(self, *, just_read: bool) -> None:
         plan = self.plan
         self._starts.start_retries(plan_is_frozen=self._committing)
+        for task_id in self._landings.giving_up_slots(self.scheduler.working, self._now):
+            self.scheduler.rest(task_id)
         may_land = not (self._to_commit or self._committing)
         self._landings.advance(
             self._now, others_work=bool(self.scheduler.working), may_land=may_land
