@@ -99,13 +99,13 @@ class Journal:
             for run, plan, started, ended, summary in rows
         ]
 
-    def save(self, attempt: Attempt) -> int:
-        """Insert or update an attempt, and return its row."""
+    def save(self, attempt: Attempt, *, flush: bool = True) -> int:
+        """Insert or update an attempt, and return its row. An open one is flushed to the disk."""
         key = (attempt.task, attempt.run, attempt.number)
         values = (attempt.run, attempt.state.value, encode(attempt))
         if row := attempt.id or self._rows.get(key):
             statement = "UPDATE attempts SET run = ?, state = ?, record = ? WHERE id = ?"
-            self._write(statement, *values, row, flush=attempt.state in OPEN)
+            self._write(statement, *values, row, flush=flush and attempt.state in OPEN)
             return row
         statement = "INSERT INTO attempts (run, state, record, plan, task) VALUES (?, ?, ?, ?, ?)"
         self._rows[key] = self._write(statement, *values, self._plan, str(attempt.task), flush=True)

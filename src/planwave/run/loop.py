@@ -26,12 +26,14 @@ from planwave.core.messages import (
     RunStep,
     Save,
     SaveFailed,
+    Step,
     StopAsked,
     SyncPlan,
     Tick,
     VerifyTree,
     WakeAt,
 )
+from planwave.core.values import AttemptState
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.history.journal import Journal
@@ -136,7 +138,10 @@ class Loop:
             if isinstance(command, Forget):
                 self._journal.forget(command.attempt)
             for attempt in command.attempts if isinstance(command, Save) else ():
-                self._journal.save(attempt)
+                # The step flushes before its agent starts, and a landing has flushed its own end.
+                starts = isinstance(then, RunStep) and then.step is Step.WORK
+                landed = attempt.state is AttemptState.LANDED and not attempt.in_place
+                self._journal.save(attempt, flush=not (starts or landed))
         except PlanwaveError as error:
             if then is None:  # The next run finds the older record, and settles it.
                 self._services.log.warn(str(error))
