@@ -47,3 +47,9 @@ def test_agents_end_after_a_killed_run(box):
     box.finish(run, None)
     pids = (box.side / "pids").read_text().split()
     wait_until(lambda: not any(map(alive, pids)), "the end of the agent and its child")
+
+
+def test_a_suggested_run_keeps_the_sandbox_flag(box, refusing_bwrap):
+    box.script("T1", "exit 1")
+    shown = box.run("--sandbox", "auto", expect=1).stdout
+    assert "to try again: planwave run plan.md T1 --sandbox auto" in shown

@@ -11,7 +11,7 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.history.doubts import Doubt, Kind
-from planwave.history.options import latest_branch
+from planwave.history.options import latest_branch, sandbox_flag
 from planwave.history.reviews import ReviewFinding, Reviews
 from planwave.system import disk
 from planwave.system.state_folder import Layout
@@ -49,6 +49,7 @@ def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
         words.pop()
     if verb == "run" and (branch := latest_branch(layout)):
         words += ["--branch", branch]
+    words += sandbox_flag(layout) if verb == "run" else []
     return Need(task_id, kind, message, shlex.join(["planwave", *words]))
 
 

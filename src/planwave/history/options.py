@@ -39,5 +39,11 @@ def latest_branch(layout: Layout) -> str:
     return ""
 
 
+def sandbox_flag(layout: Layout) -> list[str]:
+    """Return the latest run's `--sandbox`, so that a suggested command does not run unconfined."""
+    mode = latest_options(layout).get("sandbox")
+    return ["--sandbox", str(mode)] if mode else []
+
+
 def _file(layout: Layout) -> Path:
     return layout.state / "options" / f"{layout.key}.json"

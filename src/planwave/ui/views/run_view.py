@@ -35,7 +35,7 @@ _LABELS = {
     EntryKind.NOTE: ("note", None),
     EntryKind.WARNING: ("warning", "yellow"),
 }
-_QUIET_PHASES = ("agent", "run_command", "landing")
+_QUIET_PHASES = ("agent", "run_command", "queued", "landing")
 _MARGIN = " " * 17
 _ASKING = "Waiting for you"
 _AFTER = {

@@ -4,6 +4,7 @@ import shlex
 
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
+from planwave.history.options import sandbox_flag
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 
@@ -44,4 +45,5 @@ def padded(text: str, width: int) -> str:
 
 def command_line(verb: str, layout: Layout, *ids: TaskId) -> str:
     """A command that can be pasted into the shell from which planwave was started."""
-    return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, ids)])
+    flags = sandbox_flag(layout) if verb == "run" else []
+    return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, ids), *flags])
