@@ -28,7 +28,9 @@ def step(what):
 def audit(event, arguments):
     if event in ("os.rename", "os.remove"):
         path = str(arguments[event == "os.rename"])
-        own = "/.planwave/objects/" in path or "/scratch/" in path or path.endswith(".tmp")
+        # A workspace's commit is named by the second, so the count of such objects varies.
+        copies = ("/.planwave/objects/", "/.planwave/snapshots/", "/scratch/")
+        own = any(each in path for each in copies) or path.endswith(".tmp")
         if path.startswith(root) and not own:
             step(f"{event} {path}")
     elif event == "subprocess.Popen":
