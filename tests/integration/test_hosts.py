@@ -105,11 +105,25 @@ def test_a_run_that_dies_with_codexs_sandbox_is_told_as_killed(box, model, host)
     agent = host("codex")
     box.plan(task("T1"))
     program = str(BIN / "planwave")  # Codex's login shell sets a PATH of its own
-    start = shlex.join([program, "start", "plan.md", "--in-place", "--agent-command", "sleep 60"])
+    working = "touch begun; sleep 600"
+    start = shlex.join([program, "start", "plan.md", "--in-place", "--agent-command", working])
+    begun = "for _ in $(seq 400); do test -e begun && break; sleep 0.02; done"
     wait = shlex.join([program, "wait", "plan.md", "--timeout", "20"])
-    model.script(agent.shell(start), agent.shell(wait), "It was killed.")
+    model.script(agent.shell(f"{start}; {begun}"), agent.shell(wait), "It was killed.")
     agent.ask("Run it.")
     assert "outside that sandbox" in model.requests[-1].results[-1]
+
+
+def test_a_run_completes_inside_codexs_sandbox_which_forbids_sockets(box, model, host):
+    agent = host("codex")
+    box.plan(task("T1"))
+    box.write("agent.sh", (box.side / "agent.sh").read_text().replace("$SIDE", "$PWD/.planwave"))
+    options = ["--in-place", "--agent-command", "bash agent.sh", "--verify", "test -e README.md"]
+    model.script(
+        agent.shell(shlex.join([str(BIN / "planwave"), "run", "plan.md", *options])), "Ran."
+    )
+    agent.ask("Run it.")
+    assert box.statuses() == {"T1": "Completed"}, model.requests[-1].results[-1]
 
 
 def test_a_task_edit_that_codexs_sandbox_forbids_fails_clearly(box, model, host):

@@ -22,6 +22,8 @@ def reserved_ports() -> Iterator[int]:
                 for port in range(first, first + _COUNT):
                     with socket.socket() as trial:
                         trial.bind(("", port))
+            except PermissionError:
+                pass  # planwave runs in a sandbox without a network, so no command can listen
             except OSError as error:
                 if error.errno == errno.EADDRINUSE:
                     continue
