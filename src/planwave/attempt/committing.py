@@ -30,7 +30,7 @@ from planwave.workspace.commits import Draft, NotCommittedError
 from planwave.workspace.git import Git, plain_environment
 from planwave.workspace.merge import ConflictError, rebase
 from planwave.workspace.pool import Pool
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 from planwave.workspace.workspace import Workspace
 
 _ROUNDS = 3
@@ -40,7 +40,7 @@ _MAX_SAID = 600
 
 class Committer:
     def __init__(
-        self, services: Services, target: Target, pool: Pool, uncommitted: Uncommitted
+        self, services: Services, target: LandingTarget, pool: Pool, uncommitted: Uncommitted
     ) -> None:
         """`pool` lends the checkouts in which hooks run."""
         self._services, self._target, self._pool = services, target, pool

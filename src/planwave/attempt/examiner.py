@@ -22,7 +22,7 @@ from planwave.attempt.staging import SharedRewriteError, staging
 from planwave.attempt.trials import Trials
 from planwave.attempt.uncommittable import leave_out_uncommittable
 from planwave.attempt.weakening import weakened_checks
-from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.log_entries import phase_entry
 from planwave.core.messages import RunStep
 from planwave.core.states import ANY_TREE, Outcome, Result
 from planwave.core.values import Attempt, AttemptResult, Fault, Proof
@@ -31,7 +31,7 @@ from planwave.graph.text import listed
 from planwave.plans.checks import Validation
 from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.merge import ConflictError
-from planwave.workspace.target import Checked, Target
+from planwave.workspace.targets.base import Checked, LandingTarget
 
 
 class Workers(Protocol):
@@ -50,7 +50,7 @@ class Examiner:
     def __init__(
         self,
         services: Services,
-        target: Target,
+        target: LandingTarget,
         agents: AgentSelection,
         save: Callable[[Attempt], int],
         holdings: Holdings,
@@ -173,8 +173,7 @@ class Examiner:
         workdir = commands.workdir if isinstance(commands.workdir, Isolated) else None
         for each in ahead:
             said = f"verify in one batch with {listed([e.task for e in batch if e is not each], 5)}"
-            entry = LogEntry(EntryKind.PHASE, said, each.task, each.number, {"phase": "verify"})
-            self._services.log.tell(entry)
+            self._services.log.tell(phase_entry(each, "verify", said))
         owners = {change.path: each for each in ahead for change in each.work.changes}
         if workdir:
             workdir.rewrote.clear()

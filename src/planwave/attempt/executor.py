@@ -16,7 +16,7 @@ from planwave.attempt.spec import AttemptError, AttemptSpec, DetachedError, Unkn
 from planwave.attempt.steps import produce
 from planwave.attempt.trials import Trials
 from planwave.attempt.workdirs import Workdirs
-from planwave.core.log_entries import EntryKind, LogEntry
+from planwave.core.log_entries import phase_entry
 from planwave.core.messages import RunStep, Step, StepEnded
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result
 from planwave.core.values import DIFF_FILE, Attempt, AttemptState
@@ -29,7 +29,7 @@ from planwave.system.processes import StoppedError
 from planwave.workspace.files import with_folders
 from planwave.workspace.lockfiles import declares_dependencies
 from planwave.workspace.merge import ConflictError
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 _ENDINGS = (AttemptError, ConflictError, HeldError, StoppedError, PlanwaveError, OSError)
 _KEEP_TURN = (Result.PASSED, Result.STALE)
@@ -42,7 +42,7 @@ class Executor:
     def __init__(
         self,
         services: Services,
-        target: Target,
+        target: LandingTarget,
         agents: AgentSelection,
         save: Callable[[Attempt], int],
         workdirs: Workdirs,
@@ -146,7 +146,7 @@ class Executor:
                 if self._target.own_branch:
                     held.commit = attempt.commit
                 elif self._committer and not self._services.settings.commit_command:
-                    self._phase(attempt, "commit")
+                    self._services.log.tell(phase_entry(attempt, "commit"))
                     held.commit = self._committer.commit(attempt)
         for attempt in batch:
             self._holdings.of(attempt).give_back_workdir()
@@ -162,7 +162,7 @@ class Executor:
                 self._save(replace(attempt, state=AttemptState.LANDED))
             return ()
         for attempt in batch:
-            self._phase(attempt, "landing")
+            self._services.log.tell(phase_entry(attempt, "landing"))
         checked = [self._holdings.of(each).checked for each in batch]
         return self._target.land(batch, f"batch-{time.time_ns()}", self._save, verified, checked)
 
@@ -183,7 +183,7 @@ class Executor:
             commit = commit or ""
         with self._services.project.pruner.sparing():
             if self._services.settings.commit_command:
-                self._phase(attempt, "commit")
+                self._services.log.tell(phase_entry(attempt, "commit"))
                 committer.run_command(attempt, task)
             elif commit := committer.commit_late(attempt, task) if commit is None else commit:
                 committer.tell_hooks(attempt, commit)
@@ -203,10 +203,6 @@ class Executor:
         except (PlanwaveError, OSError) as error:
             services.log.warn(f"the diff of {attempt.task} could not be saved: {error}")
         return None
-
-    def _phase(self, attempt: Attempt, name: str) -> None:
-        entry = LogEntry(EntryKind.PHASE, name, attempt.task, attempt.number, {"phase": name})
-        self._services.log.tell(entry)
 
     def _can_restore(self, attempt: Attempt) -> bool:
         return self._services.project.objects.can_restore(attempt.work.changes)

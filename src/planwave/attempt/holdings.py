@@ -14,13 +14,13 @@ from planwave.core.values import Attempt
 from planwave.graph.task import TaskId
 from planwave.system.processes import Stop
 from planwave.workspace.checkout import Snapshot
-from planwave.workspace.target import Checked, Target
+from planwave.workspace.targets.base import Checked, LandingTarget
 
 
 class Held:
     """What an attempt holds from one step to the next."""
 
-    def __init__(self, services: Services, target: Target) -> None:
+    def __init__(self, services: Services, target: LandingTarget) -> None:
         self._target = target
         self.services = replace(services, stop=Stop(services.stop), snapshot=self._snapshot)
         """The run's services, with a stop of its own, and with the work ahead in each snapshot."""
@@ -57,7 +57,7 @@ class Held:
 
 
 class Holdings:
-    def __init__(self, services: Services, target: Target, workdirs: Workdirs) -> None:
+    def __init__(self, services: Services, target: LandingTarget, workdirs: Workdirs) -> None:
         self._services, self._target, self._workdirs = services, target, workdirs
         self._held: dict[TaskId, Held] = {}
         self._turn, self._turn_of = ExitStack(), set[str]()

@@ -152,7 +152,7 @@ class Isolated(Workdir):
             since = self._services.changes(then.tree, self.origin.tree)
         except GitError:  # that snapshot has been pruned
             return True
-        undone = [Change(c.path, c.new, c.old) for c in changes]
+        undone = [c.undone() for c in changes]
         if not (moved := combined(undone, since, self._seen)):
             return False
         if then.landing != self.origin.landing and not is_known(setup):
@@ -180,7 +180,7 @@ class Isolated(Workdir):
 
     def rewritten(self) -> list[Change]:
         """Return what has changed since the files were staged, or since this was last asked."""
-        undone = [Change(c.path, c.new, c.old) for c in self._seen]
+        undone = [c.undone() for c in self._seen]
         self._seen = self.workspace.changes(self._touches)[0]
         found = combined(undone, self._seen)
         self.rewrote |= {change.path: change for change in found if change.old and change.new}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from planwave.attempt.checking import stage, try_gate
 from planwave.attempt.commands import Commands
+from planwave.attempt.proving import check_key
 from planwave.attempt.services import Services
 from planwave.attempt.spec import AttemptError
 from planwave.attempt.workdirs import Workdirs
@@ -93,7 +94,7 @@ class Trials:
             for task in tasks:
                 commands.variables["PLANWAVE_TASK_ID"] = str(task.id)
                 lines = checks_of(task).commands
-                key = (*lines, str(task.id) * any("PLANWAVE_TASK" in each for each in lines))
+                key = tuple(check_key(each, task.id) for each in lines)
                 failures[task.id] = results[key] = (
                     results[key] if key in results else failure(commands, "check", lines)
                 )

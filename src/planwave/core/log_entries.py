@@ -38,6 +38,11 @@ class LogEntry(Struct, frozen=True):
     """Filled in when it is logged."""
 
 
+def phase_entry(attempt: Attempt, name: str, message: str = "") -> LogEntry:
+    """Return the entry that says what an attempt is doing now."""
+    return LogEntry(EntryKind.PHASE, message or name, attempt.task, attempt.number, {"phase": name})
+
+
 def attempt_entry(kind: EntryKind, attempt: Attempt, message: str, **details: object) -> LogEntry:
     """Return the entry for the start or the end of an attempt, with what views show of it."""
     details["folder"] = attempt.folder

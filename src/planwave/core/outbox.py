@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry
+from planwave.core.log_entries import EntryKind, LogEntry, attempt_entry, phase_entry
 from planwave.core.messages import (
     Cancel,
     CheckTree,
@@ -84,11 +84,7 @@ class Outbox:
         self.commands.append(attempt_entry(kind, run.current, message, **details))
 
     def phase(self, run: TaskRun, name: str, message: str) -> None:
-        attempt = run.current
-        details: dict[str, Any] = {"phase": name}
-        self.commands.append(
-            LogEntry(EntryKind.PHASE, message, attempt.task, attempt.number, details)
-        )
+        self.commands.append(phase_entry(run.current, name, message))
 
     def note(self, message: str, **details: object) -> None:
         self.commands.append(LogEntry(EntryKind.NOTE, message, details=details))

@@ -32,6 +32,10 @@ class Change(NamedTuple):
     old: Entry | None
     new: Entry | None
 
+    def undone(self) -> "Change":
+        """Return the change that takes this one back."""
+        return Change(self.path, self.new, self.old)
+
 
 class Usage(Struct, frozen=True):
     """What an agent has used. None is unknown, which is not the same as 0."""

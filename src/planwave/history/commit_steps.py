@@ -53,7 +53,9 @@ class _Steps:
         # Latest first. One undo takes its landings out in the opposite order.
         for _, attempt, undoes in sorted(events, key=lambda e: (-e[0], e[1].landed_at)):
             is_undone, own = attempt.state is AttemptState.UNDONE, []
-            for change in map(_back, attempt.work.changes) if undoes else attempt.work.changes:
+            for change in (
+                map(Change.undone, attempt.work.changes) if undoes else attempt.work.changes
+            ):
                 if change.path not in self._now:
                     own += [change] * (not is_undone)
                 elif self._now[change.path] != self._in_head[change.path]:
@@ -89,7 +91,7 @@ class _Steps:
         except ConflictError:
             return None
         with suppress(ConflictError):
-            back = rebase(self._objects, [_back(change)], files, exact=True)
+            back = rebase(self._objects, [change.undone()], files, exact=True)
             files |= {each.path: each.new for each in back}
         return False
 
@@ -117,10 +119,6 @@ class _Steps:
             {*self._objects.read(e).splitlines()} if e else set() for e in versions
         )
         return bool((new - old) & (now - head) or (old - new) & (head - now))
-
-
-def _back(change: Change) -> Change:
-    return Change(change.path, change.new, change.old)
 
 
 def _committed_paths(project: Project, since: str, head: str) -> set[str]:

@@ -25,7 +25,7 @@ from planwave.history.journal import Journal
 from planwave.plans.open import open_store
 from planwave.run.preflight import Readiness
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 
 class Acceptance(NamedTuple):
@@ -40,7 +40,7 @@ class NothingToLandError(PlanwaveError):
 
 
 def kept_work(
-    ready: Readiness, asked: Acceptance, journal: Journal, target: Target, doubts: Doubts
+    ready: Readiness, asked: Acceptance, journal: Journal, target: LandingTarget, doubts: Doubts
 ) -> tuple[Task, AttemptResult]:
     """Return the task and the work to land for it, or raise if there is none or it cannot land."""
     assert ready.checked is not None
@@ -97,7 +97,7 @@ def offer(
     kept: tuple[Task, AttemptResult],
     policy: Policy,
     journal: Journal,
-    target: Target,
+    target: LandingTarget,
 ) -> None:
     """Put the work into the journal as a sound attempt, which the run then takes over."""
     (task, work), now = kept, time.time()

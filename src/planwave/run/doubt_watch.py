@@ -10,7 +10,7 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import Status, Task, TaskId
 from planwave.history.doubts import Doubt, Doubts
 from planwave.plans.base import Plan
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 _PATHS_PER_START = 500
 """With more landed files than this, not every start is preceded by a look at all of them."""
@@ -18,7 +18,7 @@ _PATHS_PER_START = 500
 
 class DoubtWatch:
     def __init__(
-        self, doubts: Doubts, target: Target, plan: Plan, named: Collection[TaskId]
+        self, doubts: Doubts, target: LandingTarget, plan: Plan, named: Collection[TaskId]
     ) -> None:
         self.found: list[Doubt] = []
         self._doubts, self._target, self._named = doubts, target, set(named)

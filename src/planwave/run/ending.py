@@ -20,7 +20,7 @@ from planwave.history.needs import Need, needs_you
 from planwave.run.preflight import Readiness
 from planwave.run.summary import summarise, summary_path
 from planwave.system import disk
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 INTERRUPTED = 130
 
@@ -49,7 +49,7 @@ def conclude(
     machine: RunMachine,
     tally: Tally,
     journal: Journal,
-    target: Target,
+    target: LandingTarget,
     services: Services,
     problems: list[str],
     doubts: list[Doubt],
@@ -93,7 +93,7 @@ def conclude(
     return ending
 
 
-def warn_of_clash(ready: Readiness, run: int, target: Target, log: RunLog) -> None:
+def warn_of_clash(ready: Readiness, run: int, target: LandingTarget, log: RunLog) -> None:
     """Warn if another plan's summary has, or will have, the same path."""
     path, own = summary_path(ready)[0], ready.layout.plan_file
     other = own
@@ -117,7 +117,7 @@ def _stage_of(patch: Patch) -> Stage:
     return Stage.FAILED if patch.failed else Stage.INTERRUPTED
 
 
-def _belongs_to_a_branch(target: Target, path: Path) -> bool:
+def _belongs_to_a_branch(target: LandingTarget, path: Path) -> bool:
     """Whether writing there after a switch would change the other branch, or bar the way back."""
     repository = target.project.repository
     return not path.parent.exists() or any(

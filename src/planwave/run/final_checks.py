@@ -3,7 +3,7 @@
 import math
 import os
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from planwave.attempt.checking import stage
@@ -91,13 +91,9 @@ def _passed_on_final_tree(services: Services) -> set[str]:
         now = services.snapshot().tree
         for key, (tree, changes) in services.passed_on.items():
             with suppress(GitError):  # that snapshot has been pruned
-                if not combined(_undone(changes), services.changes(tree, now)):
+                if not combined(map(Change.undone, changes), services.changes(tree, now)):
                     passed.add(key)
     return passed
-
-
-def _undone(changes: Iterable[Change]) -> list[Change]:
-    return [Change(change.path, change.new, change.old) for change in changes]
 
 
 class _FinalTree:
@@ -139,7 +135,7 @@ class _FinalTree:
         key = (check_key(check, commands.variables["PLANWAVE_TASK_ID"]), count)
         if key not in self._results:
             later = combined(*(each.work.changes for each in self._landings[count:]))
-            stage(commands, AttemptResult(_undone(later)), self._origin)
+            stage(commands, AttemptResult([change.undone() for change in later]), self._origin)
             if isinstance(commands.workdir, Isolated):
                 self._origin = commands.workdir.origin
             try:

@@ -36,12 +36,12 @@ from planwave.system.places import TASK_FILE
 from planwave.system.processes import PID_FILE, end_leftovers
 from planwave.system.state_folder import Layout
 from planwave.workspace.merge import ConflictError, rebase
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 from planwave.workspace.workspace import Workspace
 
 
 def find_leftovers(
-    services: Services, journal: Journal, target: Target, agents: AgentSelection, plan: Plan
+    services: Services, journal: Journal, target: LandingTarget, agents: AgentSelection, plan: Plan
 ) -> list[Leftover]:
     """End a killed run's processes, and return the attempts that this run must deal with."""
     layout = services.layout
@@ -85,14 +85,14 @@ def end_gate_processes(layout: Layout, runs: Iterable[int], grace: float = 3) ->
     return ended
 
 
-def _can_restore(target: Target, attempt: Attempt) -> bool:
+def _can_restore(target: LandingTarget, attempt: Attempt) -> bool:
     changes, project = attempt.work.changes, target.project
     if attempt.in_place and attempt.state in OPEN:
         return project.current(changes) == {change.path: change.new for change in changes}
     return project.objects.can_restore(changes)
 
 
-def _is_in_tree(target: Target, attempt: Attempt) -> bool:
+def _is_in_tree(target: LandingTarget, attempt: Attempt) -> bool:
     """Whether a change that landed is still there. The user may have built on it since."""
     changes = attempt.work.changes
     with target.locked() as project:

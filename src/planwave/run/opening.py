@@ -31,12 +31,13 @@ from planwave.system.processes import Stop
 from planwave.system.state_folder import Layout
 from planwave.system.watchdog import Watchdog
 from planwave.workspace.branch_project import BranchProject
-from planwave.workspace.branch_target import BranchTarget
 from planwave.workspace.environment import Environment
 from planwave.workspace.files import remove_tree
 from planwave.workspace.pool import cache_folder
 from planwave.workspace.project import Project
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
+from planwave.workspace.targets.branch import BranchTarget
+from planwave.workspace.targets.tree import TreeTarget
 
 if TYPE_CHECKING:
     from planwave.attempt.sandbox import Sandbox
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 
 class Opened(NamedTuple):
     journal: Journal
-    target: Target
+    target: LandingTarget
     doubts: Doubts
     services: Services
     undone: dict[TaskId, bool]
@@ -109,13 +110,13 @@ def _sandbox(ready: Readiness, project: Project) -> "Sandbox | None":
     return Sandbox(ready.confiner, ready.settings, project, folder, ready.layout.plan)
 
 
-def _target(ready: Readiness, journal: Journal) -> Target:
+def _target(ready: Readiness, journal: Journal) -> LandingTarget:
     assert ready.repository is not None
     layout, settings = ready.layout, ready.settings
     places = (ready.repository, layout.state, layout.scratch, layout.snapshots)
     others = partial(_other_runs, journal, layout, time.time())
     if not settings.branch:
-        return Target(Project(*places), layout, journal.confirm_landing, others)
+        return TreeTarget(Project(*places), layout, journal.confirm_landing, others)
     project = BranchProject(settings.branch, layout.plan, *places)
     return BranchTarget(project, layout, journal.confirm_landing, others, settings.timeout)
 

@@ -22,7 +22,7 @@ from planwave.plans.preflight import Preflight
 from planwave.run.doubt_watch import DoubtWatch
 from planwave.run.plan_memory import PlanAwayError, PlanMemory
 from planwave.run.preflight import Readiness
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 
 class Started(Struct):
@@ -46,7 +46,7 @@ class Started(Struct):
 
 class PlanSync:
     def __init__(
-        self, ready: Readiness, target: Target, doubts: Doubts, memory: PlanMemory | None
+        self, ready: Readiness, target: LandingTarget, doubts: Doubts, memory: PlanMemory | None
     ) -> None:
         assert ready.checked is not None
         self._memory = memory

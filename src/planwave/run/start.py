@@ -39,7 +39,7 @@ from planwave.system import disk
 from planwave.system.processes import new_tag
 from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.pool import Pool, cache_folder
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 
 def run_plan(
@@ -123,7 +123,7 @@ def _executor(
     stack: ExitStack,
     ready: Readiness,
     services: Services,
-    target: Target,
+    target: LandingTarget,
     journal: Journal,
     doubts: Doubts,
     run: int,
@@ -151,7 +151,9 @@ def _executor(
     return Executor(services, target, ready.agents, save, workdirs, trials, committer, workers)
 
 
-def _policy(ready: Readiness, run: int, target: Target, accepting: Acceptance | None) -> Policy:
+def _policy(
+    ready: Readiness, run: int, target: LandingTarget, accepting: Acceptance | None
+) -> Policy:
     settings = ready.settings
     return Policy(
         ready.slots,

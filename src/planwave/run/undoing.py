@@ -105,7 +105,7 @@ def _reversed(objects: Objects, landed: Sequence[Attempt], tree: str) -> list[Ch
     whole: list[Change] = []
     now = objects.entries(tree, list({c.path: None for e in landed for c in e.work.changes}))
     for attempt in reversed(landed):
-        back = [Change(c.path, c.new, c.old) for c in attempt.work.changes]
+        back = [c.undone() for c in attempt.work.changes]
         try:
             steps = rebase(objects, back, now, exact=True)
         except ConflictError as error:

@@ -130,7 +130,7 @@ class Hooks:
 
     def rewritten(self, workspace: Workspace, staged: Sequence[Change]) -> list[Change]:
         """Return what has changed since the checkout. A new file counts only if it is staged."""
-        undone = [Change(c.path, c.new, c.old) for c in staged]
+        undone = [c.undone() for c in staged]
         found = combined(undone, workspace.changes(TouchIndex())[0])
         if all(change.old for change in found):
             return found

@@ -30,7 +30,7 @@ from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.merge import onto
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK
-from planwave.workspace.target import Target
+from planwave.workspace.targets.base import LandingTarget
 
 _OUTAGES = (RemoteError, UnreachableError)
 
@@ -39,7 +39,7 @@ class TemporalExecutor:
     def __init__(
         self,
         services: Services,
-        target: Target,
+        target: LandingTarget,
         save: Callable[[Attempt], object],
         open_jobs: Callable[[], list[str]],
     ) -> None:

@@ -1,12 +1,12 @@
-"""The landing target: the user's working tree, on the branch where the run began."""
+"""What every landing target does: snapshots, turns, and landing only what was checked."""
 
 import itertools
 import math
-import shutil
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,7 +38,7 @@ Merged = list[list[Change]]
 """The changes of a batch, each as it applies on top of those before it."""
 
 
-class Target:
+class LandingTarget(ABC):
     def __init__(
         self,
         project: Project,
@@ -48,15 +48,13 @@ class Target:
     ) -> None:
         """`confirm` records a whole landing, and `other_runs` lists the runs of other plans."""
         self.project = project
-        self.branch = project.repository.branch()
+        self.branch = project.own_branch or project.repository.branch()
         self.own_branch = project.own_branch
         """The branch on which work lands, or "" if it lands in the working tree."""
         self.other_runs = other_runs
         self.is_committing = False
-        self._detached_at = project.repository.detached_at()
         self._layout = layout
         self._confirm = confirm
-        self._landing_file = layout.state / "locks/latest-landing"
         self._clock = itertools.count()
         self._latest: tuple[float, Snapshot] | None = None
         self._looking = threading.Lock()
@@ -67,20 +65,14 @@ class Target:
     @property
     def start(self) -> str:
         """Where the run began, as git would name it."""
-        return self._detached_at or f"refs/heads/{self.branch}"
+        return f"refs/heads/{self.branch}"
 
-    def begin(self) -> None:
+    def begin(self) -> None:  # noqa: B027
         """Make what a run needs before anything starts."""
 
+    @abstractmethod
     def elsewhere(self) -> str:
         """Return why nothing may be written now, if the user has switched branch; else ""."""
-        repository = self.project.repository
-        if (now := repository.branch()) == self.branch:
-            if not self._detached_at or repository.descends_from(self._detached_at):
-                return ""
-            return f"the run began at {self._detached_at[:10]}, and HEAD has moved off it; go back"
-        then, now = (name or "a detached HEAD" for name in (self.branch, now))
-        return f"the run began on {then}, and the project is now on {now}; switch back"
 
     @contextmanager
     def locked(self) -> Iterator[Project]:
@@ -157,8 +149,8 @@ class Target:
     ) -> tuple[int, tuple[str, ...]]:
         """Return the first of a batch whose checks are stale, and the paths why. Hold the lock.
 
-        They must when someone else has landed work, or when the change or one of its files is
-        another. The machine keeps track of what this run lands.
+        They are stale when someone else has landed work, or when the change or one of its files
+        is no longer the same. The machine keeps track of what this run lands.
         """
         parts = [each.work.changes for each in batch]
         merged = in_order(self.project.objects, parts, self.project.current)
@@ -194,14 +186,8 @@ class Target:
             for position, (attempt, changes) in enumerate(zip(batch, merged, strict=True)):
                 attempt.work.changes, attempt.landed = changes, now + position / 1e6
                 attempt.landed_on, attempt.landing = self.own_branch, name
-                if not self.own_branch:
-                    self._keep_filtered(attempt)
                 self._note_merges(attempt.work)
                 save(attempt)
-            if any(merged) and not self.own_branch:
-                self._count_other_landings()
-                self._known_landing = f"{name} {now}"
-                self._landing_file.write_text(self._known_landing)
 
         def confirm(name: str) -> None:
             nonlocal whole
@@ -236,6 +222,7 @@ class Target:
                         attempt.work.changes = before.work.changes
         return ()
 
+    @abstractmethod
     def _land(
         self,
         batch: Sequence[Attempt],
@@ -245,19 +232,6 @@ class Target:
         obstacle: Callable[[], tuple[str, ...]],
     ) -> tuple[str, ...]:
         """Do the landing, unless `obstacle` names the paths because of which it must wait."""
-        if moved := obstacle():
-            return moved
-        project, parts = self.project, [each.work.changes for each in batch]
-        merged = in_order(project.objects, parts, project.current) if len(parts) > 1 else parts
-        together = combined(*merged)
-
-        def write(changes: list[Change]) -> None:
-            if len(merged) > 1 and changes != together:  # the user saved a file this very moment
-                raise ConflictError(sorted({change.path for change in {*changes} ^ {*together}}))
-            intend(merged if len(merged) > 1 else [changes])
-
-        landing.land(project, name, together, intend=write, confirm=confirm)
-        return ()
 
     def write(self, changes: Sequence[Change]) -> None:
         """Merge changes into the tree for an attempt that works in place, all or nothing."""
@@ -273,10 +247,9 @@ class Target:
         runs = [self._layout, *(self.other_runs() if found else ())]
         return tuple(c.path for c in found if not any(e.is_bookkeeping(c.path) for e in runs))
 
+    @abstractmethod
     def _latest_landing(self) -> str:
-        with suppress(FileNotFoundError):
-            return self._landing_file.read_text()
-        return ""
+        """Return a value that changes whenever anyone lands work."""
 
     def _count_other_landings(self) -> int:
         if (latest := self._latest_landing()) != self._known_landing:
@@ -309,16 +282,3 @@ class Target:
             kinds = merge_kinds(objects, sorted(unwritten - gone))
             if kept := [path for path, kind in kinds.items() if driver_of(objects, kind)]:
                 work.notes.append(f"your merge driver left these as they were: {listed(kept)}")
-
-    def _keep_filtered(self, attempt: Attempt) -> None:
-        """Copy the files that git sees through a clean filter: what that hides is in no merge."""
-        root, kept = self._layout.root, f"{attempt.folder}/replaced"
-        filtered = self.project.filtered(attempt.work.changes)
-        paths = [path for path in filtered if not (root / kept / path).exists()]
-        for path in paths:
-            (root / kept / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(root / path, root / kept / path)
-        if paths:
-            attempt.work.notes.append(
-                f"git filters these, so your own copies are kept in {kept}: {listed(paths)}"
-            )

@@ -10,10 +10,10 @@ from planwave.workspace import commits, landing
 from planwave.workspace.branch_project import BranchProject
 from planwave.workspace.git import Git, GitError
 from planwave.workspace.merge import ConflictError
-from planwave.workspace.target import Merged, Target
+from planwave.workspace.targets.base import LandingTarget, Merged
 
 
-class BranchTarget(Target):
+class BranchTarget(LandingTarget):
     project: BranchProject
 
     def __init__(
@@ -26,7 +26,7 @@ class BranchTarget(Target):
     ) -> None:
         """`timeout` limits the wait for a signing key."""
         super().__init__(project, layout, confirm, other_runs)
-        self.branch, self._timeout = project.own_branch, timeout
+        self._timeout = timeout
 
     def begin(self) -> None:
         branch = self.project.branch

@@ -1,0 +1,1 @@
+"""Where work lands: the user's working tree, or a branch."""
