@@ -22,11 +22,16 @@ _SLOW_TO_LOAD = ("__main__", ".temporal", "mcp_server", "builtin.model", "conver
 
 @cache
 def _preload():
+    """Import planwave, and return its cached functions."""
+    cached = set()
     for module in pkgutil.walk_packages(planwave.__path__, "planwave."):
         if not any(word in module.name for word in _SLOW_TO_LOAD):
             for value in vars(import_module(module.name)).values():
                 if type(value).__name__ == "_Deferred":
                     value.pattern, value.match, value.search, value.fullmatch  # noqa: B018
+                elif hasattr(value, "cache_clear") and value.__module__ == module.name:
+                    cached.add(value)
+    return cached
 
 
 def forked(command, environment):
@@ -53,6 +58,8 @@ def _become(run, argv, environment):
         gc.freeze()  # or it would finalise the test's own objects
         gc.enable()
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # which also lets `Popen` return
+        for function in _preload():  # such as where the test process found git
+            function.cache_clear()
         os.environ.clear()
         os.environ.update(environment)
         tempfile.tempdir, sys.argv = None, argv
