@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from planwave.core import clearance, plan_state, recovery, takeover, task_run
 from planwave.core.availability import Availability
@@ -18,7 +19,7 @@ from planwave.core.retries import Retries
 from planwave.core.starts import Starts
 from planwave.core.states import MOVES, Outcome, Result, TaskState
 from planwave.core.task_run import TaskRun
-from planwave.core.values import Retry
+from planwave.core.values import AttemptResult, Retry
 from planwave.graph.graph import Graph
 from planwave.graph.scheduler import Claims
 from planwave.graph.selection import Selection
@@ -70,6 +71,7 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         "Cancel",
         "a batch lands",
         "red work waits",
+        "work lands in place",
         *map(str, Step),
     ]
     results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE, Result.OUTDATED}
@@ -90,6 +92,32 @@ def blame_at_once(self, places, _blame=Landings._blame):
 
 def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
     return _after(self, attempt, outcome, limit + 1)
+
+
+def never_wait_for_the_gate(self, moment, now, _ensure_run=Gate.ensure_run):
+    return _ensure_run(self, moment, now) or moment == "start"
+
+
+def rest_in_the_queue(self, working, now):
+    return [each for each in working if each in self.queue.entries]
+
+
+def stack_in_place(self, *, stacks, _init=LandingQueue.__init__):
+    _init(self, stacks=True)
+
+
+def claim_no_tree(self, task, *, in_place, waits_for, _job=Selection.job):
+    return _job(self, task, in_place=False, waits_for=waits_for)
+
+
+def go_on_anywhere(left, task, in_place, on_workers, _can_go_on=recovery.can_go_on):
+    return _can_go_on(left, task, left.attempt.in_place, on_workers)
+
+
+def forget_edits_in_place(self, *given, _begin=TaskRun.begin):
+    _begin(self, *given)
+    if self.attempt.in_place:
+        self.attempt = replace(self.attempt, work=AttemptResult())
 
 
 @pytest.mark.parametrize(
@@ -127,6 +155,12 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
         (Retries, "after", one_more_retry, "a retry too many"),
         (Starts, "_over_budget", lambda starts: bool(starts.halted), "past the budget"),
         (RunMachine, "_finish_if_over", lambda *_, **__: None, "the run does not end"),
+        (Gate, "ensure_run", never_wait_for_the_gate, "the gate shares the tree"),
+        (Landings, "giving_up_slots", rest_in_the_queue, "in place gives up its slot"),
+        (LandingQueue, "__init__", stack_in_place, "in place is put on top of other work"),
+        (Selection, "job", claim_no_tree, "a task without paths shares the tree"),
+        (recovery, "can_go_on", go_on_anywhere, "looked for in the wrong tree"),
+        (TaskRun, "begin", forget_edits_in_place, "edits in place are nobody's"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, promise):

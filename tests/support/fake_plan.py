@@ -62,7 +62,7 @@ class FakePlan:
 
     def view(self):
         tasks = self.tasks.values()
-        footprints = {task.id: Footprint(task.touches or (), inferred=False) for task in tasks}
+        footprints = {t.id: Footprint(t.touches or (), inferred=not t.touches) for t in tasks}
         selection = Selection(Graph(tasks), list(self.tasks), footprints=footprints)
         selection.questions = {t.id: Question(t.log) for t in tasks if self.asks(t.id)}
         assignees = {t.id: Assignee(t.agent, "small", "large", self.keeps_work) for t in tasks}

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from planwave.core.log_entries import EntryKind
-from planwave.core.messages import Step
+from planwave.core.messages import Step, VerifyTree
 from planwave.core.states import Result
 from planwave.core.status import Stage, standings
 from planwave.core.tally import Tally
@@ -16,6 +16,8 @@ _ENDINGS = (
     EntryKind.TASK_LEFT,
     EntryKind.TASK_COMPLETED,
 )
+_COUNTED = ("bad", "broken", "no network", "red in place")
+"""The failures that use a retry."""
 _PROGRESS = {"status", "failed", "shelved", "log_entry", "files"}
 
 
@@ -39,6 +41,7 @@ class Promises:
         self._active, self._failures, self._spent = {}, Counter(), 0
         self._working, self._checking, self._to_blame = {}, set(), {}
         self._gating, self._red, self._base = False, set(), {}
+        self._tree_is_gated = False
         self._tally = Tally(selected=set(self.world.plan.tasks))
         self._offline = {}
         """The tasks in a row that have met the outage."""
@@ -49,7 +52,8 @@ class Promises:
         return attempt.folder in self._landed
 
     def checks_are_stale(self, command):
-        return any(self._checked.get(each.folder, ()) is None for each in command.batch)
+        stale = (self._checked.get(each.folder, ()) is None for each in command.batch)
+        return any(stale) and not self._policy.in_place
 
     def user_edits_the_work(self):
         """As when the user saves a file that is being checked, which only the landing can see."""
@@ -77,8 +81,29 @@ class Promises:
         self._done.pop(task_id, None)
         self.ticked_by_user.discard(task_id)
 
+    def trial_begins(self, command):
+        if isinstance(command, VerifyTree):
+            self._tree_is_gated = True
+            assert not (self._policy.in_place and self._active), "the gate shares the tree"
+
+    def gate_ends(self, *, passed):
+        self._tree_is_gated = False
+        self.gate_has_passed |= passed
+
+    def _begins_in_place(self, command):
+        assert not command.ahead, "work in place is put on top of other work"
+        if not command.is_first:
+            return
+        task, others = command.task, self._active.values()
+        assert not self._tree_is_gated, "the gate shares the tree"
+        assert len(others) < self._policy.slots, "a task in place gives up its slot before it lands"
+        have_paths = all(each.touches for each in (task, *others))
+        assert have_paths or not others, "a task without paths shares the tree"
+
     def step_begins(self, command):
         attempt, task, journal = command.attempt, command.task, self.world.journal
+        if self._policy.in_place:
+            self._begins_in_place(command)
         if command.step is Step.COMMIT:
             assert self._policy.commit, "git stays yours: a commit that nobody asked for"
             self.committing = self._policy.commit_at_root
@@ -97,9 +122,11 @@ class Promises:
         budget, others = self._policy.budget_usd, self._policy.slots - 1 + len(self._active)
         assert budget is None or self._spent - others < budget, "a task starts past the budget"
         assert attempt.folder in journal, "nothing is lost: the journal does not know the attempt"
+        assert attempt.in_place == self._policy.in_place, "work is looked for in the wrong tree"
         for other in self._active.values():
             allowed = other.id in command.base or other.id in self._may_overlap()
-            assert other.touches != task.touches or allowed, "two working tasks overlap"
+            overlap = task.touches and other.touches == task.touches
+            assert not overlap or allowed, "two working tasks overlap"
         self._active[task.id] = self._working[task.id] = task
         assert len(self._working) <= self._policy.slots, "more tasks run than there are slots"
         for each in command.ahead:
@@ -114,7 +141,7 @@ class Promises:
             self._goes_on_from_kept_work(attempt)
             for old in journal.values():
                 same = (old.task, old.fingerprint) == (task.id, attempt.fingerprint)
-                same = same and not old.built_on
+                same = same and not old.built_on and old.in_place == attempt.in_place
                 assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
 
     def _may_overlap(self):
@@ -125,11 +152,13 @@ class Promises:
     def _goes_on_from_kept_work(self, attempt):
         own = [a for a in self.world.journal.values() if a.task == attempt.task]
         last = next((a for a in reversed(own[:-1]) if a.work.started), None)
-        if (
-            last
-            and last.state not in LANDED
-            and (self.world.plan.keeps_work or last.question or last.fault is Fault.BLOCKER)
-        ):
+        if not last or last.state in LANDED:
+            return
+        if any(each.in_place != attempt.in_place for each in own[own.index(last) :]):
+            return
+        if attempt.in_place:
+            assert attempt.work.changes == last.work.changes, "edits in place are nobody's"
+        elif self.world.plan.keeps_work or last.question or last.fault is Fault.BLOCKER:
             assert attempt.work.changes == last.work.changes, "good work is thrown away"
 
     def _count_outage(self, attempt, outcome):
@@ -179,7 +208,7 @@ class Promises:
         work = attempt.folder
         assert work not in self._landed, "work lands twice"
         assert work in self._checked, "completed is true: work lands unchecked"
-        if self.world.has_checks(attempt):
+        if self.world.has_checks(attempt) and not attempt.in_place:
             in_order = self._checked[work] == self._landed
             assert in_order, "completed is true: work was checked on another tree"
         assert {*self._base[work]} <= {*self._landed}, "work lands before what it builds on"
@@ -192,12 +221,13 @@ class Promises:
     def logged(self, entry):
         self._tally.add(entry)
         if entry.kind is EntryKind.NOTE and "waits for the tasks that depend" in entry.message:
+            assert not self._policy.in_place, "tests wait in place"
             self._red.add(entry.task)
             self._ever_red.add(entry.task)
             self.world.seen["red work waits"] += 1
         if entry.kind in (EntryKind.ATTEMPT_FAILED, EntryKind.TASK_FAILED):
             assert entry.message != "red", "a task is blamed for a gate that is red without it"
-            self._failures[entry.task] += entry.message in ("bad", "broken", "no network")
+            self._failures[entry.task] += entry.message in _COUNTED
             if entry.message.startswith("broken"):
                 others = self._to_blame[entry.details["folder"]].difference(self._landed)
                 assert not others, "a task is blamed for another's work"

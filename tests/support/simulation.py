@@ -44,10 +44,11 @@ class Simulation:
         self.plan = FakePlan(implies_order=dice.random() < 0.2, keeps_work=dice.random() < 0.5)
         for _ in range(dice.randint(1, 7)):
             self._add_task()
-        self.policy = Policy(
+        self._settings = Policy(
             dice.randint(1, 3),
             dice.choice(list(Schedule)),
             retries=dice.randint(0, 2),
+            in_place=dice.random() < 0.2,
             verify=dice.random() < 0.5,
             commit=dice.random() < 0.3,
             commit_at_root=dice.random() < 0.5,
@@ -66,6 +67,8 @@ class Simulation:
         """The pieces of work, by folder, with which every check and the gate fail."""
         self.tests_first = set()
         """The pieces of work with which the gate fails, unless a dependent's is there too."""
+        self.edits = {}
+        """For each task, the attempt in place whose edits are in the user's tree, unlanded."""
         self.cancelled = set()
         self.red = dice.random() < 0.1
         """Whether the gate fails on the user's tree itself."""
@@ -86,9 +89,9 @@ class Simulation:
                 self.bad, self.tests_first = set(), set()
                 self.plan.answers_at_once = True
                 self.plan.doubts.clear()
-            budget = self.dice.randint(1, 4) if self._fault(0.1) else None
+            self.policy = self._next_policy(run)
             try:
-                problems = self._run(replace(self.policy, run=run, budget_usd=budget))
+                problems = self._run(self.policy)
             except KilledError:
                 self._log("killed")
                 continue
@@ -96,6 +99,15 @@ class Simulation:
                 return self.promises.at_the_end(problems)
             self.faults_left = max(0, self.faults_left - 1)
         raise AssertionError("the faults never stop")
+
+    def _next_policy(self, run):
+        """Now and then a run has a budget, or differs from the others in `--in-place`."""
+        budget = self.dice.randint(1, 4) if self._fault(0.1) else None
+        policy = replace(self._settings, run=run, budget_usd=budget)
+        if policy.in_place == self._fault(0.05):
+            return replace(policy, in_place=False)
+        slots = 1 if policy.verify else policy.slots
+        return replace(policy, in_place=True, slots=slots, speculate=False, on_workers=False)
 
     def _run(self, policy):
         self.machine = machine = RunMachine(policy, self.plan.open())
@@ -171,6 +183,7 @@ class Simulation:
         elif isinstance(command, m.SyncPlan):
             self.pending.append(partial(self._sync, command))
         elif isinstance(command, m.VerifyTree | m.CheckTree):
+            self.promises.trial_begins(command)
             self.pending.append(partial(self._step, command))
         elif isinstance(command, m.RunStep):
             self.promises.step_begins(command)
@@ -188,7 +201,8 @@ class Simulation:
     def _step(self, command):
         if isinstance(command, m.VerifyTree):
             red = self.red or self._fault(0.1)
-            self.promises.gate_has_passed |= not red
+            red |= self._is_broken(self.edits.values())
+            self.promises.gate_ends(passed=not red)
             outcome = Outcome(Result.FAILED, "red", mendable=True) if red else Outcome()
             return m.StepEnded(command.ticket, STOPPED if self.stopping else outcome)
         if isinstance(command, m.CheckTree):
@@ -203,22 +217,26 @@ class Simulation:
         if outcome.passed and step is m.Step.LAND:
             for each in command.batch:
                 self.journal[each.folder] = replace(each, state=AttemptState.LANDED)
+                self.edits.pop(each.task, None)
             self.tree += 1
+            self.seen["work lands in place"] += attempt.in_place
             self.seen["a batch lands"] += bool(command.ahead)
         self.seen[outcome.result] += 1
         return m.StepEnded(command.ticket, outcome, (*command.batch[:-1], attempt))
 
     def _work(self, attempt):
-        path = str(attempt.task)
+        path = "/".join([*attempt.touches, attempt.task])
         if self._fault(0.1):
             self.bad.add(attempt.folder)
         elif self.policy.verify and self._fault(0.25):
             self.tests_first.add(attempt.folder)
-            path = f"tests/{path}"
+            path += ".test.ts"
         change = Change(path, None, Entry("100644", attempt.folder))
         work = replace(attempt.work, changes=[change], usage=Usage(cost_usd=1), started=True)
         attempt = replace(attempt, work=work, job="job" * self.policy.on_workers)
         self.journal[attempt.folder] = attempt
+        if attempt.in_place:
+            self.edits[attempt.task], self.tree = attempt, self.tree + 1
         if attempt.task in self.plan.tasks and self._fault(0.1):
             self._log("the agent marks its task completed")
             self.plan.edit(attempt.task, status=Status.COMPLETED)
@@ -238,9 +256,12 @@ class Simulation:
         if step is m.Step.LAND and (moved or self.promises.checks_are_stale(command)):
             return Outcome(Result.STALE, paths=("mine",))
         gated = step is m.Step.VERIFY and self.policy.verify
+        there = [e for e in (*command.ahead, attempt) if not self.promises.has_landed(e)]
+        if gated and attempt.in_place and (self.red or self._is_broken(self.edits.values())):
+            result = Result.RED if command.blame else Result.FAILED
+            return Outcome(result, "red in place", mendable=True, fault=Fault.GATE)
         if gated and self.red:
             return Outcome(Result.RED, "red", mendable=True, paths=("mine",) * self._fault(0.2))
-        there = [e for e in (*command.ahead, attempt) if not self.promises.has_landed(e)]
         if gated and self._is_broken(there):
             failed = {"mendable": True, "fault": Fault.GATE, "gate_passed": command.blame}
             return Outcome(Result.FAILED, "broken", **failed)
@@ -253,7 +274,8 @@ class Simulation:
         if step is m.Step.WORK and self._fault(0.06):
             return Outcome(Result.ASKED, "asks", fault=Fault.QUESTION, question="which?")
         if not self._fault(0.15):
-            return Outcome(tree=str(self.tree), gate_passed=True) if gated else passed
+            tree = ANY_TREE if attempt.in_place else str(self.tree)
+            return Outcome(tree=tree, gate_passed=True) if gated else passed
         on_worker = [Result.DETACHED] * bool(attempt.job)
         bad = {
             m.Step.WORK: [
@@ -278,7 +300,8 @@ class Simulation:
         """Whether the gate fails on this work. A dependent's work mends tests that came first."""
         red = [each.task for each in there if each.folder in self.tests_first]
         mending = [each for each in there if each.folder not in self.tests_first]
-        mended = {task for each in mending for task in self.machine.tasks[each.task].base}
+        bases = (self.machine.tasks[each.task].base for each in mending if not each.in_place)
+        mended = {task for base in bases for task in base}
         return any(each.folder in self.bad for each in there) or not mended.issuperset(red)
 
     def _user_acts(self):
@@ -312,23 +335,25 @@ class Simulation:
         elif act == "switch":
             plan.elsewhere = not plan.elsewhere
         elif act == "save":
-            self.tree += 1
+            self._user_edits()
             self.promises.user_edits_the_work()
         elif act == "spoil":
-            self.tree, self.red = self.tree + 1, not self.red
+            self._user_edits()
+            self.red = not self.red
         elif act == "revert" and task.done and not self.promises.is_in_use(task.id):
-            self.tree += 1
+            self._user_edits()
             plan.add_doubt(task.id, to_check=dice.random() < 0.5)
+
+    def _user_edits(self):
+        """In place, no landing can tell the user's edits from an agent's."""
+        self.tree += not self.policy.in_place
 
     def _add_task(self):
         known = list(self.plan.tasks)
         blockers = self.dice.sample(known, min(len(known), self.dice.randint(0, 2)))
         task_id = self.plan.next_id()
-        self.plan.add(
-            Task(
-                task_id, task_id, task_id, depends_on=blockers, touches=(self.dice.choice("abcd"),)
-            )
-        )
+        touches = (self.dice.choice("abcd"),) if self.dice.random() < 0.9 else None
+        self.plan.add(Task(task_id, task_id, task_id, depends_on=blockers, touches=touches))
 
     def _may_be_killed(self):
         if self._fault(0.006):
