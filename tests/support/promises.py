@@ -1,6 +1,7 @@
 """What must hold at every moment of a simulation. It knows only what the world could see."""
 
 from collections import Counter
+from itertools import takewhile
 
 from planwave.core.log_entries import EntryKind
 from planwave.core.messages import Step, VerifyTree
@@ -33,6 +34,8 @@ class Promises:
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
         self._ever_landed, self._ever_red = set(), set()
+        self._new_blockers = {}
+        """For each task, the blockers that it was given since it last started."""
         self._asking = set()
         """The tasks whose question is on record, and that nobody has answered or edited."""
 
@@ -47,6 +50,8 @@ class Promises:
         """The tasks in a row that have met the outage."""
         self._cleared = {}
         """For each task, its fingerprint in the plan at the last sync."""
+        self._held = set()
+        """The tasks that had an unfinished new blocker at the last sync."""
 
     def has_landed(self, attempt):
         return attempt.folder in self._landed
@@ -71,6 +76,10 @@ class Promises:
         if task_id in self.world.machine.plan.unwritten:
             return True
         return any(a.task == task_id and (a.marked or a.state in OPEN) for a in attempts)
+
+    def blocked(self, task_id, blocker):
+        self.may_be_tried_again(task_id)
+        self._new_blockers.setdefault(task_id, set()).add(blocker)
 
     def may_be_tried_again(self, task_id):
         self._failures.pop(task_id, None)
@@ -111,6 +120,7 @@ class Promises:
             for each in command.batch:
                 wanted = self._cleared.get(each.task)
                 assert wanted == each.fingerprint, "completed is true: the plan asks for other work"
+                assert each.task not in self._held, "work lands before a blocker that it was given"
         if command.step is Step.CHECK and self.world.has_checks(attempt):
             self._checking.add(attempt.folder)
             assert len(self._checking) <= self._policy.slots, "more checks run than there are slots"
@@ -139,9 +149,8 @@ class Promises:
             answered = task.id not in self._asking or self.world.plan.answers_at_once
             assert answered, "a question is paid for again"
             self._goes_on_from_kept_work(attempt)
-            for old in journal.values():
-                same = (old.task, old.fingerprint) == (task.id, attempt.fingerprint)
-                same = same and not old.built_on and old.in_place == attempt.in_place
+            for old in self._earlier(attempt):
+                same = old.fingerprint == attempt.fingerprint and not old.built_on
                 assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
 
     def _may_overlap(self):
@@ -149,12 +158,14 @@ class Promises:
         landed = {each.task for each in self.world.journal.values() if self.has_landed(each)}
         return self._red | landed
 
+    def _earlier(self, attempt):
+        """The task's attempts, latest first, as far back as a switch to or from `--in-place`."""
+        own = (a for a in reversed(self.world.journal.values()) if a.task == attempt.task)
+        return [*takewhile(lambda a: a.in_place == attempt.in_place, own)][1:]
+
     def _goes_on_from_kept_work(self, attempt):
-        own = [a for a in self.world.journal.values() if a.task == attempt.task]
-        last = next((a for a in reversed(own[:-1]) if a.work.started), None)
+        last = next((a for a in self._earlier(attempt) if a.work.started), None)
         if not last or last.state in LANDED:
-            return
-        if any(each.in_place != attempt.in_place for each in own[own.index(last) :]):
             return
         if attempt.in_place:
             assert attempt.work.changes == last.work.changes, "edits in place are nobody's"
@@ -249,7 +260,10 @@ class Promises:
             self._asking |= {task_id} if self.world.plan.asks(task_id) else set()
         if not event.error:
             self._cleared = {task.id: fingerprint(task) for task in tasks.values()}
+            undone = {task.id for task in tasks.values() if not task.done}
+            self._held = {key for key, new in self._new_blockers.items() if new & undone}
         for task in map(tasks.get, command.starts if event.started else ()):
+            self._new_blockers.pop(task.id, None)
             for blocker in task.depends_on:
                 truly = blocker in self._ever_landed or blocker in self.ticked_by_user
                 queued = blocker in self._active and blocker not in self._working

@@ -27,7 +27,7 @@ from support.promises import Promises
 MAX_EVENTS = 20_000
 ACTS = (
     *("add", "rewrite", "tick", "reopen", "remove", "break", "switch", "save", "spoil", "revert"),
-    *("answer", "answer", "cut the network"),
+    *("answer", "answer", "cut the network", "block"),
 )
 
 
@@ -325,6 +325,11 @@ class Simulation:
                 if task.id in other.depends_on and not other.done:
                     self.promises.may_be_tried_again(other.id)
             plan.remove(task.id)
+        elif act == "block" and not task.done:
+            blocker = plan.next_id()
+            plan.add(Task(blocker, blocker, blocker, touches=(dice.choice("abcd"),)))
+            plan.edit(task.id, depends_on=[*task.depends_on, blocker])
+            self.promises.blocked(task.id, blocker)
         elif act == "answer" and (asking := next(filter(plan.asks, plan.tasks), None)):
             plan.answer(asking)
             self.promises.may_be_tried_again(asking)
