@@ -104,6 +104,21 @@ class TestTestsFirst:
         done = box.run("--verify", TESTS, expect=None)
         assert done.returncode == 0 or box.calls().count("T3") <= 1, box.calls()
 
+    def spoil_the_first_dependent(self, box):
+        box.plan(task("T1", "tests/"), *(task(f"T{n}", after=f"T{n - 1}") for n in (2, 3, 4)))
+        writes_a_test(box, "grep right t2.txt && test -e t4.txt")
+        told = 'grep -q "Be right" "$SIDE/prompt.$id.$PLANWAVE_ATTEMPT"'
+        box.script("T2", f"if {told}; then echo right; else echo wrong; fi > t2.txt; report")
+        box.write("planwave.toml", f"verify = '{TESTS}'\n")
+        box.commit()
+
+    def test_a_gate_that_stays_red_names_all_who_may_be_at_fault(self, box):
+        self.spoil_the_first_dependent(box)
+        box.run(expect=1)
+        assert "in the waiting work of T1, T2, T3" in box.prompt("T4", 2)
+        assert "in the waiting work of T1, T2, T3" in box.rows()["T4"]["error"]
+        assert "in the waiting work of T2, T3" in box.rows()["T1"]["error"]
+
     def test_they_do_not_fail_once_other_work_has_mended_them(self, box):
         box.plan(task("T1", "tests/"), task("T2", after="T1"), task("T3"))
         writes_a_test(box, "test -e t3.txt")

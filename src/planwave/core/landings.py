@@ -336,6 +336,8 @@ class Landings:
             self._tasks.offer(last.run)
             return
         guilty = next((entry for entry in red if entry.id == outcome.task), last)
+        if outcome.fault is Fault.GATE:
+            outcome = replace(outcome, reason=outcome.reason + _other_suspects(red))
         self._tasks.end(guilty.run, outcome)
 
     def _end_all(self, batch: Batch, outcome: Outcome) -> None:
@@ -359,6 +361,13 @@ class Landings:
                     said = (
                         f"{entry.red.reason}, and no task that depends on it is left to mend that"
                     )
+                    said += _other_suspects([each for each in group if each is not entry])
                     # A retry would have all that was built on it done again.
                     outcome = replace(entry.red, reason=said, is_final=len(group) > 1)
                 self._tasks.end(entry.run, outcome)
+
+
+def _other_suspects(red: Sequence[Entry]) -> str:
+    """Nothing tells whose work keeps the gate red, so a failure names all that waits with it."""
+    names = listed([entry.id for entry in red], 10)
+    return f"; the fault may instead be in the waiting work of {names}" if red else ""
