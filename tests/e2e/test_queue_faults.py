@@ -119,6 +119,13 @@ class TestTestsFirst:
         assert "in the waiting work of T1, T2, T3" in box.rows()["T4"]["error"]
         assert "in the waiting work of T2, T3" in box.rows()["T1"]["error"]
 
+    def test_the_last_dependent_may_name_the_wrong_one_and_is_not_retried_again(self, box):
+        self.spoil_the_first_dependent(box)
+        invited = 'grep -q "name that task" "$SIDE/prompt.$id.$PLANWAVE_ATTEMPT"'
+        box.script("T4", f"work; if {invited}; then report 'It is T2.' no Blocked; else report; fi")
+        assert "planwave answer plan.md T4" in box.run("--retries", "3", expect=1).stdout
+        assert box.calls() == ["T1", "T2", "T3", "T4", "T4"]
+
     def test_they_do_not_fail_once_other_work_has_mended_them(self, box):
         box.plan(task("T1", "tests/"), task("T2", after="T1"), task("T3"))
         writes_a_test(box, "test -e t3.txt")

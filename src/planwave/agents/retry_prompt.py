@@ -49,13 +49,17 @@ def history(
     return {title: text for title, text in sections.items() if text}
 
 
-def on_red_gate(output: str) -> dict[str, str]:
+def on_red_gate(output: str, retry: Retry) -> dict[str, str]:
     """Return the section for a task that builds on tests which do not pass yet."""
     said = (
         "Earlier tasks wrote tests before their code. Their work is here, but lands only once the "
         "gate passes. Make those tests pass as far as your task goes. The gate last printed:"
     )
-    return {"The gate is red": f"{said}\n\n{fenced(output)}"}
+    way_out = (
+        "\n\nIf an earlier task's work keeps the gate red, and you may not mend it, do not work "
+        "around it. Report `Blocked`, and name that task and what is wrong."
+    ) * (retry.fault is Fault.GATE)
+    return {"The gate is red": f"{said}\n\n{fenced(output)}{way_out}"}
 
 
 def left_out(strays: Sequence[str], conflicts: Sequence[str], diff: str) -> str:

@@ -64,7 +64,7 @@ def attempt_spec(
     task_file = f"{attempt.folder}/{TASK_FILE}" if ready.in_place else WORKSPACE_TASK_FILE
     answers = [(each.question, each.text) for each in Answers(layout).about(task)]
     told = history(retry, answers, has_edits=bool(spec.earlier), in_place=ready.in_place)
-    told |= on_red_gate(red_gate.output) if red_gate else {}
+    told |= on_red_gate(red_gate.output, retry) if red_gate else {}
     brief = brief_for(ready, plan, spec, task_file, told, base)
     follow_up = task_prompt(brief, resumed=True, retry=bool(retry.fault)) if spec.session else ""
     return replace(spec, prompt=task_prompt(brief), follow_up=follow_up, overview=brief.overview)
