@@ -126,6 +126,17 @@ class TestTestsFirst:
         assert "planwave answer plan.md T4" in box.run("--retries", "3", expect=1).stdout
         assert box.calls() == ["T1", "T2", "T3", "T4", "T4"]
 
+    def test_redo_reaches_the_agent_of_a_wrong_dependent_whose_work_is_kept(self, box):
+        self.spoil_the_first_dependent(box)
+        box.script("T4", "[ -e $SIDE/told ] && { work; report; } || report 'It is T2.' no Blocked")
+        box.run(expect=1)
+        box.planwave("redo", "plan.md", "T2", "-m", "Be right.", *box.agent, expect=1)
+        box.signal("told")
+        box.planwave("answer", "plan.md", "T4", "It is mended.")
+        box.run()
+        assert box.read("t2.txt") == "right\n"
+        assert box.calls() == ["T1", "T2", "T3", "T4", "T2", "T3", "T4"]
+
     def test_they_do_not_fail_once_other_work_has_mended_them(self, box):
         box.plan(task("T1", "tests/"), task("T2", after="T1"), task("T3"))
         writes_a_test(box, "test -e t3.txt")

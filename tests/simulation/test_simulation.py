@@ -94,6 +94,10 @@ def one_more_retry(self, attempt, outcome, limit, _after=Retries.after):
     return _after(self, attempt, outcome, limit + 1)
 
 
+def ignore_feedback(run, left, *more, _take_over=takeover.take_over):
+    return _take_over(run, replace(left, has_feedback=False), *more)
+
+
 def never_wait_for_the_gate(self, moment, now, _ensure_run=Gate.ensure_run):
     return _ensure_run(self, moment, now) or moment == "start"
 
@@ -133,6 +137,7 @@ def forget_edits_in_place(self, *given, _begin=TaskRun.begin):
             "the plan asks for other work",
         ),
         (clearance, "_new_blockers", lambda *_: [], "lands before a blocker that it was given"),
+        (takeover, "take_over", ignore_feedback, "no agent reads the user's feedback"),
         (takeover, "discard", lambda *_: None, "an attempt is never settled"),
         (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),
         (Gate, "passed", lambda _: None, "--verify did not pass on this tree"),

@@ -132,6 +132,7 @@ class Promises:
         budget, others = self._policy.budget_usd, self._policy.slots - 1 + len(self._active)
         assert budget is None or self._spent - others < budget, "a task starts past the budget"
         assert attempt.folder in journal, "nothing is lost: the journal does not know the attempt"
+        assert attempt.folder not in self.world.feedback, "no agent reads the user's feedback"
         assert attempt.in_place == self._policy.in_place, "work is looked for in the wrong tree"
         for other in self._active.values():
             allowed = other.id in command.base or other.id in self._may_overlap()
@@ -151,6 +152,7 @@ class Promises:
             self._goes_on_from_kept_work(attempt)
             for old in self._earlier(attempt):
                 same = old.fingerprint == attempt.fingerprint and not old.built_on
+                same = same and old.folder not in self.world.feedback
                 assert not same or old.state is not AttemptState.WORKED, "work is paid for twice"
 
     def _may_overlap(self):

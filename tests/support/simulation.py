@@ -69,6 +69,8 @@ class Simulation:
         """The pieces of work with which the gate fails, unless a dependent's is there too."""
         self.edits = {}
         """For each task, the attempt in place whose edits are in the user's tree, unlanded."""
+        self.feedback = set()
+        """The pieces of work that the user has asked to have changed."""
         self.cancelled = set()
         self.red = dice.random() < 0.1
         """Whether the gate fails on the user's tree itself."""
@@ -135,8 +137,11 @@ class Simulation:
             if attempt.state is AttemptState.RUNNING and not attempt.job:
                 self.promises.diff_kept(attempt)
             wanted = attempt.state in OPEN or attempt.marked or is_latest
+            if attempt.is_under_way and self._fault(0.1):
+                self.feedback.add(attempt.folder)
             if wanted and attempt.state is not AttemptState.COMPLETED:
-                found.append(Leftover(attempt, True, self.promises.has_landed(attempt), is_latest))
+                facts = True, self.promises.has_landed(attempt), is_latest
+                found.append(Leftover(attempt, *facts, (), attempt.folder in self.feedback))
         return found
 
     def _next_event(self, answered):

@@ -19,6 +19,8 @@ class Leftover(Struct, frozen=True):
     """Whether it is its task's latest attempt."""
     redone: tuple[TaskId, ...] = ()
     """The tasks that it was built on, and whose agents have worked again since."""
+    has_feedback: bool = False
+    """Whether the user has asked with `redo` for its work to be changed."""
 
 
 def taken_over(leftover: Leftover, task: Task | None, now: float) -> Attempt:

@@ -30,7 +30,7 @@ def take_over(run: TaskRun, leftover: Leftover, plan: PlanState, out: Outbox, no
     if attempt.marked and task and task.done:
         never = "during an attempt that never landed, so it is reopened"
         out.warn(f"{task_id} was marked Completed {never}")
-    elif task is None or task.done:
+    elif task is None or task.done or leftover.has_feedback:
         discard(run, out)
     return False
 

@@ -27,6 +27,7 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import TaskId
 from planwave.graph.text import listed
 from planwave.graph.touches import covers
+from planwave.history.answers import Answers
 from planwave.history.journal import Journal
 from planwave.history.questions import wording_of
 from planwave.plans.base import Plan
@@ -54,6 +55,7 @@ def find_leftovers(
         pass  # which finishes or takes back a half-written landing
     attempts = journal.attempts(states=set(AttemptState) - {AttemptState.COMPLETED})
     latest = journal.latest_attempts()
+    with_feedback = {each.folder for each in Answers(layout).read() if not each.question}
     found = []
     for attempt in attempts:
         if attempt.state is AttemptState.RUNNING and not attempt.job:
@@ -62,7 +64,8 @@ def find_leftovers(
         if attempt.state in OPEN or attempt.marked or attempt.id in latest:
             in_tree = attempt.state is AttemptState.LANDED and _is_in_tree(target, attempt)
             facts = _can_restore(target, attempt), in_tree, attempt.id in latest
-            found.append(Leftover(attempt, *facts, _redone(journal, attempt)))
+            redone = _redone(journal, attempt)
+            found.append(Leftover(attempt, *facts, redone, attempt.folder in with_feedback))
     return found
 
 
