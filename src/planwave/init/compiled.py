@@ -17,7 +17,10 @@ def go_part(folder: Folder) -> Part | None:
     if "go.work" in folder.files:
         # `./...` stops at the edge of a module, so each of the workspace's modules is named.
         return Part("go.work", "go mod download", "go test $(go list -m -f '{{.Path}}/...')", True)
-    return Part("go.mod", "go mod download", "go test ./...") if "go.mod" in folder.files else None
+    if "go.mod" not in folder.files:
+        return None
+    inner = tuple(each for each in folder.projects("go.mod") if each.matching("*_test.go"))
+    return Part("go.mod", "go mod download", "go test ./...", apart=inner)
 
 
 def make_part(folder: Folder) -> Part | None:

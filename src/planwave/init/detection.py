@@ -1,13 +1,12 @@
 """Finds a project's manifests, and joins their commands into one setup and one gate."""
 
 import posixpath
-import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from planwave.init.compiled import cargo_part, go_part, make_part
-from planwave.init.folders import Folder, Part, project_folder
+from planwave.init.folders import Folder, Part, project_folder, within
 from planwave.init.node import node_part
 from planwave.init.python import python_part
 from planwave.workspace.lockfiles import suggested_setup
@@ -24,7 +23,7 @@ class Detected(NamedTuple):
 
 def detect(root: Path) -> Detected:
     top = project_folder(root)
-    found = [each for read in _READERS for each in _parts(top, read, _DEPTH)]
+    found = [each for read in _READERS for each in dict(_parts(top, read, _DEPTH)).items()]
     # Without tests of its own at the root, a project's Makefile knows best how to run them all.
     if not any(part.gate for path, part in found if not path) and (make := make_part(top)):
         found = [(path, part._replace(gate="")) for path, part in found] + [("", make)]
@@ -32,8 +31,8 @@ def detect(root: Path) -> Detected:
         found.append(("", Part(*locked, "")))
     found.sort(key=lambda each: each[0])
     return Detected(
-        " && ".join(_within(path, part.setup) for path, part in found if part.setup),
-        " && ".join(_within(path, part.gate) for path, part in found if part.gate),
+        " && ".join(within(path, part.setup) for path, part in found if part.setup),
+        " && ".join(within(path, part.gate) for path, part in found if part.gate),
         tuple(posixpath.join(path, part.manifest) for path, part in found),
     )
 
@@ -44,11 +43,6 @@ def _parts(
     """Yield one stack's parts. One that has a gate or members speaks for the folders below it."""
     if part := read(folder):
         yield folder.path, part
-    if depth and not (part and (part.gate or part.has_members)):
-        for child in folder.children():
-            yield from _parts(child, read, depth - 1)
-
-
-def _within(path: str, command: str) -> str:
-    folder = f"./{path}" if path.startswith("-") else path
-    return f"(cd {shlex.quote(folder)} && {command})" if path else command
+    below = part.apart if part and (part.gate or part.has_members) else folder.children()
+    for child in below if depth else ():
+        yield from _parts(child, read, depth - 1)

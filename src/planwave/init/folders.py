@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import shlex
 import tomllib
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
@@ -14,7 +15,7 @@ from planwave.system import disk
 from planwave.workspace.git import Git, nul_split
 from planwave.workspace.ignored import is_cache
 
-_NO_PART = frozenset(
+NO_PART = frozenset(
     [
         *("doc", "docs", "website", "example", "examples", "sample", "samples", "demo", "demos"),
         *("test", "tests", "testdata", "fixtures", "e2e", "bench", "benches", "benchmark"),
@@ -34,6 +35,8 @@ class Part(NamedTuple):
     gate: str
     has_members: bool = False
     """Whether it is a workspace, whose commands also serve the folders below it."""
+    apart: tuple["Folder", ...] = ()
+    """The projects below it that its commands leave out."""
 
 
 class Folder(NamedTuple):
@@ -51,10 +54,20 @@ class Folder(NamedTuple):
         """Yield the folders directly in this one that may hold a part of the product."""
         below: dict[str, set[str]] = {}
         for name, _, rest in (file.partition("/") for file in self.files):
-            if rest and name.lower() not in _NO_PART and not name.startswith((".", "_")):
+            if rest and name.lower() not in NO_PART and not name.startswith((".", "_")):
                 below.setdefault(name, set()).add(rest)
         for name in sorted(below):
             yield Folder(self.root, posixpath.join(self.path, name), frozenset(below[name]))
+
+    def projects(self, *manifests: str, depth: int = 3) -> Iterator["Folder"]:
+        """Yield the folders below this one that have one of these manifests."""
+        for child in self.children() if depth else ():
+            if child.files.intersection(manifests):
+                yield child
+            yield from child.projects(*manifests, depth=depth - 1)
+
+    def way_to(self, inner: "Folder") -> str:
+        return inner.path.removeprefix(self.path).lstrip("/")
 
     def text(self, name: str) -> str:
         """Return a file's text, or nothing if it is absent."""
@@ -87,6 +100,29 @@ def table(value: object, *keys: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         return {}
     return table(value.get(keys[0]), *keys[1:]) if keys else value
+
+
+def strings(value: object) -> list[str]:
+    """Return the strings of a manifest's value, however deep they lie in lists and tables."""
+    if isinstance(value, dict | list):
+        inner = value.values() if isinstance(value, dict) else value
+        return [string for each in inner for string in strings(each)]
+    return [value] if isinstance(value, str) else []
+
+
+def is_member(path: str, patterns: list[str]) -> bool:
+    """Whether a workspace's patterns name this folder. One that begins with `!` leaves it out."""
+    found = False
+    for pattern in patterns:
+        glob = posixpath.normpath(pattern.removeprefix("!"))
+        if fnmatchcase(path, glob) and ("**" in glob or glob.count("/") == path.count("/")):
+            found = not pattern.startswith("!")
+    return found
+
+
+def within(path: str, command: str) -> str:
+    folder = f"./{path}" if path.startswith("-") else path
+    return f"(cd {shlex.quote(folder)} && {command})" if path else command
 
 
 def project_folder(root: Path) -> Folder:

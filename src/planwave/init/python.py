@@ -1,18 +1,16 @@
 """Reads the setup and the gate of a uv, Poetry or pip project."""
 
-import configparser
 import re
 import shlex
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
 
-from planwave.init.folders import Folder, Part, table
+from planwave.init.folders import NO_PART, Folder, Part, is_member, strings, table, within
+from planwave.init.python_needs import TEST_FILES, Needs, needs_of
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
-_FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
-"""What projects call the list of their tests' dependencies, with the narrowest first."""
-_FOUND_BY_PYTEST = ("test_*.py", "*/test_*.py", "*_test.py")
-_OTHER_TESTS = ("tests.py", "*/tests.py")
+_OTHER_TESTS = ("tests.py", "test.py", "*_tests.py", "tests_*.py")
+_NOT_TESTS = NO_PART - {"test", "tests"}
+_PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 _VENV = "python3 -m venv .venv"
 _PIP = ".venv/bin/pip install"
 _PYTHON = ".venv/bin/python"
@@ -29,101 +27,125 @@ def python_part(folder: Folder) -> Part | None:
     if not manifests:
         return None
     has_members = "workspace" in table(tools, "uv")
+    inner = {folder.way_to(each): each for each in folder.projects(*_MANIFESTS[:2])}
+    members = _members(folder, inner)
+    needs = needs_of(folder)
     if is_uv and "poetry.lock" not in folder.files:
-        setup, python = _uv(project, has_members=has_members), "uv run --no-sync python"
-        declared, add = folder.text("uv.lock"), "uv pip install"
+        needs = _joined([needs, *map(needs_of, members.values())])
+        setup, python = _uv(folder, needs, has_members=has_members), "uv run --no-sync python"
+        add = " && uv pip install"
     elif is_poetry:
-        setup, python = _poetry(project), _PYTHON
-        declared, add = folder.text("poetry.lock"), _PIP
+        setup, python, add = _poetry(folder, needs), _PYTHON, f" && {_PIP}"
     else:
-        setup, python = _pip(folder, project, manifests), _PYTHON
-        declared, add = "\n".join(map(folder.text, _requirements(folder))), ""
-    has_pytest = "pytest" in declared + str(_lists(project))
-    found, others = folder.matching(*_FOUND_BY_PYTEST), folder.matching(*_OTHER_TESTS)
-    if not (found or others):
-        return Part(manifests[0], setup, "", has_members)
-    if "manage.py" in folder.files and not has_pytest:
-        return Part(manifests[0], setup, _django_gate(folder, python), has_members)
-    if not has_pytest:  # it also runs tests that were written for unittest
-        setup += f" && {add} pytest" if add else " pytest"
+        setup, python, add = _pip(needs, manifests), _PYTHON, ""
+    # Projects below may each have a package `tests`, and one pytest cannot import them all.
+    apart = [] if _names_test_paths(folder) else list(inner)
+    gates = {"": _gate(folder, python, needs, apart)} | {
+        path: _gate(each, python, needs, []) for path, each in members.items() if path in apart
+    }
+    gate = " && ".join(within(path, each) for path, each in gates.items() if each)
+    more = list(needs.packages) if gate else []
+    if " -m pytest" in gate and not needs.has_pytest:  # it also runs tests written for unittest
+        more.append("pytest")
+    setup += f"{add} {shlex.join(more)}" * bool(more)
+    others = (inner[path] for path in apart if path not in members and _test_files(inner[path]))
+    return Part(manifests[0], setup, gate, has_members, tuple(others))
+
+
+def _members(folder: Folder, inner: dict[str, Folder]) -> dict[str, Folder]:
+    workspace = table(folder.toml("pyproject.toml"), "tool", "uv", "workspace")
+    left_out = [f"!{pattern}" for pattern in strings(workspace.get("exclude"))]
+    patterns = strings(workspace.get("members")) + left_out
+    return {path: each for path, each in inner.items() if is_member(path, patterns)}
+
+
+def _joined(all_needs: list[Needs]) -> Needs:
+    def merged(lists: Iterable[list[str]]) -> list[str]:
+        return sorted({name for names in lists for name in names})
+
+    return all_needs[0]._replace(
+        extras=merged(each.extras for each in all_needs),
+        groups=merged(each.groups for each in all_needs),
+        has_pytest=any(each.has_pytest for each in all_needs),
+    )
+
+
+def _names_test_paths(folder: Folder) -> bool:
+    return any(re.search(r"(?m)^testpaths\b", folder.text(name)) for name in _PYTEST_SETTINGS)
+
+
+def _gate(folder: Folder, python: str, needs: Needs, apart: list[str]) -> str:
+    """Return the command for a folder's tests, without those of the folders in `apart`."""
+    if not _names_test_paths(folder) and folder.matching("test/*", "tests/*"):
+        apart = [*apart, *sorted(_NOT_TESTS)]
+    ignored = [path for path in apart if _test_files(folder, f"{path}/")]
+    own = folder._replace(
+        files=frozenset(f for f in folder.files if not f.startswith(tuple(f"{p}/" for p in apart)))
+    )
+    others = [
+        pattern
+        for pattern in _OTHER_TESTS
+        for name in own.matching(pattern, f"*/{pattern}")
+        if pattern == "tests.py" or re.search(r"TestCase|(?m:^def test_)", own.text(name))
+    ]
+    if not ((found := _test_files(own)) or others):
+        return ""
+    if not needs.has_pytest and (django := _django_gate(own, python)):
+        return django
     # Naming the files in the command would leave out the tests that tasks add.
-    wider = " -o python_files='test_*.py *_test.py tests.py'" * (not found)
-    return Part(manifests[0], setup, f"{python} -m pytest{wider}", has_members)
+    patterns = " ".join(dict.fromkeys(["test_*.py", "*_test.py", *others]))
+    wider = f" -o python_files='{patterns}'" * (not found)
+    return f"{python} -m pytest{wider}{_options('--ignore', ignored)}"
+
+
+def _test_files(folder: Folder, below: str = "") -> list[str]:
+    return folder.matching(*(below + pattern for pattern in TEST_FILES))
 
 
 def _django_gate(folder: Folder, python: str) -> str:
-    """With a manifest of static files, no page renders until those are collected."""
-    settings = map(folder.text, folder.matching("*settings.py", "*settings/*.py"))
-    collects = any("ManifestStaticFilesStorage" in text for text in settings)
-    first = f"{python} manage.py collectstatic --noinput && " * collects
-    return f"{first}{python} manage.py test"
-
-
-def _lists(project: dict[str, Any]) -> list[object]:
-    """Return the lists of dependencies that the setup installs."""
-    poetry, extras = table(project, "tool", "poetry"), _extras(project)
-    groups = table(project, "dependency-groups") | table(poetry, "group")
-    return [
-        table(project, "project").get("dependencies"),
-        table(project, "tool", "uv").get("dev-dependencies"),
-        *(poetry.get(key) for key in ("dependencies", "dev-dependencies")),
-        *(named[name] for named in (extras, groups) for name in _for_tests(named)),
-    ]
-
-
-def _extras(project: dict[str, Any]) -> dict[str, Any]:
-    return table(project, "project", "optional-dependencies")
-
-
-def _for_tests(named: dict[str, Any]) -> list[str]:
-    """Choose the list that the tests need: the first usual one with pytest, or else the first."""
-    usual = [name for name in _FOR_TESTS if name in named]
-    return [name for name in [*usual, *named] if "pytest" in str(named[name])][:1] or usual[:1]
+    settings = folder.matching("*settings.py", "*settings/*.py")
+    if "manage.py" in folder.files:
+        # With a manifest of static files, no page renders until those are collected.
+        collects = any("ManifestStaticFilesStorage" in folder.text(name) for name in settings)
+        first = f"{python} manage.py collectstatic --noinput && " * collects
+        return f"{first}{python} manage.py test"
+    # A reusable app has no site, only a runner or settings for its tests.
+    for name in folder.matching("runtests.py", "run_tests.py", "tests/runtests.py"):
+        if "django" in folder.text(name):
+            return f"{python} {name}"
+    for name in settings:
+        if "test" in name and "INSTALLED_APPS" in folder.text(name):
+            module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            return f"{python} -m django test{_options('--settings', [module])}"
+    return ""
 
 
 def _options(flag: str, names: list[str]) -> str:
     return "".join(f" {flag}={shlex.quote(name)}" for name in names)
 
 
-def _uv(project: dict[str, Any], *, has_members: bool) -> str:
-    groups = [name for name in _for_tests(table(project, "dependency-groups")) if name != "dev"]
-    more = _options("--group", groups) + _options("--extra", _for_tests(_extras(project)))
-    return "uv sync" + " --all-packages" * has_members + more
+def _uv(folder: Folder, needs: Needs, *, has_members: bool) -> str:
+    groups = _options("--group", [name for name in needs.groups if name != "dev"])
+    conflict = "conflicts" in table(folder.toml("pyproject.toml"), "tool", "uv")
+    extras = [name for name in needs.extras if not conflict or re.match("test|dev", name)]
+    setup = "uv sync" + " --all-packages" * has_members + groups + _options("--extra", extras)
+    lists = [name for name in needs.files if name != "requirements.txt"]
+    return " && ".join([setup, *(f"uv pip install -r {shlex.quote(name)}" for name in lists)])
 
 
-def _poetry(project: dict[str, Any]) -> str:
-    groups = table(project, "tool", "poetry", "group")
-    optional = [name for name in _for_tests(groups) if table(groups, name).get("optional")]
-    more = _options("--with", optional) + _options("--extras", _for_tests(_extras(project)))
+def _poetry(folder: Folder, needs: Needs) -> str:
+    groups = table(folder.toml("pyproject.toml"), "tool", "poetry", "group")
+    optional = [name for name in needs.groups if table(groups, name).get("optional")]
+    more = _options("--with", optional) + _options("--extras", needs.extras)
     # Poetry installs into whichever environment is active, and that may be the user's own.
     return f"{_VENV} && . .venv/bin/activate && poetry install{more}"
 
 
-def _pip(folder: Folder, project: dict[str, Any], manifests: list[str]) -> str:
-    words = [f"-r {shlex.quote(name)}" for name in _requirements(folder)]
+def _pip(needs: Needs, manifests: list[str]) -> str:
+    words = [f"-r {shlex.quote(name)}" for name in needs.files]
     if manifests != ["requirements.txt"]:
-        extras = _for_tests(_extras(project) or _setuptools_extras(folder))
-        words.insert(0, f"-e {shlex.quote(f'.[{extras[0]}]') if extras else '.'}")
-    groups = _options("--group", _for_tests(table(project, "dependency-groups")))
+        extras = f"[{','.join(needs.extras)}]" * bool(needs.extras)
+        words.insert(0, f"-e {shlex.quote(f'.{extras}')}")
+    groups = _options("--group", needs.groups)
     newer_pip = f"{_PIP} 'pip>=25.1' && " * bool(groups)
     return f"{_VENV} && {newer_pip}{_PIP} {' '.join(words)}{groups}"
-
-
-def _setuptools_extras(folder: Folder) -> dict[str, Any]:
-    settings = configparser.ConfigParser(interpolation=None, strict=False)
-    with suppress(configparser.Error):
-        settings.read_string(folder.text("setup.cfg"))
-        return dict(settings.items("options.extras_require"))
-    after = folder.text("setup.py").partition("extras_require")[2]
-    return dict(re.findall(r"""["'](\w+)["']\s*:\s*(\[[^\]]*|\w+)""", after.partition("}")[0]))
-
-
-def _requirements(folder: Folder) -> list[str]:
-    """Return the main list of requirements and that for tests, as far as the project has them."""
-    spellings = (
-        *("requirements[-_./]{}.txt", "{}[-_]requirements.txt"),
-        *("{}/requirements.txt", "requirements/{}-requirements.txt"),
-    )
-    found = folder.matching(*(each.format(name) for name in _FOR_TESTS for each in spellings))
-    found.sort(key=lambda name: ("pytest" not in folder.text(name), "test" not in name))
-    return folder.matching("requirements.txt") + found[:1]
