@@ -157,6 +157,15 @@ PROJECTS = {
         "uv sync --extra=a --extra=b",
         UV_PYTEST,
     ),
+    "a project that runs unittest": (
+        {
+            "setup.py": "",
+            "tox.ini": "[testenv]\ncommands = coverage run -m unittest discover {toxinidir}/tests",
+            "tests/test_a.py": "",
+        },
+        f"{VENV} && .venv/bin/pip install -e .",
+        ".venv/bin/python -m unittest discover tests",
+    ),
     "a reusable Django app": (
         {"setup.py": "", "tests/settings.py": "INSTALLED_APPS = []", "tests/test_a.py": ""},
         f"{VENV} && .venv/bin/pip install -e .",

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 
 from planwave.init.folders import NO_PART, Folder, Part, is_member, strings, table, within
-from planwave.init.python_needs import TEST_FILES, Needs, needs_of
+from planwave.init.python_needs import AUTOMATION, TEST_FILES, Needs, needs_of
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
 _OTHER_TESTS = ("tests.py", "test.py", "*_tests.py", "tests_*.py")
@@ -90,8 +90,8 @@ def _gate(folder: Folder, python: str, needs: Needs, apart: list[str]) -> str:
     ]
     if not ((found := _test_files(own)) or others):
         return ""
-    if not needs.has_pytest and (django := _django_gate(own, python)):
-        return django
+    if not needs.has_pytest and (gate := _django_gate(own, python) or _unittest_gate(own, python)):
+        return gate
     # Naming the files in the command would leave out the tests that tasks add.
     patterns = " ".join(dict.fromkeys(["test_*.py", "*_test.py", *others]))
     wider = f" -o python_files='{patterns}'" * (not found)
@@ -118,6 +118,14 @@ def _django_gate(folder: Folder, python: str) -> str:
             module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
             return f"{python} -m django test{_options('--settings', [module])}"
     return ""
+
+
+def _unittest_gate(folder: Folder, python: str) -> str:
+    """Run unittest as the project itself does, since pytest collects by other rules."""
+    text = "\n".join(map(folder.text, folder.matching("tox.ini") + folder.matching(*AUTOMATION)))
+    text = re.sub(r"\{tox\w+\}/| *\{posargs\}", "", text)
+    found = re.search(r"(?m)-m unittest( -\w)*( discover[\w ./-]*)?$", text)
+    return f"{python} {found[0].strip()}" if found else ""
 
 
 def _options(flag: str, names: list[str]) -> str:

@@ -11,7 +11,7 @@ TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py")
 """The files that pytest finds by itself."""
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
 """What projects call the list of their tests' dependencies, with the narrowest first."""
-_AUTOMATION = (
+AUTOMATION = (
     ".github/workflows/*test*",
     ".github/workflows/[cC][iI].*",
     "[Mm]akefile",
@@ -65,7 +65,7 @@ def _for_tests(named: dict[str, Any]) -> list[str]:
 def _used_extras(folder: Folder, extras: dict[str, Any]) -> list[str]:
     """Return all extras if the project tests with them all, or else those that tests import."""
     usable = [name for name in extras if not name.startswith(("doc", "lint", "bench"))]
-    if any("--all-extras" in folder.text(name) for name in folder.matching(*_AUTOMATION)):
+    if any("--all-extras" in folder.text(name) for name in folder.matching(*AUTOMATION)):
         return usable
     texts = map(folder.text, folder.matching(*TEST_FILES, "*conftest.py") if usable else ())
     imported = {name for text in texts for name in re.findall(r"(?m)^(?:from|import) (\w+)", text)}
