@@ -13,16 +13,24 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
 
 _GONE = (psutil.Error, OSError, SystemError)  # psutil 7.2 raises the last on macOS
+_LISTING_SECONDS = 0.25
 
 
 def new_tag() -> str:
     """Return a random name for the variable by which some processes are found again."""
     return f"PLANWAVE_PROCESS_{os.urandom(8).hex().upper()}"
+
+
+@lru_cache(maxsize=1)
+def _pids(_period: float) -> frozenset[int]:
+    """List the machine's processes once in a period, however many commands are watched."""
+    return frozenset(psutil.pids())
 
 
 class Descendants:
@@ -32,14 +40,16 @@ class Descendants:
         self.known: set[psutil.Process] = set()
         self._leader = leader
         self._pid_file = pid_file
-        self._seen = older | {leader}
+        self._seen = frozenset(older | {leader})
         with suppress(*_GONE):
             self._note(psutil.Process(leader))
 
     def look(self) -> None:
         """Note those that have started since the last look. Only new processes are examined."""
-        pids = set(psutil.pids())
+        pids = _pids(time.monotonic() // _LISTING_SECONDS)
         new, self._seen = pids - self._seen, pids
+        if not new:
+            return
         self.known = {process for process in self.known if process.is_running()}
         origins: dict[psutil.Process, set[int]] = {}
         for pid in new:
