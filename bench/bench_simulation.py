@@ -10,8 +10,9 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
+from rehearsal import rehearse
+
 from planwave.core.plan_state import PlanView
-from planwave.core.rehearsal import rehearse
 from planwave.core.task_run import Policy
 from planwave.graph.graph import Graph
 from planwave.graph.paths import finish_times

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from bench_simulation import SIGMA, SLOTS
 from msgspec.structs import replace
+from rehearsal import rehearse
 
 from planwave.core import messages as m
 from planwave.core.machine import RunMachine
 from planwave.core.plan_state import PlanView
-from planwave.core.rehearsal import rehearse
 from planwave.core.states import STOPPED, Outcome, Result
 from planwave.core.task_run import Policy
 from planwave.core.values import Attempt, Change, Fault

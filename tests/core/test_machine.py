@@ -453,3 +453,17 @@ def test_a_second_interrupt_during_a_landing_leaves_its_batch_to_the_next_run():
     run.until("A", Step.LAND)
     run.send(m.StopAsked(at_once=True))
     assert run.machine.tasks["A"].current.is_under_way and run.problems == []
+
+
+@pytest.mark.parametrize("slots", [1, 2, 4])
+def test_the_planned_waves_are_those_of_the_run(slots):
+    shared = {"touches": ("shared",)}
+    tasks = [task("A"), task("B", **shared), task("C", **shared), task("D", "A"), task("E", "B D")]
+    planned = RunMachine(Policy(slots), FakePlan(*tasks).open()).planned_waves()
+    run, waves = Run(*tasks, slots=slots, schedule=Schedule.WAVES), []
+    while run.steps:
+        waves.append(sorted(run.steps))
+        for name in waves[-1]:
+            run.until(name)
+    assert planned == waves
+    assert sorted(name for wave in waves for name in wave) == list("ABCDE")

@@ -41,6 +41,7 @@ from planwave.core.starts import Starts
 from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import Attempt, AttemptState
+from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
 
@@ -71,6 +72,10 @@ class RunMachine:
     @property
     def stopping(self) -> bool:
         return self._starts.stopping
+
+    def planned_waves(self) -> list[list[TaskId]]:
+        """Return what it would start with `--schedule waves`, wave by wave, if all went well."""
+        return planned_waves(self._starts.jobs(), self.policy.slots)
 
     def handle(self, event: Event, now: float) -> list[Command]:
         """Take in one event, and return the commands to perform, in order."""

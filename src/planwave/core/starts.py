@@ -71,7 +71,7 @@ class Starts:
         if others or (plan.unwritten and (self.must_replan or plan.view.implies_order)):
             return
         if self.must_replan:
-            self.scheduler.replan(self._jobs())
+            self.scheduler.replan(self.jobs())
             self.must_replan = False
         if (ids := self.scheduler.take()) and self._over_budget():
             for task_id in ids:
@@ -101,7 +101,8 @@ class Starts:
         """While the plan cannot be read, a retry goes by the plan as it was last read."""
         self.retrying = [run for run in self.retrying if not self._retry(run, plan_is_frozen)]
 
-    def _jobs(self) -> list[Job]:
+    def jobs(self) -> list[Job]:
+        """Return the tasks that run, or that should once their blockers are done."""
         selection, jobs = self._plan.view.selection, []
         for task in map(selection.graph.__getitem__, selection.selected):
             run = self._tasks.get(task.id)

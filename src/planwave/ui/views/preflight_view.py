@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from planwave.core.machine import RunMachine
 from planwave.core.plan_state import PlanView
-from planwave.core.rehearsal import rehearsed_waves
+from planwave.core.task_run import Policy
 from planwave.graph.graph import chain_lengths
 from planwave.graph.problems import Kind, Problem, errors
 from planwave.graph.task import Task, TaskId
@@ -19,12 +20,13 @@ _KINDS = list(Kind)
 
 
 def waves_of(ready: Readiness, slots: int | None = None) -> list[list[TaskId]]:
-    """Return the waves of a rehearsed run. A faulty plan has those of the tasks that could run."""
+    """Return the waves of a run. A faulty plan has those of the tasks that could run."""
     if ready.checked is None:
         return []
     view = ready.view(ready.checked)
     view.selection.faults = {}
-    return rehearsed_waves(PlanView(view.selection), slots, in_place=ready.in_place)
+    policy = Policy(slots or len(view.selection.selected), in_place=ready.in_place)
+    return RunMachine(policy, PlanView(view.selection)).planned_waves()
 
 
 def validation_of(ready: Readiness, task: Task) -> Validation:

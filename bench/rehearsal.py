@@ -9,7 +9,6 @@ from planwave.core.messages import Event, PlanSynced, RunStep, Save, Step, StepE
 from planwave.core.plan_state import PlanView
 from planwave.core.states import Outcome
 from planwave.core.task_run import Policy
-from planwave.graph.scheduler import Schedule
 from planwave.graph.task import Status, TaskId
 
 
@@ -34,14 +33,3 @@ def rehearse(
                 synced = PlanSynced(command.ticket, written={**done}, started=True)
                 heappush(due, (now, next(order), synced))
     return machine, now
-
-
-def rehearsed_waves(view: PlanView, slots: int | None, *, in_place: bool) -> list[list[TaskId]]:
-    """Return the waves of a run with `--schedule waves`, each in plan order."""
-    selected = view.selection.selected
-    policy = Policy(slots or len(selected), Schedule.WAVES, in_place=in_place)
-    numbers = rehearse(view, policy, lambda _: 1)[0].scheduler.waves
-    waves: list[list[TaskId]] = [[] for _ in range(max(numbers.values(), default=0))]
-    for task_id in filter(numbers.__contains__, selected):
-        waves[numbers[task_id] - 1].append(task_id)
-    return waves
