@@ -53,16 +53,14 @@ class _Steps:
         # Latest first. One undo takes its landings out in the opposite order.
         for _, attempt, undoes in sorted(events, key=lambda e: (-e[0], e[1].landed_at)):
             is_undone, own = attempt.state is AttemptState.UNDONE, []
-            for change in (
-                map(Change.undone, attempt.work.changes) if undoes else attempt.work.changes
-            ):
+            changes = attempt.work.changes
+            for change in map(Change.undone, changes) if undoes else changes:
                 if change.path not in self._now:
                     own += [change] * (not is_undone)
                 elif self._now[change.path] != self._in_head[change.path]:
                     lacks = self._peel(change, before)
-                    own += [change] * (
-                        lacks is True if undoes else lacks is not False and not is_undone
-                    )
+                    is_left = lacks is True if undoes else lacks is not False and not is_undone
+                    own += [change] * is_left
             work = replace(attempt.work, changes=own, log="" if undoes else attempt.work.log)
             left += [replace(attempt, work=work)] * bool(own)
         return left[::-1]

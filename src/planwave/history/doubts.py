@@ -79,7 +79,9 @@ class Doubts:
         were_lost: dict[TaskId, Loss] = {}
         for task in plan.graph:
             landed = self.landings.of_task.get(task.id)
-            if not (landed or str(task.id) in stored):
+            if str(task.id) not in stored and (
+                not landed or (task.done and not (self.landings.back or landed[-1].work.weakened))
+            ):
                 continue
             finding = self._current(stored, task.id)
             if finding.lost:

@@ -30,7 +30,7 @@ def brief_for(
     return Brief(
         task=task,
         section=spec.section,
-        plan_path=str(layout.plan) if layout.plan_file.startswith("../") else layout.plan_file,
+        plan_path=layout.plan_for_agents,
         plan_text=plan.overview,
         autolab=ready.autolab,
         footprint=spec.footprint,

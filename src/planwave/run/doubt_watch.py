@@ -1,8 +1,8 @@
 """Keeps the doubts about completed tasks up to date during a run."""
 
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import count
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
@@ -12,8 +12,8 @@ from planwave.history.doubts import Doubt, Doubts
 from planwave.plans.base import Plan
 from planwave.workspace.targets.base import LandingTarget
 
-_PATHS_PER_START = 500
-"""With more landed files than this, not every start is preceded by a look at all of them."""
+_FEW_PATHS, _REST = 100, 100
+"""With more landed files, the look before a start is skipped for 100 times what the last took."""
 
 
 class DoubtWatch:
@@ -26,7 +26,7 @@ class DoubtWatch:
         self._checks = dict(plan.graph.tasks)
         """Each task as it stood when its checks were last looked at."""
         self._running: set[TaskId] = set()
-        self._starts = count()
+        self._rests_until = 0.0
         self._applied: dict[TaskId, str] = {}
 
     @property
@@ -45,9 +45,10 @@ class DoubtWatch:
         return {each.task: each.message for each in self.found if each.holds or each.to_check}
 
     def before_starts(self, plan: Plan) -> None:
-        every = len(self._doubts.landings.now) // _PATHS_PER_START + 1
-        if next(self._starts) % every == 0:
+        if len(self._doubts.landings.now) <= _FEW_PATHS or time.monotonic() >= self._rests_until:
+            began = time.thread_time()
             self._look(plan)
+            self._rests_until = time.monotonic() + _REST * (time.thread_time() - began)
 
     def after_sync(
         self, plan: Plan, written: Mapping[TaskId, Task | None], *, is_new: bool, decisive: bool

@@ -70,18 +70,19 @@ def conclude(
     summary = summarise(ready, machine, found, needs, journal, cut_short)
     path, own_copy = summary_path(ready)[0], _own_copy(ready, run)
     written: Path | None = path
+    text = disk.json_bytes(summary)
     try:
         warn_of_clash(ready, run, target, log)
         with suppress(PlanwaveError, OSError):
             journal.end_run(run, summary)
             own_copy.parent.mkdir(parents=True, exist_ok=True)
-            disk.replace(own_copy, disk.json_bytes(summary))
+            disk.replace(own_copy, text)
         left = target.elsewhere() or target.project.plan_is_away
         if left and _belongs_to_a_branch(target, path):
             written = own_copy
         else:
             with disk.locked(path.parent):
-                disk.replace(path, disk.json_bytes(summary))
+                disk.replace(path, text)
     except (PlanwaveError, OSError) as error:
         written = None
         problems.append(f"the summary was not written: {error}")

@@ -177,6 +177,9 @@ class Loop:
         event = self._executor.perform(command, self._specs)
         if event.outcome.question:
             event.attempts[-1].asked_about = self._plan.wording(command.task.id, self._checked.plan)
+        if command.step is Step.LAND and event.outcome.passed:
+            for attempt in command.batch:  # prompts would be most of a long run's memory
+                del self._specs[attempt.task]
         del self._steps[command.ticket]
         return event
 

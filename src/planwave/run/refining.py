@@ -50,7 +50,7 @@ def ask_for_proposal(
     with after_run(ready, "refine", listener, needs_run=False) as (parts, logs):
         plan, layout, work = ready.store.read(), ready.layout, AttemptResult()
         documents = companion_documents(plan, layout.plan, layout.root)
-        path = str(layout.plan) if layout.plan_file.startswith("../") else layout.plan_file
+        path = layout.plan_for_agents
         prompt, texts = refine_prompt(plan, path, documents, ready.settings.verify), []
 
         def ask(commands: Commands) -> None:

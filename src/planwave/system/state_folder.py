@@ -38,6 +38,11 @@ class Layout(Struct, frozen=True, dict=True):
     def plan_file(self) -> str:
         return os.path.relpath(self.plan, self.root)
 
+    @property
+    def plan_for_agents(self) -> str:
+        """The plan's path as it holds in any workspace: absolute if it is outside the project."""
+        return str(self.plan) if self.plan_file.startswith("../") else self.plan_file
+
     @cached_property
     def _all_logs(self) -> frozenset[str]:
         """Found when first needed, which is after the first agent has started."""
@@ -55,7 +60,7 @@ class Layout(Struct, frozen=True, dict=True):
     def journal(self) -> Path:
         return self.state / "journal.db"
 
-    @property
+    @cached_property
     def key(self) -> str:
         digest = hashlib.sha256(os.fsencode(self.plan_file)).hexdigest()[:8]
         return f"{re.sub(r'[^A-Za-z0-9._-]|^[.]', '_', self.plan.stem)[:64]}-{digest}"

@@ -25,7 +25,8 @@ def keep(objects: Objects, lasting: Path, changes: Iterable[Change]) -> None:
     """Put both versions of each changed file into the lasting folder, and flush them."""
     borrowed, linked = [], []
     for oid in blobs_of(changes):
-        if not (target := lasting / oid[:2] / oid[2:]).exists():
+        if not os.path.exists(f"{lasting}/{oid[:2]}/{oid[2:]}"):
+            target = lasting / oid[:2] / oid[2:]
             target.parent.mkdir(exist_ok=True)
             try:
                 os.link(objects.folder / oid[:2] / oid[2:], target)

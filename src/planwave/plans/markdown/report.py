@@ -54,6 +54,8 @@ def read_check(text: str, blank: str) -> str:
         fields = read_fields(lines, range(len(lines)), outline(lines).quoted)
         return [field.text(lines) for field in fields if _is_check(field)]
 
+    if "check" not in text.lower():
+        return ""
     given = checks(blank)
     said = next((each for each in reversed(checks(text)) if each not in given), "")
     if commands := commands_in(said):
