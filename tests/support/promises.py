@@ -240,7 +240,7 @@ class Promises:
             self.world.seen["red work waits"] += 1
         if entry.kind in (EntryKind.ATTEMPT_FAILED, EntryKind.TASK_FAILED):
             assert entry.message != "red", "a task is blamed for a gate that is red without it"
-            self._failures[entry.task] += entry.message.partition(";")[0] in _COUNTED
+            self._failures[entry.task] += entry.message.partition("; the fault")[0] in _COUNTED
             if entry.message.startswith("broken"):
                 others = self._to_blame[entry.details["folder"]].difference(self._landed)
                 assert not others, "a task is blamed for another's work"
