@@ -29,10 +29,11 @@ def task(name, after="", **fields):
 class Run:
     """Answers each sync at once, and leaves each step open until the test ends it."""
 
-    def __init__(self, *tasks, slots=4, gate=PASSED, **policy):
+    def __init__(self, *tasks, slots=4, gate=PASSED, leftovers=(), **policy):
         self.gate = gate
         self.plan = FakePlan(*tasks)
         self.machine = RunMachine(Policy(slots, **policy), self.plan.open())
+        self.machine.leftovers = leftovers
         self.steps, self.started, self.said, self.syncs = {}, [], [], []
         self.now, self.problems, self.cancelled = 0, None, []
         self.tick()
@@ -354,6 +355,14 @@ def test_after_a_kill_a_tick_is_doubted_only_if_an_agent_could_have_made_it(laun
     assert taken_over(Leftover(attempt), ticked, now=1).marked == launched
 
 
+@pytest.mark.parametrize("status", [Status.IN_PROGRESS, Status.COMPLETED])
+def test_kept_work_with_feedback_goes_to_an_agent_whatever_mark_a_kill_has_left(status):
+    killed = Run(task("A"))
+    killed.until("A", Step.CHECK)
+    left = Leftover(killed.steps["A"].attempt, restorable=True, has_feedback=True)
+    assert Run(task("A", status=status), leftovers=[left]).started == ["A"]
+
+
 GREEN = Outcome(tree="tree", gate_passed=True)
 BROKEN = Outcome(Result.FAILED, "broken", mendable=True, fault=Fault.GATE, gate_passed=True)
 
@@ -423,6 +432,16 @@ def test_red_tests_wait_for_a_dependent_that_waits_for_a_task_with_the_same_path
     run.end("B")
     assert gate_until_idle(run, lambda _: False) == ["AB"]
     assert (run.started, run.problems) == ([*"AZB"], [])
+
+
+def test_a_check_that_fails_on_top_of_red_tests_names_them_too():
+    tests = task("A", touches=("tests/test_a.py",))
+    run = Run(tests, task("B", "A", check_command="test"), verify=True)
+    run.until("A", Step.VERIFY)
+    run.end("A", BROKEN)
+    run.until("B", Step.CHECK)
+    run.end("B", replace(FAILED, fault=Fault.CHECK))
+    assert "bad; the fault may instead be in the waiting work of A" in run.said
 
 
 def test_speculative_work_is_stopped_and_kept_at_no_cost_when_its_blocker_fails():

@@ -13,8 +13,12 @@ import sys
 import uuid
 from pathlib import Path
 
-import acp
-from acp import schema
+import pydantic
+
+pydantic.BaseModel.model_config["defer_build"] = True  # it uses few of the SDK's many models
+
+import acp  # noqa: E402
+from acp import schema  # noqa: E402
 
 SIDE = Path(os.environ["SIDE"])
 REPORT = (

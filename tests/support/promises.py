@@ -1,5 +1,6 @@
 """What must hold at every moment of a simulation. It knows only what the world could see."""
 
+import re
 from collections import Counter
 from itertools import takewhile
 
@@ -243,7 +244,9 @@ class Promises:
             self._failures[entry.task] += entry.message.partition("; the fault")[0] in _COUNTED
             if entry.message.startswith("broken"):
                 others = self._to_blame[entry.details["folder"]].difference(self._landed)
-                assert not others, "a task is blamed for another's work"
+                named = self._ever_red.intersection(re.findall(r"T\d+", entry.message))
+                guilty = {self.world.journal[each].task for each in others}
+                assert guilty <= named, "a task is blamed for another's work"
         if entry.kind in _ENDINGS:
             self._active.pop(entry.task, None)
             self._working.pop(entry.task, None)

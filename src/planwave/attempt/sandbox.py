@@ -40,7 +40,7 @@ class Sandbox:
     ) -> None:
         """`own` is the folder of the workspaces. A worker has no `plan`, and no project's path."""
         self._confiner, self._settings, self._project = confiner, settings, project
-        self._own, self._plan = own, plan
+        self._plan = plan
         self._closed = [own, *never_opened(project.repository, plan)]
         self.packages: UserPackages | None = None
         """Set if workspaces are seen at the project's own path."""

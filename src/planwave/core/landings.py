@@ -146,7 +146,8 @@ class Landings:
         """End the first entry whose checks failed with nothing ahead that could be to blame."""
         for place in places:
             if (verdict := place.verdict) and not verdict.passed and not place.ahead:
-                self._tasks.end(place.entry.run, verdict)
+                others = _other_suspects(place.waiting) * (verdict.fault is Fault.CHECK)
+                self._tasks.end(place.entry.run, replace(verdict, reason=verdict.reason + others))
                 return True
         return False
 
@@ -368,6 +369,6 @@ class Landings:
 
 
 def _other_suspects(red: Sequence[Entry]) -> str:
-    """Nothing tells whose work keeps the gate red, so a failure names all that waits with it."""
+    """Nothing tells whose fault a failure on top of red work is, so it names all of that work."""
     names = listed([entry.id for entry in red], 10)
     return f"; the fault may instead be in the waiting work of {names}" if red else ""

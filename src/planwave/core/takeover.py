@@ -27,10 +27,10 @@ def take_over(run: TaskRun, leftover: Leftover, plan: PlanState, out: Outbox, no
     if attempt.marked:
         run.marked.append(attempt)
         plan.write(task_id, (plan_state.asked if attempt.question else plan_state.undone)(attempt))
-    if attempt.marked and task and task.done:
+    if is_reopened := attempt.marked and task and task.done:
         never = "during an attempt that never landed, so it is reopened"
         out.warn(f"{task_id} was marked Completed {never}")
-    elif task is None or task.done or leftover.has_feedback:
+    if task is None or (task.done and not is_reopened) or leftover.has_feedback:
         discard(run, out)
     return False
 
