@@ -363,6 +363,31 @@ def test_kept_work_with_feedback_goes_to_an_agent_whatever_mark_a_kill_has_left(
     assert Run(task("A", status=status), leftovers=[left]).started == ["A"]
 
 
+OFFLINE = Outcome(Result.FAILED, "no network", fruitless=True)
+
+
+def test_an_outage_reopens_no_task_that_the_user_has_just_completed():
+    run = Run(*map(task, "ABC"), retries=0)
+    run.end("A", OFFLINE)
+    run.end("B", OFFLINE)
+    run.plan.edit("A", status=Status.COMPLETED, failed=False)
+    run.end("C", OFFLINE)
+    assert [(each.done, each.failed) for each in run.plan.tasks.values()] == [
+        (True, False),
+        (False, False),
+        (False, False),
+    ]
+
+
+def test_an_attempt_that_never_began_does_not_hide_an_outage():
+    run = Run(*map(task, "ABCD"), retries=0)
+    run.end("A", OFFLINE)
+    run.end("B", OFFLINE)
+    run.send(m.SaveFailed(run.steps.pop("C").ticket, "disk full"))
+    run.end("D", OFFLINE)
+    assert not any(each.failed for each in run.plan.tasks.values())
+
+
 GREEN = Outcome(tree="tree", gate_passed=True)
 BROKEN = Outcome(Result.FAILED, "broken", mendable=True, fault=Fault.GATE, gate_passed=True)
 

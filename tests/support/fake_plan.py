@@ -3,7 +3,7 @@
 from itertools import count
 
 from planwave.core.messages import PlanSynced
-from planwave.core.plan_state import Assignee, PlanView
+from planwave.core.plan_state import Assignee, PlanView, gives_way
 from planwave.graph.graph import Graph
 from planwave.graph.selection import Footprint, Question, Selection
 from planwave.graph.task import QUESTION_NOTE, Status
@@ -83,9 +83,11 @@ class FakePlan:
         started, written = not self._edited, {}
         for task_id, patch in command.patches.items():
             task = self.tasks.get(task_id)
-            written[task_id] = task and task._replace(
-                status=patch.status, failed=bool(patch.failed), log=patch.log_entry or ""
-            )
+            written[task_id] = task
+            if task and not gives_way(patch, task):
+                written[task_id] = task._replace(
+                    status=patch.status, failed=bool(patch.failed), log=patch.log_entry or ""
+                )
             self._edited |= (patch.log_entry or "").startswith(QUESTION_NOTE)
         for task_id in command.starts if started else ():
             written[task_id] = self.tasks[task_id]._replace(status=Status.IN_PROGRESS, failed=False)

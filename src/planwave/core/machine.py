@@ -171,7 +171,8 @@ class RunMachine:
             self._release(Result.RED)
         elif outcome.result is Result.RED:
             outcome = self._red(outcome)
-        if command.step is Step.WORK and not run.task.run_command:
+        # A step that returns no attempt never began, and so says nothing of the agent.
+        if command.step is Step.WORK and event.attempts and not run.task.run_command:
             outcome = self._starts.judged(run, outcome)
         if command.step is Step.SAVE_DIFF:
             self._diff_saved(run, outcome if outcome.result is Result.HALTED else run.ending)

@@ -104,3 +104,14 @@ def asked(attempt: Attempt) -> Patch:
 
 def undone(attempt: Attempt) -> Patch:
     return Patch(status=Status.PENDING, shelved=attempt.shelved or None)
+
+
+def reopened(attempt: Attempt) -> Patch:
+    """Return the patch that only lifts a failure which the plan already shows."""
+    return undone(attempt)._replace(failed=False)
+
+
+def gives_way(patch: Patch, task: Task) -> bool:
+    """Whether a person has settled the task meanwhile, so that the patch must not be written."""
+    is_shelved = bool(task.shelved) and patch.status is Status.PENDING
+    return is_shelved or (task.done and patch.failed is False)

@@ -58,7 +58,9 @@ class Starts:
                 other.ending = judged
             elif other.state is TaskState.FAILED and other.ending.fruitless:
                 other.move(TaskState.WAITING)
-                self._plan.write(other.task.id, plan_state.undone(other.current))
+                is_shown = other.task.id not in self._plan.unwritten
+                patch = plan_state.reopened if is_shown else plan_state.undone
+                self._plan.write(other.task.id, patch(other.current))
                 self._out.log(EntryKind.TASK_LEFT, other, "reopened, as an outage is not its fault")
         self.must_replan = True
         return judged

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from planwave.attempt.spec import Report, report_since
 from planwave.core.messages import PlanSynced, SyncPlan
-from planwave.core.plan_state import IN_PROGRESS, MAX_LISTED_FILES
+from planwave.core.plan_state import IN_PROGRESS, MAX_LISTED_FILES, gives_way
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
-from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Status, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Task, TaskId
 from planwave.history.changes import present
 from planwave.history.doubts import Doubt, Doubts
 from planwave.history.questions import wording_of
@@ -80,8 +80,7 @@ class PlanSync:
             whole = bool(plan.graph) and not errors(plan.problems)
             settled[:] = [each for each in wanted if each in plan.graph or whole]
             for task in filter(None, map(plan.graph.tasks.get, wanted)):
-                patch = wanted[task.id]
-                if not (task.shelved and patch.status is Status.PENDING):  # the user's word stands
+                if not gives_way(patch := wanted[task.id], task):
                     patches[task.id] = self._as_written(task, patch)
             for task in map(plan.graph.__getitem__, command.starts if started else ()):
                 self.started[task.id] = Started(task, plan.section(task.id), task)
