@@ -1,5 +1,7 @@
 """--verify and --review."""
 
+import shlex
+
 import pytest
 
 from support import plan_of, task
@@ -8,6 +10,14 @@ NOT_BOTH = "if [ -f t1.txt -a -f t2.txt ]; then echo they clash; exit 1; fi"
 
 
 class TestVerify:
+    def test_the_command_to_try_again_keeps_the_gate(self, box):
+        box.plan(task("T1"))
+        options = ("--verify", "test ! -f 't1.txt'", "--no-prove", "--timeout", "90")
+        box.run(*options, "--retries", "0", expect=1)
+        (need,) = box.json("status", "plan.md")["needs_you"]
+        box.run(*shlex.split(need["command"])[3:], "--retries", "0", expect=1)
+        assert (box.calls(), box.exists("t1.txt")) == (["T1", "T1"], False)
+
     def test_of_two_tasks_that_fail_together_only_one_lands(self, box):
         box.plan(task("T1"), task("T2"))
         box.script("T1", "signal one; await two; work; report")

@@ -11,7 +11,7 @@ from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
 from planwave.history.doubts import Doubt, Kind
-from planwave.history.options import latest_branch, sandbox_flag
+from planwave.history.options import latest_flags
 from planwave.history.reviews import ReviewFinding, Reviews
 from planwave.system import disk
 from planwave.system.state_folder import Layout
@@ -47,9 +47,7 @@ def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
         words = [verb, plan, str(task_id), *[ANY_ANSWER] * (kind == QUESTION)]
     if kind == KEPT and message.startswith(_WITH_OTHERS):
         words.pop()
-    if verb == "run" and (branch := latest_branch(layout)):
-        words += ["--branch", branch]
-    words += sandbox_flag(layout) if verb == "run" else []
+    words += latest_flags(layout) if verb == "run" else []
     return Need(task_id, kind, message, shlex.join(["planwave", *words]))
 
 

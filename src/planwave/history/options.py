@@ -39,10 +39,16 @@ def latest_branch(layout: Layout) -> str:
     return ""
 
 
-def sandbox_flag(layout: Layout) -> list[str]:
-    """Return the latest run's `--sandbox`, so that a suggested command does not run unconfined."""
-    mode = latest_options(layout).get("sandbox")
-    return ["--sandbox", str(mode)] if mode else []
+def latest_flags(layout: Layout) -> list[str]:
+    """Return those options as flags, so that a suggested `run` keeps its gate and its sandbox."""
+    flags = []
+    for key, value in latest_options(layout).items():
+        name = key.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{name}" if value else f"--no-{name}")
+        else:
+            flags += [f"--{name}", str(value)]
+    return flags
 
 
 def _file(layout: Layout) -> Path:

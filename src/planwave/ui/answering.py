@@ -10,7 +10,7 @@ from planwave.plans.open import open_store
 from planwave.system.places import project_root
 from planwave.system.state_folder import Layout
 from planwave.ui.managers import refuse_inside_attempt
-from planwave.ui.views.wording import command_line
+from planwave.ui.views.wording import to_go_on
 
 
 def give_answer(
@@ -26,4 +26,4 @@ def give_answer(
     answer(layout, store, task, text)
     if layout.running_pid():
         return f"The answer is stored, and the run takes {task.id} up again."
-    return f"The answer is stored. To go on: {command_line('run', layout)}, with the same options"
+    return f"The answer is stored. {to_go_on(layout)}"

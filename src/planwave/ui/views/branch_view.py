@@ -5,7 +5,7 @@ import shlex
 from planwave.graph.text import counted
 from planwave.run.preflight import Readiness
 from planwave.ui.output import Output
-from planwave.ui.views.wording import command_line
+from planwave.ui.views.wording import command_line, to_go_on
 from planwave.workspace.branch import Branch
 
 
@@ -14,7 +14,7 @@ def show_branch(ready: Readiness, out: Output, *, finished: bool) -> None:
     name = ready.settings.branch
     quoted = shlex.quote(name)
     if not finished:
-        out.line(f"To go on: {command_line('run', ready.layout)} --branch {quoted}")
+        out.line(to_go_on(ready.layout))
     if not (ahead := Branch(ready.repository, name).commits_ahead()):
         out.line(f"The branch {name} has no commit that your HEAD lacks.")
         return

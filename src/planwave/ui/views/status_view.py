@@ -19,7 +19,15 @@ from planwave.system import disk
 from planwave.ui.output import Output
 from planwave.ui.views.needs_view import show_needs, show_remarks
 from planwave.ui.views.stages import LOOKS, stage_count, stage_counts
-from planwave.ui.views.wording import clipped, columns, command_line, dollars, duration, padded
+from planwave.ui.views.wording import (
+    clipped,
+    columns,
+    command_line,
+    dollars,
+    duration,
+    padded,
+    to_go_on,
+)
 
 _MIN_COLUMN = 20
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}
@@ -118,7 +126,7 @@ def show_status(history: History, out: Output) -> None:
     for task in [t for t in status["tasks"] if t["state"] is Stage.FAILED and t["attempts"]][:1]:
         out.line(f"To see why it failed: {command_line('logs', history.layout, task['id'])}")
     if history.state in (RunState.KILLED, RunState.INTERRUPTED):
-        out.line(f"To go on: {command_line('run', history.layout)}, with the same options")
+        out.line(to_go_on(history.layout))
 
 
 def describe_run(history: History) -> str:

@@ -4,7 +4,7 @@ import shlex
 
 from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
-from planwave.history.options import sandbox_flag
+from planwave.history.options import latest_flags
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 
@@ -45,5 +45,10 @@ def padded(text: str, width: int) -> str:
 
 def command_line(verb: str, layout: Layout, *ids: TaskId) -> str:
     """A command that can be pasted into the shell from which planwave was started."""
-    flags = sandbox_flag(layout) if verb == "run" else []
+    flags = latest_flags(layout) if verb == "run" else []
     return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, ids), *flags])
+
+
+def to_go_on(layout: Layout) -> str:
+    """Say how to run the rest of a plan. The agent and `--commit` are among the other options."""
+    return f"To go on, with any other options that you gave: {command_line('run', layout)}"
