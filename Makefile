@@ -28,7 +28,7 @@ test-integration: $(READY)
 
 test-storm: $(READY)
 	PLANWAVE_TEST_STORM=1 PLANWAVE_TEST_EXAMPLES=500 $(BIN)/pytest --quiet --numprocesses auto \
-		tests/simulation tests/e2e/test_crashes.py tests/plans
+		--dist worksteal tests/simulation tests/e2e/test_crashes.py tests/plans
 
 test-lowest: $(LOWEST)/.ready
 	$(LOWEST)/bin/pytest --quiet --numprocesses auto --dist worksteal --ignore tests/integration
