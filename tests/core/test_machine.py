@@ -480,16 +480,13 @@ def test_speculative_work_is_stopped_and_kept_at_no_cost_when_its_blocker_fails(
     assert again.retry.work_kept and again.work.changes and again.model == "small"
 
 
-def test_queued_work_that_is_given_a_blocker_lands_after_it_without_another_agent():
-    run = Run(task("A"), task("B", "A"), task("C"), verify=True, speculate=True, retries=0)
-    run.until("A", Step.VERIFY)
-    run.until("B")
+def test_a_new_blocker_holds_back_only_the_next_attempt():
+    run = Run(task("A"), task("B"), task("C"))
     run.plan.edit("A", depends_on=["C"])
-    assert gate_until_idle(run, lambda _: False) == ["A"]
-    assert [run.state(name) for name in "AB"] == [TaskState.WAITING] * 2
-    run.end("C")
-    assert "".join(gate_until_idle(run, lambda _: False)) == "CAB"
-    assert (sorted(run.started), run.problems) == ([*"ABC"], [])
+    run.plan.edit("B", depends_on=["C"])
+    run.until("A")
+    run.end("B", FAILED)
+    assert (run.state("A"), run.state("B")) == (TaskState.DONE, TaskState.WAITING)
 
 
 def test_a_second_interrupt_during_a_landing_leaves_its_batch_to_the_next_run():

@@ -93,21 +93,6 @@ def test_a_kill_with_a_full_queue_pays_for_nothing_twice(box):
     assert (sorted(box.calls()), box.read("t2.txt")) == (["T1", "T2", "T3"], "T1\n")
 
 
-@pytest.mark.parametrize("how", [(), ("--in-place",)], ids=str)
-def test_finished_work_that_is_given_a_blocker_waits_for_it_and_is_checked_again(box, how):
-    box.plan(task("T1", check_command='`echo $(ls t?.txt) >> "$SIDE/checked"`'))
-    box.commit()
-    gate = f'[ ! -e t1.txt ] || {{ touch "$SIDE/gating"; {HOLD}; }}'
-    run = box.start_run("--verify", gate, *how)
-    box.await_signal("gating")
-    box.planwave("task", "create", "Before", "--touches", "t2.txt", "--plan", "plan.md")
-    box.planwave("task", "update", "T1", "--add-blocked-by", "T2", "--plan", "plan.md")
-    box.signal("go")
-    assert "the plan now has it wait for T2" in box.finish(run).stdout
-    assert box.calls() == ["T1", "T2"]
-    assert (box.side / "checked").read_text().splitlines() == ["t1.txt", "t1.txt t2.txt"]
-
-
 class TestTestsFirst:
     def plan(self, box, *more):
         box.plan(task("T1", "tests/"), task("T2", after="T1"), *more)

@@ -136,7 +136,6 @@ def forget_edits_in_place(self, *given, _begin=TaskRun.begin):
             lambda left, *_: left.attempt.is_under_way,
             "the plan asks for other work",
         ),
-        (clearance, "_new_blockers", lambda *_: [], "lands before a blocker that it was given"),
         (takeover, "take_over", ignore_feedback, "no agent reads the user's feedback"),
         (takeover, "discard", lambda *_: None, "an attempt is never settled"),
         (RunMachine, "_take_over", lambda m, _: setattr(m, "leftovers", None), "paid for twice"),

@@ -35,8 +35,6 @@ class Promises:
         self._done = {}
         """For each task, the attempt that landed since it was last reopened or rewritten."""
         self._ever_landed, self._ever_red = set(), set()
-        self._new_blockers = {}
-        """For each task, the blockers that it was given since it last started."""
         self._asking = set()
         """The tasks whose question is on record, and that nobody has answered or edited."""
 
@@ -51,8 +49,6 @@ class Promises:
         """The tasks in a row that have met the outage."""
         self._cleared = {}
         """For each task, its fingerprint in the plan at the last sync."""
-        self._held = set()
-        """The tasks that had an unfinished new blocker at the last sync."""
 
     def has_landed(self, attempt):
         return attempt.folder in self._landed
@@ -77,10 +73,6 @@ class Promises:
         if task_id in self.world.machine.plan.unwritten:
             return True
         return any(a.task == task_id and (a.marked or a.state in OPEN) for a in attempts)
-
-    def blocked(self, task_id, blocker):
-        self.may_be_tried_again(task_id)
-        self._new_blockers.setdefault(task_id, set()).add(blocker)
 
     def may_be_tried_again(self, task_id):
         self._failures.pop(task_id, None)
@@ -121,7 +113,6 @@ class Promises:
             for each in command.batch:
                 wanted = self._cleared.get(each.task)
                 assert wanted == each.fingerprint, "completed is true: the plan asks for other work"
-                assert each.task not in self._held, "work lands before a blocker that it was given"
         if command.step is Step.CHECK and self.world.has_checks(attempt):
             self._checking.add(attempt.folder)
             assert len(self._checking) <= self._policy.slots, "more checks run than there are slots"
@@ -265,10 +256,7 @@ class Promises:
             self._asking |= {task_id} if self.world.plan.asks(task_id) else set()
         if not event.error:
             self._cleared = {task.id: fingerprint(task) for task in tasks.values()}
-            undone = {task.id for task in tasks.values() if not task.done}
-            self._held = {key for key, new in self._new_blockers.items() if new & undone}
         for task in map(tasks.get, command.starts if event.started else ()):
-            self._new_blockers.pop(task.id, None)
             for blocker in task.depends_on:
                 truly = blocker in self._ever_landed or blocker in self.ticked_by_user
                 queued = blocker in self._active and blocker not in self._working

@@ -334,7 +334,7 @@ class Simulation:
             blocker = plan.next_id()
             plan.add(Task(blocker, blocker, blocker, touches=(dice.choice("abcd"),)))
             plan.edit(task.id, depends_on=[*task.depends_on, blocker])
-            self.promises.blocked(task.id, blocker)
+            self.promises.may_be_tried_again(task.id)
         elif act == "answer" and (asking := next(filter(plan.asks, plan.tasks), None)):
             plan.answer(asking)
             self.promises.may_be_tried_again(asking)

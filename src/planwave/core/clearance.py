@@ -5,9 +5,7 @@ import re
 from planwave.core.plan_state import PlanState
 from planwave.core.states import Outcome, Result
 from planwave.core.values import fingerprint
-from planwave.graph.selection import Selection
-from planwave.graph.task import Task, TaskId
-from planwave.graph.text import listed
+from planwave.graph.task import Task
 
 REWORDED = "done to its description as it stood before an edit during the attempt"
 SAVING_SECONDS = 0.3
@@ -25,14 +23,7 @@ def clearance(asked: Task, plan: PlanState) -> Outcome:
         return Outcome(Result.REWRITTEN, edited)
     if task and plan.latest.implies_order and _steps(task) > _steps(asked):
         return Outcome(Result.REWRITTEN, "the task was given further steps while it ran")
-    if task and (blockers := _new_blockers(task, asked, plan.latest.selection)):
-        return Outcome(Result.STOPPED, f"the plan now has it wait for {listed(blockers, 5)}")
     return Outcome()
-
-
-def _new_blockers(task: Task, asked: Task, selection: Selection) -> list[TaskId]:
-    added = (each for each in task.depends_on if each not in asked.depends_on)
-    return selection.graph.unfinished(added, selection.holds_nothing_up)
 
 
 def _steps(task: Task) -> int:
