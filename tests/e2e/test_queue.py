@@ -3,24 +3,15 @@
 import pytest
 
 from support import task, wait_until
+from support.queueing import HOLD, await_waiting
 
 TREE = 'echo $(ls *.txt tests/* 2> /dev/null) >> "$SIDE/gated"'
-HOLD = 'until [ -e "$SIDE/go" ]; do sleep 0.02; done'
 TESTS = f'{TREE}; for each in tests/*; do [ ! -e "$each" ] || sh "$each" || exit; done'
 LANDINGS = pytest.mark.parametrize("how", [(), ("--commit",), ("--branch", "work")], ids=str)
 
 
 def gated(box):
     return (box.side / "gated").read_text().splitlines()
-
-
-def await_waiting(box, count):
-    """Wait until this many tasks have been checked, and wait in the queue."""
-
-    def waiting():
-        return box.planwave("status", "plan.md").stdout.count("in the landing queue") == count
-
-    wait_until(waiting, "a full queue")
 
 
 def start_behind_the_first_gate(box, gate, count, *options):

@@ -2,14 +2,13 @@
 
 import pytest
 
-from support import task, wait_until
+from support import task
 from support.cluster import provide_cluster
+from support.queueing import HOLD, TESTS, queue_in_order
 
 cluster = pytest.fixture(provide_cluster)
 
-HOLD = 'until [ -e "$SIDE/go" ]; do sleep 0.02; done'
 TREE = 'echo $(ls t?.txt 2> /dev/null) >> "$SIDE/gated"'
-TESTS = 'for each in tests/*; do [ ! -e "$each" ] || sh "$each" || exit; done'
 
 
 def lines(box, name):
@@ -21,22 +20,6 @@ def titles(box):
     return [line.split(":")[0] for line in log if ": " in line]
 
 
-def queue_in_order(box, cluster, gate, scripts, *options):
-    """Start a run whose tasks join the queue in this order, while the first gate is held."""
-
-    def waiting():
-        return box.planwave("status", "plan.md").stdout.count("in the landing queue")
-
-    for task_id, script in scripts.items():
-        box.script(task_id, f"await start.$id; {script}")
-    box.commit()
-    run = cluster.start_run("--verify", f"{HOLD}; {gate}", "-j", "4", *options)
-    for count, task_id in enumerate(scripts, 1):
-        box.signal(f"start.{task_id}")
-        wait_until(lambda count=count: waiting() == count, f"{task_id} in the queue")
-    return run
-
-
 def test_a_batch_passes_the_gate_in_one_run_and_workers_check_on_the_work_ahead(box, cluster):
     check = '`echo $WORKER $PLANWAVE_TASK_ID $(cat LOG) >> "$SIDE/checked"`'
     box.write("planwave.toml", "always_allow = ['LOG']\n")
@@ -45,7 +28,7 @@ def test_a_batch_passes_the_gate_in_one_run_and_workers_check_on_the_work_ahead(
     box.plan(*(task(each, check_command=check) for each in scripts))
     cluster.worker("one", "-j", "4")
     refs = cluster.refs()
-    run = queue_in_order(box, cluster, TREE, scripts, "--commit")
+    run = queue_in_order(box, TREE, scripts, "--commit", cluster=cluster)
     box.signal("go")
     cluster.finish(run)
     assert lines(box, "gated") == ["", "t1.txt t2.txt t3.txt"]
@@ -64,7 +47,9 @@ def test_only_the_guilty_task_of_a_batch_is_retried_and_none_of_it_lands(box, cl
     scripts = dict.fromkeys(("T1", "T2", "T3"), "echo $id >> LOG; work; report")
     box.plan(task("T1"), task("T2"), task("T3", check_command='`echo $(cat LOG) > "$SIDE/saw"`'))
     cluster.worker("one", "-j", "4")
-    run = queue_in_order(box, cluster, f"{TREE}; test ! -e t2.txt", scripts, "--retries", "1")
+    run = queue_in_order(
+        box, f"{TREE}; test ! -e t2.txt", scripts, "--retries", "1", cluster=cluster
+    )
     box.signal("go")
     cluster.finish(run, 1)
     assert lines(box, "gated")[1] == "t1.txt t2.txt t3.txt"
@@ -114,7 +99,7 @@ def test_a_kill_loses_neither_the_queue_nor_an_agent_that_works_on_top_of_it(box
     scripts = {"T1": "work; report", "T2": "cp t1.txt t2.txt; report"}
     cluster.worker("one", "-j", "4")
     refs = cluster.refs()
-    run = queue_in_order(box, cluster, "true", scripts, "--speculate")
+    run = queue_in_order(box, "true", scripts, "--speculate", cluster=cluster)
     box.await_signal("began")
     run.kill()
     box.finish(run, None)
