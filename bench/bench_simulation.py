@@ -74,4 +74,4 @@ def _ratios(graph: Graph, schedule: Schedule, slots: int) -> Iterator[float]:
         cost = {task.id: dice.lognormvariate(0, SIGMA) for task in tasks}
         bound = max(*finish_times(graph.edges(), cost).values(), sum(cost.values()) / SLOTS)
         view = PlanView(Selection(Graph(tasks), list(graph.tasks), footprints=footprints))
-        yield rehearse(view, Policy(slots, schedule), cost.__getitem__)[1] / bound
+        yield rehearse(view, Policy(slots, schedule), cost.__getitem__) / bound

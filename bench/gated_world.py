@@ -45,7 +45,7 @@ def oracle(graph: Graph, draw: Draw) -> float:
     def seconds(task: TaskId) -> float:
         return draw.seconds[task] * (1 + draw.failures[task])
 
-    return rehearse(_view(graph), Policy(SLOTS), seconds)[1] + GATE
+    return rehearse(_view(graph), Policy(SLOTS), seconds) + GATE
 
 
 def _view(graph: Graph) -> PlanView:

@@ -12,10 +12,8 @@ from planwave.core.task_run import Policy
 from planwave.graph.task import Status, TaskId
 
 
-def rehearse(
-    view: PlanView, policy: Policy, seconds: Callable[[TaskId], float]
-) -> tuple[RunMachine, float]:
-    """Return the machine after the run, and how long that took if only agents take time."""
+def rehearse(view: PlanView, policy: Policy, seconds: Callable[[TaskId], float]) -> float:
+    """Return how long the run takes if only agents take time."""
     machine, graph, order = RunMachine(policy, view), view.selection.graph, count()
     due: list[tuple[float, int, Event]] = [(0, next(order), Tick())]
     now = 0.0
@@ -32,4 +30,4 @@ def rehearse(
                 }
                 synced = PlanSynced(command.ticket, written={**done}, started=True)
                 heappush(due, (now, next(order), synced))
-    return machine, now
+    return now
