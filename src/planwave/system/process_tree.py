@@ -129,11 +129,18 @@ def _members(
 
 
 def _send(processes: Iterable[psutil.Process], number: int) -> None:
-    for process in processes:
+    # Parents go first, or a shell whose child has ended would start its next command.
+    for process in sorted(processes, key=_age_order):
         with suppress(*_GONE):
             # bwrap would take all that it holds with it at once. It ends when its command does.
             if number == signal.SIGKILL or process.name() != "bwrap":
                 process.send_signal(number)
+
+
+def _age_order(process: psutil.Process) -> tuple[float, int]:
+    with suppress(*_GONE):
+        return process.create_time(), process.pid
+    return 0, process.pid
 
 
 def own_output_files() -> list[Path]:
