@@ -1,6 +1,5 @@
 """Tells whether the lines that a change made are back as they were, in a file that has moved on."""
 
-from difflib import SequenceMatcher
 from functools import cached_property
 
 _CONTEXT = 2
@@ -46,6 +45,8 @@ class LineChange:
     @cached_property
     def _hunks(self) -> list[tuple[bytes, bytes]]:
         """Each changed passage, as it was and as it became."""
+        from difflib import SequenceMatcher
+
         old, new = self._old.lines, self._new.lines
         head = _shared(old, new)
         tail = _shared(old[head:][::-1], new[head:][::-1])

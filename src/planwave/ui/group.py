@@ -9,7 +9,6 @@ import click
 from planwave import __version__
 from planwave.ui import commands
 from planwave.ui.output import Output
-from planwave.ui.plan_argument import with_plan
 
 
 class _LazyGroup(click.Group):
@@ -30,6 +29,8 @@ class _LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        from planwave.ui.plan_argument import with_plan
+
         name, command, words = super().resolve_command(ctx, args)
         return name, command, with_plan(command, ctx, words) if command else words
 
