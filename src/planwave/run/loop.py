@@ -4,7 +4,6 @@ Whatever can be slow runs on a thread of its own, which answers with an event.
 """
 
 import queue
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -47,6 +46,7 @@ from planwave.run.plan_sync import PlanSync
 from planwave.run.preflight import Readiness
 from planwave.run.specs import attempt_spec
 from planwave.system.processes import PID_FILE, end_leftovers
+from planwave.system.threads import Threads
 
 Inbox = queue.SimpleQueue[Event | tuple[Event, Preflight | None] | BaseException]
 """Holds events, the new preflight that may come with one, and the bugs of other threads."""
@@ -72,6 +72,9 @@ class Loop:
         self._specs: dict[TaskId, AttemptSpec] = {}
         self._steps: dict[int, RunStep] = {}
         """The steps that are under way, by ticket."""
+        self._threads = Threads[Event](inbox.put)
+        self._plan_thread = Threads[tuple[Event, Preflight | None]](inbox.put)
+        """Apart from the others, as each thread keeps the memory that it needed for the plan."""
         self._wake_at = 0.0
         self._take(ready.checked)
 
@@ -121,16 +124,16 @@ class Loop:
         elif isinstance(command, Cancel):
             self._executor.cancel(command.attempt)
         elif isinstance(command, SyncPlan):
-            self._in_thread(partial(self._plan.sync, command))
+            self._plan_thread.start(partial(self._plan.sync, command))
         elif isinstance(command, VerifyTree):
-            self._in_thread(partial(self._executor.trials.verify_tree, command))
+            self._threads.start(partial(self._executor.trials.verify_tree, command))
         elif isinstance(command, CheckTree):
-            self._in_thread(partial(self._executor.trials.check_tree, command))
+            self._threads.start(partial(self._executor.trials.check_tree, command))
         elif isinstance(command, RunStep):
             if command.is_first:
                 self._specs[command.task.id] = self._spec(command)
             self._steps[command.ticket] = command
-            self._in_thread(partial(self._step, command))
+            self._threads.start(partial(self._step, command))
 
     def _write_journal(self, command: Save | Forget) -> None:
         then = command.then if isinstance(command, Save) else None
@@ -182,15 +185,6 @@ class Loop:
                 del self._specs[attempt.task]
         del self._steps[command.ticket]
         return event
-
-    def _in_thread(self, work: Callable[[], Event | tuple[Event, Preflight | None]]) -> None:
-        def run() -> None:
-            try:
-                self._inbox.put(work())
-            except BaseException as bug:
-                self._inbox.put(bug)
-
-        threading.Thread(target=run, daemon=True).start()
 
     def _kill_steps(self) -> None:
         """Kill every step's processes. The journal keeps those attempts open for the next run."""
