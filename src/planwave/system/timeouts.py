@@ -25,7 +25,8 @@ def run_within(
 ) -> subprocess.CompletedProcess[Any]:
     """Do as `subprocess.run` does, but with such a time limit."""
     if timeout is None:
-        return subprocess.run(command, input=stdin, **options)
+        source: dict[str, Any] = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
+        return subprocess.run(command, bufsize=0, **source, **options)
     # `communicate` sends no more input after its first timeout, so the input comes from a file.
     with tempfile.TemporaryFile() as file:
         file.write(stdin)

@@ -73,15 +73,27 @@ def renew(folder: str, files: Mapping[str, bytes]) -> None:
         if not entry.is_file(follow_symlinks=False):
             if entry.name not in below:
                 remove_tree(Path(entry.path))
-        elif entry.name in own and _holds(entry.path, own[entry.name]):
-            del own[entry.name]
-        else:
+        elif entry.name not in own or not _can_be_rewritten(entry):
             os.unlink(entry.path)
+        elif _holds(entry.path, own[entry.name]):
+            del own[entry.name]
     for name, content in own.items():
-        with open(f"{folder}/{name}", "xb") as file:
-            file.write(content)
+        rewrite(f"{folder}/{name}", content)
     for name, inside in below.items():
         renew(f"{folder}/{name}", inside)
+
+
+def rewrite(path: Path | str, content: bytes) -> None:
+    """Write over a file. To empty or replace it would cost the file system several times more."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        file.write(content)
+        file.truncate()
+
+
+def _can_be_rewritten(file: os.DirEntry[str]) -> bool:
+    """A write to a hard link would also change the file that it was made from."""
+    info = file.stat()
+    return info.st_nlink == 1 and info.st_mode & 0o600 == 0o600
 
 
 def _holds(path: str, content: bytes) -> bool:

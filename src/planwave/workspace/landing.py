@@ -81,10 +81,9 @@ def land_commit(
 ) -> bool:
     """Move a branch to a commit, unless it has left `tip`. `confirm` is told as in `land`."""
     staging, moved = project.state / "landing" / name, False
-    staging.mkdir(parents=True)
+    _make_staging(staging)
     try:
         disk.replace(staging / "commit", json.dumps([branch.name, commit]).encode())
-        disk.flush([staging.parent, project.state])
         moved = branch.move(tip, commit, f"commit: {title}")
     finally:
         if moved:
@@ -99,6 +98,12 @@ def settle(project: Project, confirm: Callable[[str], None]) -> None:
     with suppress(FileNotFoundError):
         for name in os.listdir(project.state / "landing"):
             _settle(project, project.state / "landing" / name, confirm)
+
+
+def _make_staging(staging: Path) -> None:
+    is_first = not staging.parent.exists()
+    staging.mkdir(parents=True)
+    disk.flush(staging.parents[: 1 + is_first])
 
 
 def _stamp(path: Path) -> _Stamp:
@@ -134,7 +139,9 @@ def _refuse_obstacles(root: Path, changes: list[Change]) -> None:
 def _stage(
     project: Project, staging: Path, changes: list[Change], stamps: dict[str, _Stamp]
 ) -> list[_Step]:
-    (staging / "old").mkdir(parents=True)
+    _make_staging(staging)
+    if any(change.old for change in changes):
+        (staging / "old").mkdir()
     written = [change for change in changes if change.new is not None]
     if written:
         with project.objects.index_of((change.path, change.new) for change in written) as git:
@@ -155,7 +162,7 @@ def _stage(
             (staging / "new" / change.path).chmod(permissions)
         steps.append(_Step(change.path, before, _stamp(staging / "new" / change.path)))
     new = [f"new/{change.path}" for change in written]
-    disk.flush([*with_folders(staging, new), staging.parent, project.state])
+    disk.flush(with_folders(staging, new) if new else [staging])
     disk.replace(staging / "steps", json.dumps(steps).encode())
     return steps
 
@@ -194,7 +201,8 @@ def _settle(project: Project, staging: Path, confirm: Callable[[str], None]) -> 
         done = [n for n, step in enumerate(steps) if _was_performed(staging, n, step)]
         for number in reversed(done) if len(done) < len(steps) else ():
             _undo(root, staging / "old" / str(number), steps[number])
-        disk.flush(with_folders(root, (step.path for step in steps)))
+        # The files themselves were flushed before they were renamed.
+        disk.flush(with_folders(root, (os.path.dirname(step.path) for step in steps)))
         if len(done) == len(steps):
             confirm(staging.name)
         (staging / "steps").unlink()

@@ -127,12 +127,15 @@ class Objects:
         self, entries: Iterable[tuple[str, Entry | None]], base: str = ""
     ) -> Iterator[Git]:
         """Git with a temporary index that holds these entries, on top of a tree or alone."""
-        with self.scratch() as folder:
-            git = self.git.using(GIT_INDEX_FILE=folder / "index")
+        index = self._scratch / f"index-{os.urandom(8).hex()}"
+        git = self.git.using(GIT_INDEX_FILE=index)
+        try:
             if base:
                 git.run("read-tree", base)
             self.set_entries(git, entries)
             yield git
+        finally:
+            index.unlink(missing_ok=True)
 
     def set_entries(self, git: Git, entries: Iterable[tuple[str, Entry | None]]) -> None:
         gone = Entry("0", "0" * hashlib.new(self._format).digest_size * 2)

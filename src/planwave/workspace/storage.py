@@ -4,6 +4,7 @@ A run writes into an object folder of its own, which also borrows from the user'
 change's files are copied from there into the project's lasting folder, so that they outlive both.
 """
 
+import glob
 import os
 import threading
 import time
@@ -75,9 +76,10 @@ class Pruner:
         with suppress(GitError, OSError):
             listing = self._objects.git.line("rev-list", "--objects", "--no-object-names", tree)
             needed = set(listing.split())
-            for path in self._objects.folder.glob("??/*"):
-                if path.parent.name + path.name not in needed and _is_older(path, began):
-                    path.unlink()
+            folder = self._objects.folder
+            for name in glob.iglob("??/*", root_dir=folder):
+                if name.replace("/", "") not in needed and _is_older(folder / name, began):
+                    (folder / name).unlink()
 
 
 def _is_older(path: Path, moment: float) -> bool:

@@ -5,7 +5,6 @@ beside it a second git folder through which planwave resets and measures the sam
 """
 
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +22,7 @@ from planwave.workspace.files import (
     remove_empty_parents,
     remove_tree,
     renew,
+    rewrite,
 )
 from planwave.workspace.git import Git, GitError, nul_joined, nul_split
 from planwave.workspace.ignored import is_under, named_files
@@ -149,8 +149,8 @@ class Workspace:
         commit = (
             f"{project.objects.commit(tree, parent, 'The project before this task')}\n".encode()
         )
-        (self._git_dir / "HEAD").write_bytes(commit)
-        shutil.copy2(self._git_dir / "index", self._git_dir / "base-index")
+        rewrite(self._git_dir / "HEAD", commit)
+        rewrite(self._git_dir / "base-index", (self._git_dir / "index").read_bytes())
         files = {"HEAD": f"ref: {WORKSPACE_BRANCH}\n".encode(), WORKSPACE_BRANCH: commit}
         files["packed-refs"] = project.refs(parent)
         if parent and project.repository.is_partial:  # with no remote, history cannot be fetched
@@ -159,9 +159,11 @@ class Workspace:
 
     def give_repository(self, files: Mapping[str, bytes]) -> None:
         """Make the workspace's `.git` just these files and the present index."""
-        renew(str(self.path / ".git"), files)
-        (self.path / ".git/refs").mkdir(exist_ok=True)
-        shutil.copy2(self._git_dir / "index", self.path / ".git/index")
+        index, folder = self._git_dir / "index", self.path / ".git"
+        written = index.stat().st_mtime_ns
+        renew(str(folder), {**files, "index": index.read_bytes()})
+        os.utime(folder / "index", ns=(written, written))  # git compares each file's time with this
+        (folder / "refs").mkdir(exist_ok=True)
 
     def files(self) -> Iterator[str]:
         """Yield the paths that it held when it was last reset or measured, less ignored ones."""

@@ -9,6 +9,7 @@ from planwave.core.values import Attempt, Change, combined
 from planwave.graph.text import listed
 from planwave.system.state_folder import Layout
 from planwave.workspace import landing
+from planwave.workspace.files import rewrite
 from planwave.workspace.merge import ConflictError, in_order
 from planwave.workspace.project import Project
 from planwave.workspace.targets.base import LandingTarget, Merged
@@ -68,7 +69,7 @@ class TreeTarget(LandingTarget):
             if any(each_own):
                 self._count_other_landings()
                 self._known_landing = f"{name} {time.time()}"
-                self._landing_file.write_text(self._known_landing)
+                rewrite(self._landing_file, self._known_landing.encode())
 
         landing.land(project, name, together, intend=write, confirm=confirm)
         return ()
