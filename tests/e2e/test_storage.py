@@ -72,7 +72,8 @@ def traced(*words, **options):
     def statement(text):
         if text.startswith("UPDATE attempts") and mode[0].endswith("FULL"):
             note("journal " + text.split("state = ")[1].split()[0].strip("',"))
-        mode[0] = text
+        if text.startswith("PRAGMA synchronous"):
+            mode[0] = text
     mode = [""]
     connection.set_trace_callback(statement)
     return connection

@@ -112,3 +112,5 @@ class Holdings:
         if held := self._held.pop(attempt.task, None):
             held.give_back_workdir()
             held.objects.close()
+            # Its own `snapshot` refers back to it, which would keep it in memory.
+            held.services = replace(held.services, snapshot=self._services.snapshot)

@@ -77,13 +77,16 @@ class TouchIndex:
 
     def add(self, entry: str, task_id: TaskId) -> None:
         for pattern in patterns(entry):
-            for bucket in self._buckets(pattern):
-                bucket[pattern, task_id] = None
+            item = pattern, task_id
+            for buckets, key in self._places(pattern):
+                buckets[key][item] = None
 
     def remove(self, entry: str, task_id: TaskId) -> None:
         for pattern in patterns(entry):
-            for bucket in self._buckets(pattern):
-                bucket.pop((pattern, task_id), None)
+            for buckets, key in self._places(pattern):
+                buckets[key].pop((pattern, task_id), None)
+                if not buckets[key]:
+                    del buckets[key]
 
     def near(self, path: Segments) -> Iterator[tuple[Pattern, TaskId]]:
         """Yield the patterns whose prefix lies above, at or below this path, with their tasks."""
@@ -105,9 +108,9 @@ class TouchIndex:
                     return task_id
         return None
 
-    def _buckets(self, pattern: Pattern) -> list["_Bucket"]:
+    def _places(self, pattern: Pattern) -> list[tuple["_Buckets", Segments]]:
         key = tuple(map(_fold, pattern.prefix))
-        return [self._at[key], *(self._below[key[:depth]] for depth in range(len(key)))]
+        return [(self._at, key), *((self._below, key[:depth]) for depth in range(len(key)))]
 
 
 _Bucket = dict[tuple[Pattern, TaskId], None]  # a set that keeps its order, for repeatable runs

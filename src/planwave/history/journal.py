@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ CREATE TABLE IF NOT EXISTS events (
     id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, record TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS attempts_by_task ON attempts (plan, task);
+CREATE INDEX IF NOT EXISTS attempts_by_state ON attempts (state);
 CREATE INDEX IF NOT EXISTS events_by_run ON events (run);
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -58,6 +59,7 @@ class Journal:
         self._path = path
         self._plan = plan
         self._lock = threading.Lock()
+        self._flushes: bool | None = None
         self._rows: dict[tuple[TaskId, int, int], int] = {}
         """The rows of the attempts that were first saved through this object."""
         try:
@@ -65,6 +67,7 @@ class Journal:
                 path, timeout=60, isolation_level=None, check_same_thread=False
             )
             self._db.execute("PRAGMA fullfsync = ON")  # on macOS, this empties the drive's cache
+            self._db.execute("PRAGMA cache_size = -256")  # KiB; a run seldom reads an old row
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
                 with disk.locked(path.parent):  # changing the mode does not wait for other users
@@ -136,7 +139,7 @@ class Journal:
         rows = [(each.state.value, encode(each), each.id) for each in attempts]
         try:
             with self._lock, self._db:
-                self._db.execute("PRAGMA synchronous = FULL")
+                self._flush_writes(True)
                 self._db.execute("BEGIN IMMEDIATE")
                 self._db.executemany("UPDATE attempts SET state = ?, record = ? WHERE id = ?", rows)
         except sqlite3.Error as error:
@@ -150,6 +153,16 @@ class Journal:
         states: Collection[AttemptState] = (),
     ) -> list[Attempt]:
         """Return the plan's attempts that match, oldest first."""
+        return list(self.each_attempt(task=task, run=run, states=states))
+
+    def each_attempt(
+        self,
+        *,
+        task: TaskId | None = None,
+        run: int | None = None,
+        states: Collection[AttemptState] = (),
+    ) -> Iterator[Attempt]:
+        """Do as `attempts` does, but decode each one only when it is asked for."""
         conditions: dict[str, object] = {"plan = ?": self._plan}
         if task is not None:
             conditions["task = ?"] = str(task)
@@ -160,7 +173,7 @@ class Journal:
         statement = (
             f"SELECT id, state, record FROM attempts WHERE {' AND '.join(conditions)} ORDER BY id"
         )
-        return [_attempt(*row) for row in self._read(statement, *conditions.values())]
+        return (_attempt(*row) for row in self._read(statement, *conditions.values()))
 
     def landed_rows(self) -> set[int]:
         """Return the rows of every plan's attempts that have landed."""
@@ -206,10 +219,15 @@ class Journal:
         """Run a statement. With `flush`, it is on the disk when this returns."""
         try:
             with self._lock:
-                self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+                self._flush_writes(flush)
                 return self._db.execute(statement, values).lastrowid or 0
         except sqlite3.Error as error:
             raise self._failure(error) from None
+
+    def _flush_writes(self, flush: bool) -> None:
+        if flush != self._flushes:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            self._flushes = flush
 
     def _failure(self, error: sqlite3.Error) -> PlanwaveError:
         fix = "check that the disk has room and the folder is writable"

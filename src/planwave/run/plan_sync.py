@@ -10,7 +10,7 @@ from planwave.core.messages import PlanSynced, SyncPlan
 from planwave.core.plan_state import IN_PROGRESS, MAX_LISTED_FILES, gives_way
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import errors
-from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Task, TaskId
+from planwave.graph.task import QUESTION_NOTE, Edit, Patch, Status, Task, TaskId
 from planwave.history.changes import present
 from planwave.history.doubts import Doubt, Doubts
 from planwave.history.questions import wording_of
@@ -106,6 +106,9 @@ class PlanSync:
         for task in filter(None, written.values()):
             if task.id in self.started and not task.done:
                 self.started[task.id].saw(task)
+        for task_id in settled:
+            if wanted[task_id].status is Status.COMPLETED and task_id not in command.starts:
+                self.started.pop(task_id, None)
         is_new = plan is not self._seen
         if self._memory:
             self._memory.saw(plan, written, is_new=is_new)

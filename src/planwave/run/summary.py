@@ -1,6 +1,7 @@
 """The account of a run: `plan_execution_summary.json`."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,9 +49,9 @@ def summarise(
     """Return the summary. `cut_short` says why tasks that could have run did not."""
     assert ready.checked is not None
     selection, layout, autolab = machine.plan.view.selection, ready.layout, ready.autolab
-    attempts: list[Attempt] = []
+    attempts: Iterable[Attempt] = ()
     with suppress(PlanwaveError):
-        attempts = journal.attempts()
+        attempts = journal.each_attempt()
     receipts = Receipts(layout, attempts)
     rows = {
         each.task.id: _row(machine, each, receipts, cut_short)

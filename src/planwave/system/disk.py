@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import io
 import json
 import os
 import stat
@@ -81,8 +82,10 @@ def read_listed_json(entry: os.DirEntry[str], folder: Path, descriptor: int) -> 
 
 def json_bytes(value: object) -> bytes:
     # Half of a surrogate pair is not UTF-8, but its backslash form is valid JSON.
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    return f"{text}\n".encode(errors="backslashreplace")
+    with io.TextIOWrapper(data := io.BytesIO(), "utf-8", "backslashreplace") as text:
+        json.dump(value, text, indent=2, ensure_ascii=False)  # `dumps` would keep every token
+        print(file=text, flush=True)
+        return data.getvalue()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Finds the fields of a task, however they are spelled, and remembers the spelling."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Container
 from dataclasses import dataclass
@@ -158,9 +159,9 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
         match = _LABEL_ALONE.match(line) or _TABLE_ROW.match(line)
     if match is None:
         return None if column else _behind_checkbox(at, line)
-    indent, bullet, opening, name, closing = match.group(
-        "indent", "bullet", "open", "name", "close"
-    )
+    parts = match.group("indent", "bullet", "open", "name", "close")
+    # Every task spells these alike, so a large plan needs only one copy of each.
+    indent, bullet, opening, name, closing = (sys.intern(part or "") for part in parts)
     value_end = None
     if opening[:1] == "|":
         value_end = line.rindex("|")
@@ -172,7 +173,7 @@ def field_at(at: int, line: str, column: int = 0) -> Field | None:
         at,
         at + 1,
         indent,
-        bullet or "",
+        bullet,
         opening,
         closing,
         match.end(),
