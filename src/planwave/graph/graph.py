@@ -1,6 +1,6 @@
 """The task graph, derived from `depends_on` alone. Nothing here recurses, as chains get long."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
@@ -90,30 +90,17 @@ class Graph:
 
     def completed_dependents(self, ids: Iterable[TaskId]) -> list[TaskId]:
         """Return the other completed tasks that build on these, however indirectly."""
-        dependents: dict[TaskId, list[TaskId]] = {}
-        for task in self:
-            for blocker in task.depends_on:
-                dependents.setdefault(blocker, []).append(task.id)
-        stack, found = [*(own := {*ids})], set[TaskId]()
-        while stack:
-            found.update(more := dependents.pop(stack.pop(), ()))
-            stack += more
-        return [task.id for task in self if task.done and task.id in found and task.id not in own]
+        own = set(ids)
+        found = all_dependents(self.edges(), own) - own
+        return [task.id for task in self if task.done and task.id in found]
 
     def with_dependencies(self, ids: Iterable[TaskId]) -> list[TaskId]:
         """Return these tasks and all that they wait for, however indirectly, in plan order."""
-        found: set[TaskId] = set()
-        stack = list(ids)
-        while stack:
-            current = stack.pop()
-            if current in self.tasks and current not in found:
-                found.add(current)
-                stack.extend(self.tasks[current].depends_on)
+        found = set(reachable(self._blockers_of, ids))
         return [each for each in self.tasks if each in found]
 
     def path(self, start: TaskId, goal: TaskId) -> list[TaskId] | None:
-        tasks = self.tasks
-        return shortest_path(lambda e: tasks[e].depends_on if e in tasks else (), start, goal)
+        return shortest_path(self._blockers_of, start, goal)
 
     def cycles(self) -> list[list[TaskId]]:
         """Return cycles that share no task, each with its first task repeated at the end."""
@@ -137,6 +124,31 @@ class Graph:
                 elif blocker in self.tasks and blocker not in settled:
                     trail[blocker] = iter(self.tasks[blocker].depends_on)
         return cycles
+
+    def _blockers_of(self, task_id: TaskId) -> Iterable[TaskId]:
+        return self.tasks[task_id].depends_on if task_id in self.tasks else ()
+
+
+def reachable(step: Callable[[TaskId], Iterable[TaskId]], ids: Iterable[TaskId]) -> list[TaskId]:
+    """Return these tasks and all that repeated steps lead to, nearest first."""
+    found = list(dict.fromkeys(ids))
+    seen = set(found)
+    for current in found:
+        for each in step(current):
+            if each not in seen:
+                seen.add(each)
+                found.append(each)
+    return found
+
+
+def all_dependents(edges: Edges, ids: Iterable[TaskId]) -> set[TaskId]:
+    """Return the tasks that wait for one of these, however indirectly."""
+    dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
+    for task_id, blockers in edges.items():
+        for blocker in blockers:
+            dependents[blocker].append(task_id)
+    direct = [task_id for each in ids for task_id in dependents[each]]
+    return set(reachable(dependents.__getitem__, direct))
 
 
 def shortest_path(

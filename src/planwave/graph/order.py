@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planwave.graph.errors import PlanwaveError
+from planwave.graph.graph import Edges
 from planwave.graph.paths import in_order
 from planwave.graph.task import TaskId
 
@@ -32,7 +33,6 @@ class TooManyEdgesError(PlanwaveError):
 
 def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, list[TaskId]]:
     """Return what each task waits for. A finished task does not cut the chain."""
-    index = {each.id: at for at, each in enumerate(positions)}
     earlier_wave = _earlier_waves(positions)
     edges: dict[TaskId, list[TaskId]] = {}
     implied: dict[TaskId, list[TaskId]] = {}
@@ -62,6 +62,12 @@ def implied_edges(positions: Sequence[Position], limit: int) -> dict[TaskId, lis
     for task_id in (each.id for each in positions if not each.done):
         for finished in filter(done.__contains__, implied[task_id]):
             edges[task_id] += _unfinished_blockers(finished, edges, done, behind)
+    return in_plan_order(edges, positions)
+
+
+def in_plan_order(edges: Edges, positions: Sequence[Position]) -> dict[TaskId, list[TaskId]]:
+    """Sort the tasks and each one's blockers, without repeats. Unknown blockers come last."""
+    index = {each.id: at for at, each in enumerate(positions)}
     return {
         each.id: sorted(dict.fromkeys(edges[each.id]), key=lambda e: index.get(e, len(index)))
         for each in positions

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from planwave.graph.order import Position, TooManyEdgesError, implied_edges
+from planwave.graph.graph import reachable
+from planwave.graph.order import Position, TooManyEdgesError, implied_edges, in_plan_order
 from planwave.graph.paths import in_order
 from planwave.graph.task import TaskId
 
@@ -36,11 +37,7 @@ def relaxed_edges(
         edges[task_id] = [*assumed[task_id], *(each for each in behind if each not in covered)]
         if (limit := limit - len(behind)) < 0:
             raise TooManyEdgesError
-    index = {task_id: at for at, task_id in enumerate(assumed)}
-    return {
-        task_id: sorted(dict.fromkeys(blockers), key=lambda e: index.get(e, len(index)))
-        for task_id, blockers in edges.items()
-    }
+    return in_plan_order(edges, positions)
 
 
 def _nearest_stops(assumed: _Edges, stops: Collection[TaskId]) -> _Edges:
@@ -54,10 +51,4 @@ def _nearest_stops(assumed: _Edges, stops: Collection[TaskId]) -> _Edges:
 
 def _behind(task_id: TaskId, assumed: _Edges, in_sequence: Collection[TaskId]) -> list[TaskId]:
     """Return all that a task waited for, as far back as the tasks that keep their own order."""
-    found = list(assumed[task_id])
-    seen = set(found)
-    for each in found:
-        more = [] if each in in_sequence else [e for e in assumed.get(each, ()) if e not in seen]
-        found += more
-        seen.update(more)
-    return found
+    return reachable(lambda e: () if e in in_sequence else assumed.get(e, ()), assumed[task_id])

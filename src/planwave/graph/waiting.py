@@ -1,10 +1,10 @@
 """Why each task that is not running has not started. The scheduler decides; this explains."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from planwave.graph.graph import all_dependents
 from planwave.graph.scheduler import Claim, Claims, Job, Schedule
 from planwave.graph.task import TaskId
 from planwave.graph.text import listed
@@ -64,17 +64,8 @@ def why_waiting(
 
 def stuck_behind(obstacles: Iterable[TaskId], waits: Mapping[TaskId, Wait]) -> set[TaskId]:
     """The tasks that depend on one of these, however indirectly."""
-    dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
-    for task_id, wait in waits.items():
-        for blocker in wait.on if wait.cause is Cause.DEPENDENCY else ():
-            dependents[blocker].append(task_id)
-    stuck: set[TaskId] = set()
-    stack = list(obstacles)
-    while stack:
-        found = dependents.pop(stack.pop(), ())
-        stuck.update(found)
-        stack += found
-    return stuck
+    edges = {task_id: wait.on for task_id, wait in waits.items() if wait.cause is Cause.DEPENDENCY}
+    return all_dependents(edges, obstacles)
 
 
 def _collision(holders: Claims, job: Job) -> Wait | None:
