@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from planwave.graph.errors import RefusedError
 from planwave.graph.task import Patch, Status, Task
@@ -33,21 +33,13 @@ def patch_of(
         raise TypeError(f"unexpected keyword argument {listed(map(repr, sorted(unknown)))}")
     if subject is not None and not (subject := one_line(subject)):
         raise RefusedError("a task needs a subject; give it a few words")
-    owner, touches = details.get("owner"), _paths(details.get("touches"))
-    patch = Patch(
-        subject=subject,
-        description=description,
-        status=None if status is None else _status(status),
-        touches=touches,
-        validation=details.get("validation"),
-        check_command=details.get("check_command"),
-        run_command=details.get("run_command"),
-        conflict_group=details.get("conflict_group"),
-        location=details.get("location"),
-        owner=None if owner is None else one_line(owner),
-        log=details.get("log"),
-        files=_paths(details.get("files")),
-    )
+    given: dict[str, Any] = dict(details)
+    given["touches"] = touches = _paths(details.get("touches"))
+    given["status"] = None if status is None else _status(status)
+    if (owner := details.get("owner")) is not None:
+        given["owner"] = one_line(owner)
+    given["files"] = _paths(details.get("files"))
+    patch = Patch(subject=subject, description=description, **given)
     for name, value in patch.given().items():
         if len(value if isinstance(value, str) else ", ".join(value)) > MAX_TEXT:
             raise RefusedError(

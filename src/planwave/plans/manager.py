@@ -203,11 +203,12 @@ class TaskManager:
         create: bool = False,
     ) -> Task:
         """Make the edit, and return the task that it is about."""
-        before: dict[TaskId, Task | None] = {}
         guard, edit = self._guard(), Edit()
+        task_id: TaskId = ""
+        deleted: Task | None = None
 
         def checked(plan: Plan) -> Edit:
-            nonlocal edit
+            nonlocal edit, task_id, deleted
             edit = decide(_without_errors(plan))
             if guard:
                 guard.check(plan, edit)
@@ -218,15 +219,13 @@ class TaskManager:
                 refuse_incomplete(*edit.created.values())
             ids = [*edit.created, *edit.changed, *edit.deleted]
             task_id = ids[0] if about is None else _known(plan, about)
-            before.clear()
-            before[task_id] = plan.graph.view(task_id) if edit.deleted else None
+            deleted = plan.graph.view(task_id) if edit.deleted else None
             return edit
 
         with self._lock:
             store = store or self._store
             plan = store.change(checked, create=create or store.is_folder)
             self._last_seen = plan
-            task_id, deleted = before.popitem()
             if guard and edit.created:
                 guard.note_created(task_id)
             return deleted or plan.graph.view(task_id)
