@@ -6,12 +6,12 @@ from functools import lru_cache
 from planwave.graph.regex import regex
 from planwave.graph.task import Status
 
-_PLAIN_STATUSES = {
-    **{status.value: status for status in Status},
-    "Not Completed": Status.PENDING,
-    "In Progress": Status.IN_PROGRESS,
-    "Completed": Status.COMPLETED,
+STATUS_WORDS = {
+    Status.PENDING: "Not Completed",
+    Status.IN_PROGRESS: "In Progress",
+    Status.COMPLETED: "Completed",
 }
+_PLAIN_STATUSES = {word: each for each in Status for word in (each.value, STATUS_WORDS[each])}
 """The standard status words. Most plans use only these, and need no regex below compiled."""
 _SHELVED = regex(
     r"(cancel+ed|skip(?:ped)?|defer+ed|postponed|dropped|abandoned|obsolete|superseded|"

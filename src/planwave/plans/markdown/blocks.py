@@ -12,13 +12,8 @@ from planwave.plans.markdown.fields import escaped_on_line, field_at, key_of
 from planwave.plans.markdown.headings import NO_MARK, read_heading
 from planwave.plans.markdown.outline import atx_heading
 from planwave.plans.markdown.sections import Section
-from planwave.plans.values import as_code_span
+from planwave.plans.values import STATUS_WORDS, as_code_span
 
-STATUS_WORDS = {
-    Status.PENDING: "Not Completed",
-    Status.IN_PROGRESS: "In Progress",
-    Status.COMPLETED: "Completed",
-}
 ORDER = [name for name in Patch._fields if name != "subject"]
 _REPORT = ("status", "done", "log", "files")
 _BLANK_REPORT = ["- **status**: Not Completed", "- **log**:", "- **files edited/created**:"]

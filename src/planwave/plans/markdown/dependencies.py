@@ -33,6 +33,7 @@ _REMARKS = regex(r"[^\S\n]++(?!(?:and|inclusive|(?:must be |all )?(?:completed?|
 _JOINS = regex(r"[&+]|and|then")
 _DENIES_DEPENDENCY = regex(r"(?i)parallel|independent|\bnot (?:required|needed)")
 _INTRODUCES = regex(r"-++(?!>)|[–—:.#]")
+_REST_OF_LINE = regex(r".*")
 _PROSE = regex(r"[^,;\]\n(（]*+")
 
 
@@ -183,13 +184,12 @@ class _Reader:
         """Skip the words after an ID, as in `[T5 sign-off]`, and return where they end."""
         introduced = remark and (ended or _INTRODUCES.match(text, at))
         if introduced:
-            line_end = text.find("\n", at)
-            end = len(text) if line_end < 0 else line_end
+            end = _end(_REST_OF_LINE, text, at)
             # A remark that wraps goes on, unless the next line starts with an ID or a new item.
             while end < len(text) and not (
                 text.startswith(_NEW_ITEM, end + 1) or self._item_at(text, _end(_GAP, text, end))
             ):
-                end = len(text) if (line_end := text.find("\n", end + 1)) < 0 else line_end
+                end = _end(_REST_OF_LINE, text, end + 1)
             tails = [] if ended else re.split(r"[,;]", text[at:end])[1:]
             doubtful = [self._item_at(tail.strip(), 0) for tail in tails]
             bare = [self.ids.find(word) for word in re.findall(WORD, text[at:end]) if word != "and"]

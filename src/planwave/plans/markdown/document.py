@@ -130,8 +130,7 @@ class Document(Plan):
         )
 
     def _read_task(self, position: int) -> tuple[Task, list[Problem]]:
-        section = self.sections[position]
-        reader = TaskReader(section, section.heading, self.ids, partial(self._place, position))
+        reader = TaskReader(self.sections[position], self.ids, partial(self._place, position))
         return reader.read(), reader.problems
 
     def _imply_order(self) -> None:

@@ -41,9 +41,9 @@ class Complain(Protocol):
 
 
 class EdgeReader:
-    def __init__(self, section: Section, task_id: str, ids: Ids, complain: Complain) -> None:
+    def __init__(self, section: Section, ids: Ids, complain: Complain) -> None:
         self._section = section
-        self._id = task_id
+        self._id = section.heading.id
         self._ids = ids
         self._complain = complain
 

@@ -12,10 +12,8 @@ _BOX = regex(r"\s*+[-*+] \[[ xX]\]")
 
 
 def has_own_fields(document: Document) -> bool:
-    """Whether the file holds something that only planwave's own format has."""
-    if any(_is_own_field(field) for each in document.sections for field in each.fields):
-        return True
-    return any(b"<!-- planwave: " in each.data for each in document.sections)
+    """Whether the file holds a field that only planwave's own format has."""
+    return any(_is_own_field(field) for each in document.sections for field in each.fields)
 
 
 def has_own_tasks(document: Document) -> bool:

@@ -32,7 +32,7 @@ class MarkdownPlan(Document, FilePlan):
     @property
     def is_certain(self) -> bool:
         """Whether the file is in this format, whatever else it may look like."""
-        return not self.stored.data.strip() or has_own_fields(self)
+        return not self.has_text or has_own_fields(self)
 
     def edges_to_store(self, wanted: Mapping[TaskId, list[TaskId]]) -> dict[TaskId, list[TaskId]]:
         """The first `depends_on` ends a plan's file order, so then every task needs its own."""

@@ -20,7 +20,7 @@ def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
     shape = outline(lines)
     # A fence that the log leaves open must not hide the files below it.
     quoted = {at for at in shape.quoted if shape.unclosed is None or at < shape.unclosed}
-    every_field = list(read_fields(lines, range(len(lines)), quoted))
+    every_field = read_fields(lines, range(len(lines)), quoted)
     fields = [field for field in every_field if field.key]
     said: dict[str, list[str]] = {"status": [], "log": [], "files": []}
     for field, following in zip(fields, [*(f.start for f in fields[1:]), len(lines)], strict=False):
@@ -39,11 +39,7 @@ def read_report(text: str, blank: str = "") -> tuple[str, str, str]:
         read |= {field.start for field in every_field if _is_check(field)}
         rest = (line.strip() for at, line in enumerate(lines) if at > start and at not in read)
         said["log"] += [e for e in rest if e and e not in given and e not in " ".join(said["log"])]
-    return (
-        status,
-        " ".join(dict.fromkeys(said["log"])),
-        ", ".join(said["files"]),
-    )
+    return status, " ".join(dict.fromkeys(said["log"])), ", ".join(said["files"])
 
 
 def read_check(text: str, blank: str) -> str:

@@ -123,12 +123,15 @@ def is_standard(found: Field) -> bool:
     return found.name == found.key or plain_name(found.name).replace(" ", "_") == found.key
 
 
+def _section(lines: list[str], heading: Heading, quoted: set[int]) -> Section:
+    fields = read_fields(lines, range(bool(heading.level), len(lines)), quoted)
+    return Section(lines, heading.text, heading.level, None, fields, quoted)
+
+
 def task_section(lines: list[str]) -> Section:
     """Read one task's lines again, without the rest of the plan."""
     shape = outline(lines)
-    heading = shape.headings[0]
-    fields = read_fields(lines, range(1, len(lines)), shape.quoted)
-    section = Section(lines, heading.text, heading.level, None, fields, shape.quoted)
+    section = _section(lines, shape.headings[0], shape.quoted)
     section.task = _identity(section)
     return section
 
@@ -159,10 +162,8 @@ class _Candidate:
 
 def cut(lines: list[str], shape: Outline) -> list[Section]:
     def section(heading: Heading, stop: int) -> Section:
-        own = lines[heading.line : stop]
         quoted = {at - heading.line for at in shape.quoted.intersection(range(heading.line, stop))}
-        fields = read_fields(own, range(bool(heading.level), len(own)), quoted)
-        return Section(own, heading.text, heading.level, None, fields, quoted)
+        return _section(lines[heading.line : stop], heading, quoted)
 
     bounds = [*(heading.line for heading in shape.headings), len(lines)]
     pieces = {h.line: section(h, stop) for h, stop in zip(shape.headings, bounds[1:], strict=True)}

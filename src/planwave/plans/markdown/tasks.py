@@ -11,7 +11,6 @@ from planwave.plans import values
 from planwave.plans.checks import checks_of, read_command
 from planwave.plans.markdown.edges import EdgeReader
 from planwave.plans.markdown.fields import Field, misspelled_key, plain_name
-from planwave.plans.markdown.headings import TaskHeading
 from planwave.plans.markdown.ids import Ids
 from planwave.plans.markdown.sections import OTHER_STATUS, Section
 
@@ -23,11 +22,9 @@ _ABOUT_CHECKS = regex(
 
 
 class TaskReader:
-    def __init__(
-        self, section: Section, heading: TaskHeading, ids: Ids, place: Callable[[int], Place]
-    ) -> None:
+    def __init__(self, section: Section, ids: Ids, place: Callable[[int], Place]) -> None:
         self._section = section
-        self._heading = heading
+        self._heading = section.heading
         self._ids = ids
         self._place = place
         self.problems: list[Problem] = []
@@ -46,7 +43,7 @@ class TaskReader:
             status=status,
             shelved=shelved,
             failed=text("status").partition("\n")[0] == "Blocked",
-            depends_on=EdgeReader(self._section, self._heading.id, self._ids, unclear).read(),
+            depends_on=EdgeReader(self._section, self._ids, unclear).read(),
             owner=values.read_name(text("owner")),
             touches=touches,
             loose_touches="" if bracketed else text("touches"),

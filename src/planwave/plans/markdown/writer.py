@@ -146,11 +146,11 @@ class SectionWriter:
             self._splice(0, _heading_height(original), [blocks.heading_line(start, subject)])
         if self.section.heading.ticked != old.ticked and not self.section.text("status"):
             status = Status.COMPLETED if old.ticked else Status.PENDING
-            self._set("status", blocks.STATUS_WORDS[status])
+            self._set("status", values.STATUS_WORDS[status])
 
     def _set_status(self, status: Status, *, failed: bool) -> None:
         done = status is Status.COMPLETED
-        word = "Blocked" if failed else blocks.STATUS_WORDS[status]
+        word = "Blocked" if failed else values.STATUS_WORDS[status]
         written = self.section.text("status")
         # `Completed (commit 1a2b3c)` already says it, and says more.
         if not (done and values.read_status(written) == (status, "")):
