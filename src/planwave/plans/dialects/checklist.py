@@ -18,8 +18,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    boxes = [box for box in source.boxes if box.parent is None and box.text]
-    return Reading([box_item(source, box, "", box.text) for box in boxes])
+    return Reading([box_item(source, box, "", box.text) for box in source.top_boxes if box.text])
 
 
 DIALECT = Dialect("checklist", "Checklist", recognises, read)

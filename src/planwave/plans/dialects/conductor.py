@@ -14,19 +14,17 @@ _COMMIT = regex(
 
 
 def recognises(source: Source) -> bool:
-    top = [box for box in source.boxes if box.parent is None]
-    tasks = [box for box in top if _LABEL.match(box.text)]
-    return 2 * len(tasks) >= len(top) and outrank_headings(source, tasks)
+    tasks = [box for box in source.top_boxes if _LABEL.match(box.text)]
+    return 2 * len(tasks) >= len(source.top_boxes) and outrank_headings(source, tasks)
 
 
 def read(source: Source) -> Reading:
     items = []
-    for box in source.boxes:
-        if box.parent is None:
-            text = _LABEL.sub("", box.text, 1) if _LABEL.match(box.text) else box.text
-            title = text[:-120] + _COMMIT.sub("", text[-120:])
-            manual = "User Manual Verification" in title or says_manual(title)
-            items.append(box_item(source, box, "", title, working="~", manual=manual))
+    for box in source.top_boxes:
+        text = _LABEL.sub("", box.text, 1) if _LABEL.match(box.text) else box.text
+        title = text[:-120] + _COMMIT.sub("", text[-120:])
+        manual = "User Manual Verification" in title or says_manual(title)
+        items.append(box_item(source, box, "", title, working="~", manual=manual))
     return Reading(items)
 
 

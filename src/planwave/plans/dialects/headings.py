@@ -17,7 +17,7 @@ from planwave.plans.items.sections import (
     own_status,
     section_item,
     shelf_word,
-    work_of,
+    works_in,
 )
 from planwave.plans.items.source import Source
 from planwave.plans.markdown.fields import read_fields
@@ -42,7 +42,7 @@ _PAUSE = regex(r"(?i)\b(?:pause|wait|stop) (?:here|for|until)\b|before (?:procee
 
 def recognises(source: Source) -> bool:
     """One heading is enough if it is a task that holds every box."""
-    works = [work for each in source.headings if (work := work_of(each))]
+    works = works_in(source.headings)
     if len(works) == 1 and works[0].is_task and works[0].heading.level > 1:
         return (
             bool(source.boxes) and source.boxes_in(source.section(works[0].heading)) == source.boxes
@@ -91,7 +91,7 @@ def work_item(source: Source, work: Work, task_id: str, deciding: range | None =
 
 def _planned(source: Source) -> tuple[dict[Heading, Work], list[Doubt]]:
     """The work headings, less those that only tell of another, or of work for some other time."""
-    works = {each: work for each in source.headings if (work := work_of(each))}
+    works = {work.heading: work for work in works_in(source.headings)}
     counts = Counter((work.is_task, work.number) for work in works.values())
     title = next((each for each in source.headings[:1] if each.level == 1), None)
     planned, doubts, seen = {}, [], set()

@@ -5,7 +5,7 @@ import re
 from planwave.plans.dialects.headings import work_item
 from planwave.plans.items.base import Dialect, Reading
 from planwave.plans.items.labels import label_of
-from planwave.plans.items.sections import Work, work_of
+from planwave.plans.items.sections import Work, works_in
 from planwave.plans.items.source import Source
 
 
@@ -27,7 +27,7 @@ def read(source: Source) -> Reading:
 
 def _phases(source: Source) -> list[Work]:
     """A deeper `Phase` heading tells of future work, or of a phase that is defined above it."""
-    phases = [work for each in source.headings if (work := work_of(each)) and not work.is_task]
+    phases = [work for work in works_in(source.headings) if not work.is_task]
     phases = [work for work in phases if work.heading.level > 1] or phases
     level = min((work.heading.level for work in phases), default=0)
     return [work for work in phases if work.heading.level == level]

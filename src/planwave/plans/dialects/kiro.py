@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import zip_longest
 
 from planwave.graph.regex import regex
 from planwave.plans.items.base import Dialect, Doubt, Item, Reading
@@ -22,7 +23,7 @@ def recognises(source: Source) -> bool:
     whole = {each for each in numbers.values() if "." not in each}
     has_parents = any(each.partition(".")[0] in whole for each in set(numbers.values()) - whole)
     titled = whole and any(e.text.startswith("Implementation Plan") for e in source.headings[:1])
-    most = 3 * len(numbers) >= sum(box.parent is None for box in source.boxes)
+    most = 3 * len(numbers) >= len(source.top_boxes)
     signed = has_parents or titled or _SIGN.search(source.text)
     return bool(signed) and most and outrank_headings(source, list(numbers))
 
@@ -32,7 +33,7 @@ def read(source: Source) -> Reading:
     reading = Reading([])
     parents: list[Parent] = []
     groups = []
-    for (task_id, own), following in zip(runs, [*runs[1:], None], strict=False):
+    for (task_id, own), following in zip_longest(runs, runs[1:]):
         box, after = own[0], following[1][0] if following else None
         lines = range(box.line, _end_of_text(source, own[-1], after))
         parents = [each for each in parents if _holds(each, task_id, box)]

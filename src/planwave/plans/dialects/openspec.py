@@ -7,9 +7,8 @@ from planwave.plans.items.source import Box, Source
 
 
 def recognises(source: Source) -> bool:
-    top = [box for box in source.boxes if box.parent is None]
-    dotted = [box for box in top if (number := number_of(box)) and "." in number["id"]]
-    return 3 * len(dotted) >= len(top) and outrank_headings(source, dotted)
+    dotted = [box for box in source.top_boxes if (number := number_of(box)) and "." in number["id"]]
+    return 3 * len(dotted) >= len(source.top_boxes) and outrank_headings(source, dotted)
 
 
 def read(source: Source) -> Reading:

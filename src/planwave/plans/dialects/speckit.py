@@ -81,9 +81,10 @@ def _box_items(source: Source) -> list[Item]:
 def _heading_items(source: Source) -> list[Item]:
     starts = {e: start for e in source.headings if (start := _START.match(unmarked(e.text)))}
     items = []
-    for (heading, start), following in zip(starts.items(), [*list(starts)[1:], None], strict=False):
+    bounds = [*(heading.line for heading in starts), len(source.lines)]
+    for (heading, start), following in zip(starts.items(), bounds[1:], strict=True):
         title = plain_title(_PARALLEL.sub("", start.string[start.end() :]))
-        stop = min(source.section(heading).stop, following.line if following else len(source.lines))
+        stop = min(source.section(heading).stop, following)
         item = section_item(
             source, heading, start["id"], title, stop=stop, manual=says_manual(title)
         )

@@ -1,9 +1,10 @@
 """A superpowers plan: `Task N` headings below a quotation that names one of its skills."""
 
 import re
+from itertools import zip_longest
 
 from planwave.plans.items.base import Dialect, Reading
-from planwave.plans.items.sections import section_item, work_of
+from planwave.plans.items.sections import section_item, works_in
 from planwave.plans.items.source import Source
 
 
@@ -13,11 +14,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    works = [work for each in source.headings if (work := work_of(each))]
+    works = works_in(source.headings)
     tasks = [work for work in works if work.is_task and work.word not in ("step", "步骤")]
     numbers = [work.number for work in tasks]
     items = []
-    for work, following in zip(tasks, [*tasks[1:], None], strict=False):
+    for work, following in zip_longest(tasks, tasks[1:]):
         stop = source.section(work.heading).stop
         if following and following.heading.line < stop:
             if following.number.startswith(f"{work.number}."):

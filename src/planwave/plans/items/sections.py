@@ -110,8 +110,12 @@ def work_of(heading: Heading) -> Work | None:
     return Work(heading, bool(word), word, match["number"], title.strip() or text, separated)
 
 
+def works_in(headings: Sequence[Heading]) -> list[Work]:
+    return [work for each in headings if (work := work_of(each))]
+
+
 def is_under_task_heading(source: Source, line: int) -> bool:
-    return any(work.is_task for each in source.above(line) if (work := work_of(each)))
+    return any(work.is_task for work in works_in(source.above(line)))
 
 
 def section_item(

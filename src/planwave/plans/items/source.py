@@ -1,7 +1,7 @@
 """A plan's text, with its headings and checkboxes found."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -118,6 +118,10 @@ class Source:
             last_text = -2 if quoted else at
         return found
 
+    @property
+    def top_boxes(self) -> list[Box]:
+        return [box for box in self.boxes if box.parent is None]
+
     @cached_property
     def tick(self) -> str:
         """The mark for done that this file uses most, or "" if it uses none."""
@@ -125,10 +129,8 @@ class Source:
         return "X" if marks.count("X") > marks.count("x") else "x" * ("x" in marks)
 
     def boxes_in(self, lines: range) -> list[Box]:
-        start, stop = (
-            bisect_right(self.boxes, at - 1, key=lambda box: box.line)
-            for at in (lines.start, lines.stop)
-        )
+        start = bisect_left(self.boxes, lines.start, key=lambda box: box.line)
+        stop = bisect_left(self.boxes, lines.stop, key=lambda box: box.line)
         return self.boxes[start:stop]
 
     def line_at(self, offset: int) -> int:
