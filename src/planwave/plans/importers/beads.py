@@ -57,7 +57,6 @@ def read(file: str, text: str) -> Draft:
             other_records[str(kind)] += 1
             continue
         issue = draft.decode(raw, _Issue, line=number)
-        draft.note_unused(raw, _Issue.__struct_fields__)
         if issue.status == "tombstone":
             deleted.append(issue.id)
             continue

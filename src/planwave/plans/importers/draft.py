@@ -13,7 +13,7 @@ from planwave.graph.task import Status, Task, TaskId
 from planwave.graph.text import arrows, listed, one_line
 from planwave.plans import values
 
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 @dataclass(slots=True)
@@ -45,14 +45,16 @@ class Draft:
         self._implied.update((waiter, each) for each in new)
 
     def decode(self, raw: Any, shape: type[T], where: str = "", line: int | None = None) -> T:
-        """Convert JSON to `shape`, treating null as a missing key."""
+        """Convert JSON to `shape`, treating null as a missing key, and note the keys it lacks."""
         if isinstance(raw, dict):
             raw = {key: value for key, value in raw.items() if value is not None}
         try:
-            return msgspec.convert(raw, shape)
+            found = msgspec.convert(raw, shape)
         except msgspec.ValidationError as error:
             cause = f"not what {self.format} writes{where and f' in {where}'}: {error}"
             raise unreadable(self.file, cause, "mend it, or export it again", line) from None
+        self.note_unused(raw, shape.__struct_encode_fields__)
+        return found
 
     def note_unused(self, raw: Mapping[str, Any], used: Iterable[str]) -> None:
         filled = {key for key, value in raw.items() if value not in (None, "", [], {})}

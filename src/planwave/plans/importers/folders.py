@@ -47,9 +47,7 @@ def read_claude_list(folder: Path, files: list[Path]) -> Draft:
     draft = Draft(disk.shown(folder), "Claude Code")
     items = []
     for path in sorted(files, key=lambda path: natural_key(path.stem)):
-        raw = disk.read_json(path)
-        item = draft.decode(raw, _ClaudeTask, path.name)
-        draft.note_unused(raw, _ClaudeTask.__struct_encode_fields__)
+        item = draft.decode(disk.read_json(path), _ClaudeTask, path.name)
         if item.status == "deleted":
             draft.notes.append(f"{item.id} is deleted, and is left out")
             continue

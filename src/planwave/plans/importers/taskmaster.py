@@ -22,6 +22,9 @@ class _Item(Struct, rename="camel"):
     status: str = ""
     dependencies: list[int | float | str] = []
     subtasks: list[Any] = []
+    # Nesting says as much as these two, so they are not noted as lost.
+    parent_id: Any = None
+    parent_task_id: Any = None
 
 
 def task_lists(data: Any) -> dict[str, list[Any]]:
@@ -41,16 +44,10 @@ def read(file: str, tags: dict[str, list[Any]], tag: str) -> Draft:
         raise unreadable(file, f"there is no tag {tag}", f"pass --tag with one of {listed(tags)}")
     draft = Draft(file, "Task Master", title="" if tag == "master" else tag)
     for number, raw in enumerate(tags[tag], 1):
-        _add_with_subtasks(draft, _decode(draft, raw, f"task number {number}"))
+        _add_with_subtasks(draft, draft.decode(raw, _Item, f"task number {number}"))
     if others := [each for each in tags if each != tag and tags[each]]:
         draft.notes.append(f"other tags are left out (choose one with --tag): {listed(others)}")
     return draft
-
-
-def _decode(draft: Draft, raw: Any, where: str) -> _Item:
-    item = draft.decode(raw, _Item, where)
-    draft.note_unused(raw, [*_Item.__struct_encode_fields__, "parentId", "parentTaskId"])
-    return item
 
 
 def _task(draft: Draft, item: _Item, task_id: str, depends_on: list[TaskId], note: str) -> Task:
@@ -66,7 +63,7 @@ def _task(draft: Draft, item: _Item, task_id: str, depends_on: list[TaskId], not
 def _add_with_subtasks(draft: Draft, item: _Item) -> None:
     blockers: list[TaskId] = [str(each) for each in item.dependencies]
     parent = _task(draft, item, str(item.id), blockers[:], _AFTER_SUBTASKS if item.subtasks else "")
-    subtasks = [_decode(draft, raw, f"a subtask of {item.id}") for raw in item.subtasks]
+    subtasks = [draft.decode(raw, _Item, f"a subtask of {item.id}") for raw in item.subtasks]
     ids = {str(each.id): f"{item.id}.{str(each.id).rpartition('.')[2]}" for each in subtasks}
     part_of = f"This is one part of task {item.id}: {item.title}\n{item.description}"
     latest = dict(ids)
