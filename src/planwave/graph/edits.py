@@ -57,7 +57,7 @@ def best_ready(graph: Graph) -> TaskId | None:
 
 
 def delete(graph: Graph, task_id: TaskId) -> Edit:
-    if waiting := [each for each in graph.dependents(task_id) if each != task_id]:
+    if waiting := [task.id for task in graph if task_id in task.depends_on and task.id != task_id]:
         raise RefusedError(
             f"task {task_id} cannot be deleted while other tasks wait for it: {listed(waiting)}; "
             f"remove it from their blockers first"

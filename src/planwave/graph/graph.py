@@ -1,6 +1,6 @@
 """The task graph, derived from `depends_on` alone. Nothing here recurses, as chains get long."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
@@ -75,9 +75,6 @@ class Graph:
         blockers = self.unfinished(task.depends_on)
         return task._replace(depends_on=[*task.depends_on], blocked_by=blockers)
 
-    def dependents(self, task_id: TaskId) -> list[TaskId]:
-        return [task.id for task in self if task_id in task.depends_on]
-
     def ready(self) -> list[Task]:
         """Return the pending tasks that an agent could start now."""
         return [
@@ -141,14 +138,20 @@ def reachable(step: Callable[[TaskId], Iterable[TaskId]], ids: Iterable[TaskId])
     return found
 
 
-def all_dependents(edges: Edges, ids: Iterable[TaskId]) -> set[TaskId]:
-    """Return the tasks that wait for one of these, however indirectly."""
-    dependents: dict[TaskId, list[TaskId]] = defaultdict(list)
+def dependents_of(edges: Edges) -> dict[TaskId, list[TaskId]]:
+    """Turn the edges round. A task that nothing waits for is left out."""
+    dependents: dict[TaskId, list[TaskId]] = {}
     for task_id, blockers in edges.items():
         for blocker in blockers:
-            dependents[blocker].append(task_id)
-    direct = [task_id for each in ids for task_id in dependents[each]]
-    return set(reachable(dependents.__getitem__, direct))
+            dependents.setdefault(blocker, []).append(task_id)
+    return dependents
+
+
+def all_dependents(edges: Edges, ids: Iterable[TaskId]) -> set[TaskId]:
+    """Return the tasks that wait for one of these, however indirectly."""
+    dependents = dependents_of(edges)
+    direct = [task_id for each in ids for task_id in dependents.get(each, ())]
+    return set(reachable(lambda each: dependents.get(each, ()), direct))
 
 
 def shortest_path(

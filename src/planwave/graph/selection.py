@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from planwave.graph.graph import Graph
+from planwave.graph.graph import Graph, dependents_of
 from planwave.graph.scheduler import Claim, Job
 from planwave.graph.task import Status, Task, TaskId
 
@@ -55,19 +55,17 @@ class Selection:
         if not doubts:
             return
         self.doubts, self.graph = doubts, Graph(self.graph)
-        dependents: dict[TaskId, list[Task]] = {}
         for task in self.graph:
             if task.id in doubts:
                 self.graph.tasks[task.id] = task._replace(status=Status.PENDING, failed=False)
-            for blocker in task.depends_on:
-                dependents.setdefault(blocker, []).append(self.graph[task.id])
+        dependents = dependents_of(self.graph.edges())
         # Naming one is enough to hold a task, so each is visited once.
-        stack = [(each, t) for each in doubts for t in dependents.get(each, ())]
+        stack = [(each, between) for each in doubts for between in dependents.get(each, ())]
         while stack:
             doubted, between = stack.pop()
-            for task in dependents.pop(between.id, ()):
-                self.doubted_blockers.setdefault(task.id, [doubted])
-                stack.append((doubted, task))
+            for task_id in dependents.pop(between, ()):
+                self.doubted_blockers.setdefault(task_id, [doubted])
+                stack.append((doubted, task_id))
 
     def is_left_out(self, task: Task) -> bool:
         """Whether this is an unfinished optional task that nobody has asked for."""

@@ -71,7 +71,7 @@ def _candidates(source: Source, own: MarkdownPlan) -> list[Dialect]:
         at_home += [each for each in strict if _is_home(each, source)]
     if any(each.task and each.task.family and each.level > 1 for each in own.sections):
         found = [each for each in found if each is not checklist.DIALECT]
-    return [*{each.name: each for each in structured + at_home + found}.values()]
+    return list(dict.fromkeys(structured + at_home + found))
 
 
 def _refuse_second_reading(plan: ItemPlan) -> None:
