@@ -39,26 +39,35 @@ class Need(NamedTuple):
     command: str
 
 
+def command_line(verb: str, layout: Layout, *words: object) -> str:
+    """A command that can be pasted into the shell from which planwave was started."""
+    flags = latest_flags(layout) if verb == "run" else []
+    return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, words), *flags])
+
+
+def to_go_on(layout: Layout) -> str:
+    """Say how to run the rest of a plan. The agent and `--commit` are among the other options."""
+    return f"To go on, with any other options that you gave: {command_line('run', layout)}"
+
+
 def need(layout: Layout, task_id: TaskId, kind: str, message: str) -> Need:
-    plan, verb = disk.shown(layout.plan), _VERBS.get(kind, "completed")
+    verb = _VERBS.get(kind, "completed")
     if verb in ("completed", "pending"):
-        words = ["task", "update", str(task_id), "--status", verb, "--plan", plan]
+        options = ["--status", verb, "--plan", disk.shown(layout.plan)]
+        command = shlex.join(["planwave", "task", "update", str(task_id), *options])
+    elif kind == KEPT and message.startswith(_WITH_OTHERS):
+        command = command_line(verb, layout)
     else:
-        words = [verb, plan, str(task_id), *[ANY_ANSWER] * (kind == QUESTION)]
-    if kind == KEPT and message.startswith(_WITH_OTHERS):
-        words.pop()
-    words += latest_flags(layout) if verb == "run" else []
-    return Need(task_id, kind, message, shlex.join(["planwave", *words]))
+        command = command_line(verb, layout, task_id, *[ANY_ANSWER] * (kind == QUESTION))
+    return Need(task_id, kind, message, command)
 
 
 def review_need(layout: Layout, finding: ReviewFinding) -> Need:
-    plan, task = disk.shown(layout.plan), finding.task
-    words = (
-        ["review", plan, "--dismiss"]
-        if task is None
-        else ["redo", plan, str(task), "-m", finding.text]
-    )
-    return Need(task, REVIEW, finding.text, shlex.join(["planwave", *words]))
+    if finding.task is None:
+        command = command_line("review", layout, "--dismiss")
+    else:
+        command = command_line("redo", layout, finding.task, "-m", finding.text)
+    return Need(finding.task, REVIEW, finding.text, command)
 
 
 def needs_you(

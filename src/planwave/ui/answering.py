@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
-from planwave.history.needs import ANY_ANSWER
+from planwave.history.needs import ANY_ANSWER, to_go_on
 from planwave.history.questions import answer
 from planwave.history.reader import task_in
 from planwave.plans.open import open_store
 from planwave.system.places import project_root
 from planwave.system.state_folder import Layout
 from planwave.ui.managers import refuse_inside_attempt
-from planwave.ui.views.wording import to_go_on
 
 
 def give_answer(

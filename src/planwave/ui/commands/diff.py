@@ -16,7 +16,6 @@ from planwave.system.places import project_root
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Answer, Output
 from planwave.ui.plan_argument import plan_argument
-from planwave.ui.views.wording import command_line
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -59,6 +58,8 @@ def command(plan: str, task: str | None, number: int | None) -> None:
     which, err = f"attempt {attempt.number} at {found.id}", Output(err=True)
     which += f" in run {attempt.run}" * (attempt.run != attempts[-1].run)
     if attempt.state is AttemptState.RUNNING and layout.running_pid():
+        from planwave.history.needs import command_line
+
         watch = f"{command_line('logs', layout, found.id)} --follow"
         raise PlanwaveError(f"{which} is still running, so it has no diff yet; try `{watch}`")
     if attempt.state is AttemptState.RUNNING:

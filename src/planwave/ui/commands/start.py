@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
+from planwave.history.needs import command_line
 from planwave.ui import background
 from planwave.ui.commands import run
 from planwave.ui.output import Output
-from planwave.ui.views.wording import command_line
 
 _AS_TYPED = "planwave.arguments"
 

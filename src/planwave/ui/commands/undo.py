@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from planwave.graph.text import listed
+from planwave.history.needs import command_line
 from planwave.history.reader import task_in
 from planwave.run.undoing import Undo, undo
 from planwave.ui.afterwards import ready_for
@@ -10,7 +11,6 @@ from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.run_view import EventLines
-from planwave.ui.views.wording import command_line
 
 
 @click.command("undo")

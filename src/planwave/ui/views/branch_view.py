@@ -3,9 +3,9 @@
 import shlex
 
 from planwave.graph.text import counted
+from planwave.history.needs import command_line, to_go_on
 from planwave.run.preflight import Readiness
 from planwave.ui.output import Output
-from planwave.ui.views.wording import command_line, to_go_on
 from planwave.workspace.branch import Branch
 
 

@@ -11,14 +11,14 @@ from planwave.graph.text import counted, listed, one_line
 from planwave.history.doubts import Kind
 from planwave.history.evidence import LABELS, Statement, totals
 from planwave.history.logs import last_lines
-from planwave.history.needs import FAILED, need
+from planwave.history.needs import FAILED, command_line, need
 from planwave.plans.checks import Validation
 from planwave.run.ending import Ending
 from planwave.system import disk
 from planwave.system.state_folder import Layout
 from planwave.ui.output import Output
 from planwave.ui.views.needs_view import LEADS, show_needs, show_remarks
-from planwave.ui.views.wording import command_line, dollars, duration
+from planwave.ui.views.wording import dollars, duration
 
 _MAX_PENDING_ROWS = 8
 _MAX_BELOW_FAILED = 4

@@ -11,7 +11,7 @@ from planwave.graph.text import counted, one_line
 from planwave.history.evidence import Statement
 from planwave.history.limits import rate_limit
 from planwave.history.logs import latest_action
-from planwave.history.needs import Need, needs_you
+from planwave.history.needs import Need, command_line, needs_you, to_go_on
 from planwave.history.reader import History, RunState
 from planwave.history.remarks import follow_ups, residual_risks
 from planwave.plans.checks import Validation
@@ -19,15 +19,7 @@ from planwave.system import disk
 from planwave.ui.output import Output
 from planwave.ui.views.needs_view import show_needs, show_remarks
 from planwave.ui.views.stages import LOOKS, stage_count, stage_counts
-from planwave.ui.views.wording import (
-    clipped,
-    columns,
-    command_line,
-    dollars,
-    duration,
-    padded,
-    to_go_on,
-)
+from planwave.ui.views.wording import clipped, columns, dollars, duration, padded
 
 _MIN_COLUMN = 20
 _RUN_COLOURS = {RunState.RUNNING: "cyan", RunState.KILLED: "red", RunState.INTERRUPTED: "yellow"}

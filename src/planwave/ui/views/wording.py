@@ -1,12 +1,6 @@
 """Words and widths that the views share."""
 
-import shlex
-
-from planwave.graph.task import TaskId
 from planwave.graph.text import one_line
-from planwave.history.options import latest_flags
-from planwave.system import disk
-from planwave.system.state_folder import Layout
 
 
 def duration(seconds: float) -> str:
@@ -41,14 +35,3 @@ def columns(text: str) -> int:
 
 def padded(text: str, width: int) -> str:
     return text + " " * (width - columns(text))
-
-
-def command_line(verb: str, layout: Layout, *ids: TaskId) -> str:
-    """A command that can be pasted into the shell from which planwave was started."""
-    flags = latest_flags(layout) if verb == "run" else []
-    return shlex.join(["planwave", verb, disk.shown(layout.plan), *map(str, ids), *flags])
-
-
-def to_go_on(layout: Layout) -> str:
-    """Say how to run the rest of a plan. The agent and `--commit` are among the other options."""
-    return f"To go on, with any other options that you gave: {command_line('run', layout)}"
