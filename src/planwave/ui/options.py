@@ -25,3 +25,13 @@ branch_option = click.option(
     metavar="NAME",
     help="Work on this branch, or with '' in your tree. [default: as the latest run did]",
 )
+agent_command_option = click.option(
+    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
+)
+attempt_option = click.option(
+    "--attempt",
+    "number",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="That attempt, not the latest.",
+)

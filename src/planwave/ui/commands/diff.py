@@ -14,6 +14,7 @@ from planwave.history.reader import attempts_of, choose_attempt, find_task
 from planwave.plans.open import open_store
 from planwave.system.places import project_root
 from planwave.system.state_folder import Layout
+from planwave.ui.options import attempt_option
 from planwave.ui.output import Answer, Output
 from planwave.ui.plan_argument import plan_argument
 
@@ -23,13 +24,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command("diff")
 @plan_argument
 @click.argument("task", metavar="[ID]", required=False)
-@click.option(
-    "--attempt",
-    "number",
-    metavar="N",
-    type=click.IntRange(min=1),
-    help="That attempt, not the latest.",
-)
+@attempt_option
 def command(plan: str, task: str | None, number: int | None) -> None:
     """Show a plan's whole change, what a task landed, or what a failed attempt tried.
 

@@ -20,6 +20,7 @@ from planwave.settings import Settings, load_settings
 from planwave.system import disk
 from planwave.system.places import SETTINGS_FILE, STATE_FOLDER, make_state_folder, project_root
 from planwave.ui.default_plan import default_plan
+from planwave.ui.options import agent_command_option
 from planwave.ui.output import Output
 from planwave.ui.views import init_view, preflight_view
 from planwave.ui.views.run_view import EventLines
@@ -32,9 +33,7 @@ _MAX_OPTIONS = 20
 @click.option(
     "--agent", metavar="NAME", help="claude, codex, gemini, opencode or api. [default: one on PATH]"
 )
-@click.option(
-    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
-)
+@agent_command_option
 def command(plan: str | None, **agent: str | None) -> int:
     """Write planwave.toml for this project, and try it.
 

@@ -1,6 +1,7 @@
 import click
 
 from planwave.history.reader import find_task
+from planwave.ui.options import attempt_option
 from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.log_view import LogView
 
@@ -9,11 +10,9 @@ from planwave.ui.views.log_view import LogView
 @plan_argument
 @click.argument("task", metavar="ID")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the task has ended.")
-@click.option(
-    "--attempt", metavar="N", type=click.IntRange(min=1), help="That attempt, not the latest."
-)
+@attempt_option
 @click.option("--raw", is_flag=True, help="Only the agent's own output, as it wrote it.")
-def command(plan: str, task: str, follow: bool, attempt: int | None, raw: bool) -> None:
+def command(plan: str, task: str, follow: bool, number: int | None, raw: bool) -> None:
     """Show what a task's agent and checks printed.
 
     \b
@@ -22,6 +21,6 @@ def command(plan: str, task: str, follow: bool, attempt: int | None, raw: bool) 
     """
     view = LogView(*find_task(plan, task), raw=raw)
     if follow:
-        view.follow(attempt)
+        view.follow(number)
     else:
-        view.show(attempt)
+        view.show(number)

@@ -10,7 +10,7 @@ from planwave.ui.options import plan_format_option
 @click.command("mcp")
 @plan_option
 @plan_format_option
-def command(plan: str | None, plan_format: str | None) -> int:
+def command(plan: str | None, plan_format: str | None) -> None:
     """Serve the task and plan tools to an agent, over MCP.
 
     The agent starts this command itself, and talks to it on stdin and stdout.
@@ -22,4 +22,3 @@ def command(plan: str | None, plan_format: str | None) -> int:
     from planwave.ui.mcp_server import serve
 
     serve(partial(user_manager, plan, plan_format or ""))
-    return 0

@@ -14,7 +14,7 @@ from planwave.run import refining
 from planwave.run.preflight import Readiness
 from planwave.system import disk
 from planwave.ui.afterwards import ready_for
-from planwave.ui.options import plan_format_option
+from planwave.ui.options import agent_command_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.refine_view import refinement_json, show_refinement
@@ -25,9 +25,7 @@ from planwave.ui.views.wording import dollars
 @click.command("refine")
 @plan_argument
 @click.option("--agent", metavar="NAME", help="By default, the settings' `agent`.")
-@click.option(
-    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
-)
+@agent_command_option
 @click.option("--model", metavar="M", help="The agent's model.")
 @click.option(
     "--write", is_flag=True, help="Store the proposal that was last shown, or else a new one."

@@ -8,7 +8,7 @@ from planwave.history.reviews import Reviews
 from planwave.run.preflight import Readiness
 from planwave.run.reviewing import review_plan
 from planwave.ui.afterwards import ready_for
-from planwave.ui.options import plan_format_option
+from planwave.ui.options import agent_command_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.plan_argument import plan_argument
 from planwave.ui.views.needs_view import show_needs
@@ -19,9 +19,7 @@ from planwave.ui.views.wording import dollars
 @click.command("review")
 @plan_argument
 @click.option("--agent", metavar="NAME", help="By default, the settings' `review` or `agent`.")
-@click.option(
-    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
-)
+@agent_command_option
 @click.option("--model", metavar="M", help="The reviewer's model.")
 @click.option("--dismiss", is_flag=True, help="Run no agent, and drop the last review's findings.")
 @plan_format_option

@@ -27,7 +27,7 @@ def command() -> None:
 @command.command("install")
 @click.option("--user", is_flag=True, help="Install it in your home folder, for every project.")
 @click.option("--force", is_flag=True, help="Replace files that differ, keeping each as NAME.bak.")
-def install(user: bool, force: bool) -> int:
+def install(user: bool, force: bool) -> None:
     """Write the parallel-task skill into .claude/skills and .agents/skills.
 
     \b
@@ -63,7 +63,6 @@ def install(user: bool, force: bool) -> int:
     for folder in _FOLDERS:
         out.line(f"Installed {disk.shown(base / folder / _NAME)}")
     out.line(f"In a new session of your agent, type /{_NAME} plan.md (in Codex: ${_NAME} plan.md).")
-    return 0
 
 
 def _for_folder(folder: str, text: bytes) -> bytes:

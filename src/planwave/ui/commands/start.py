@@ -8,21 +8,18 @@ from planwave.ui.commands import run
 from planwave.ui.output import Output
 
 _AS_TYPED = "planwave.arguments"
+_FROM_RUN = [each for each in run.command.params if each.name != "json"]
 
 
-class _LikeRun(click.Command):
-    """Takes the options of `run`, and keeps them as they were typed, to pass them on."""
-
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        shared = [each for each in run.command.params if each.name != "json"]
-        return shared + super().get_params(ctx)
+class _AsTyped(click.Command):
+    """Keeps its arguments as they were typed, to pass them on."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_AS_TYPED] = list(args)
         return super().parse_args(ctx, args)
 
 
-@click.command("start", cls=_LikeRun)
+@click.command("start", cls=_AsTyped, params=_FROM_RUN)
 @click.pass_context
 def command(context: click.Context, /, plan: str, **_: Any) -> int:
     """Start `planwave run` in the background.

@@ -9,6 +9,7 @@ import click
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.task import Task
 from planwave.system import disk
+from planwave.ui.options import agent_command_option
 from planwave.ui.output import Output
 
 
@@ -16,9 +17,7 @@ from planwave.ui.output import Output
 @click.option("--temporal", metavar="HOST:PORT", help="The Temporal server.")
 @click.option("--remote", metavar="GIT_URL", help="The git repository through which trees travel.")
 @click.option("--agent", metavar="NAME", help="A built-in agent, or a name from DIR/planwave.toml.")
-@click.option(
-    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
-)
+@agent_command_option
 @click.option("--model", metavar="M", help="For attempts whose run and task name none.")
 @click.option("--fallback-agent", metavar="NAME", help="For runs that name none.")
 @click.option(
