@@ -92,7 +92,7 @@ class AgentSelection:
             tasks = needed.get(name, [])
             try:
                 if wanted and required:
-                    self._prepare(name, self._models(name, tasks))
+                    self.prepared(name, self._models(name, tasks))
                 elif wanted and (name or self._settings.dry_run):
                     self.named(name)
             except _UnavailableError as error:
@@ -102,21 +102,23 @@ class AgentSelection:
                 )
         return problems
 
-    def require(self, task: Task) -> None:
-        """Raise PlanwaveError unless the task's agent can start."""
+    def require(self, task: Task) -> Agent:
+        """Return the task's agent, or raise PlanwaveError if it cannot start."""
         name = self.agent_name(task)
-        self._prepare(name, self._models(name, [task]))
+        return self.prepared(name, self._models(name, [task]))
 
     def _models(self, name: str, tasks: list[Task]) -> set[str]:
         models = {self.model(task, retry=retry) for task in tasks for retry in (False, True)}
         return models | ({self.review_model()} if name == self._settings.review else set())
 
-    def _prepare(self, name: str, models: Collection[str]) -> None:
-        """Once for each agent, since the plan is checked again after every edit."""
+    def prepared(self, name: str, models: Collection[str]) -> Agent:
+        """Return an agent that can start. Each is asked once, however often a plan is checked."""
+        agent = self.named(name)
         if name not in self._prepared:
-            if lack := self.named(name).prepare(self._root, models):
+            if lack := agent.prepare(self._root, models):
                 raise _UnavailableError(f"the agent {name} cannot start: {lack.cause}", lack.fix)
             self._prepared.add(name)
+        return agent
 
     def _known(self, name: str) -> str:
         if name in self._settings.agents:

@@ -77,22 +77,14 @@ class WorkerProject:
         self.pool = Pool(self.project, folder / "workspaces", settings.jobs)
         self.environment = Environment(root, in_place=False, tools=folder / "scratch/bin")
         self.watchdog = Watchdog()
-        self._prepared: set[str] = set()
         self._lock = threading.Lock()
         for left in self.jobs.glob("*"):  # by a worker that was killed
             end_leftovers(left.name, next(left.rglob(PID_FILE), left / PID_FILE))
             remove_tree(left)
 
     def agent(self, name: str, model: str) -> Agent:
-        agent = self.agents.named(name)
         with self._lock:
-            if agent.name not in self._prepared:
-                if lack := agent.prepare(self.jobs.parent, {model}):
-                    raise PlanwaveError(
-                        f"the agent {agent.name} cannot start: {lack.cause}; {lack.fix}"
-                    )
-                self._prepared.add(agent.name)
-        return agent
+            return self.agents.prepared(name, {model})
 
     def sandbox(self, asked: str, *, check_network: bool) -> Sandbox | None:
         """Return the sandbox that a run or this worker asks for, whichever is stricter."""
