@@ -11,6 +11,7 @@ from planwave.run.accepting import Acceptance, NothingToLandError
 from planwave.run.preflight import assess_after_run
 from planwave.run.start import run_plan
 from planwave.system.places import project_root
+from planwave.ui.afterwards import WITHOUT_AGENTS
 from planwave.ui.managers import refuse_inside_attempt, user_manager
 from planwave.ui.options import branch_option, plan_format_option
 from planwave.ui.output import Output
@@ -42,14 +43,7 @@ def command(plan: str, task: str, no_check: bool, **flags: Any) -> int:
       planwave accept plan.md T2
     """
     root, out = project_root(Path.cwd()), Output()
-    unused = {
-        "review": "",
-        "temporal": "",
-        "retries": 0,
-        "fallback_agent": "",
-        "dry_run": False,
-        "infer_touches": True,
-    }
+    unused = WITHOUT_AGENTS | {"review": "", "retries": 0}
     ready = assess_after_run(root, plan, (), flags | unused)
     refusal = "an agent cannot accept work; say in your log what should be accepted"
     refuse_inside_attempt(ready.layout.plan, refusal)

@@ -2,10 +2,8 @@ import shlex
 
 import click
 
-from planwave.attempt.doers import Doer
 from planwave.core.values import Usage
 from planwave.graph.errors import RefusedError
-from planwave.graph.task import Task
 from planwave.history.proposals import Proposal, Proposals, wording
 from planwave.plans.base import OWN_FORMAT, Plan
 from planwave.plans.proposal import is_open
@@ -13,7 +11,7 @@ from planwave.plans.stored import refinements_path
 from planwave.run import refining
 from planwave.run.preflight import Readiness
 from planwave.system import disk
-from planwave.ui.afterwards import ready_for
+from planwave.ui.afterwards import default_doer, ready_for
 from planwave.ui.options import agent_command_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.plan_argument import plan_argument
@@ -53,7 +51,7 @@ def command(plan: str, write: bool, as_json: bool, **flags: str | None) -> int:
     proposal = _last_shown(ready, read, names_agent=names_agent) if write else None
     progress = EventLines(ready.layout.root, Output(err=True))
     if proposal is None:
-        proposal, usage = refining.ask_for_proposal(ready, _doer(ready), progress)
+        proposal, usage = refining.ask_for_proposal(ready, default_doer(ready), progress)
     elif not as_json:
         out.line("This is the proposal that was last shown, so no agent is asked.")
     found = refining.refinement_of(ready, read, proposal.text)
@@ -90,13 +88,7 @@ def _last_shown(ready: Readiness, plan: Plan, *, names_agent: bool) -> Proposal 
         return None
     fits = last.tasks == wording(plan.graph)
     if names_agent:
-        return last if fits and last.agent == refining.signature(_doer(ready)) else None
+        return last if fits and last.agent == refining.signature(default_doer(ready)) else None
     if not fits:
         raise refining.outdated(ready)
     return last
-
-
-def _doer(ready: Readiness) -> Doer:
-    agents, anyone = ready.agents, Task("", "")
-    agents.require(anyone)
-    return Doer(agents.named(agents.agent_name(anyone)), agents.model(anyone))

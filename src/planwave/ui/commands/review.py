@@ -1,13 +1,11 @@
 import click
 
 from planwave.attempt.doers import Doer
-from planwave.graph.task import Task
 from planwave.graph.text import counted
 from planwave.history.needs import review_need
 from planwave.history.reviews import Reviews
-from planwave.run.preflight import Readiness
 from planwave.run.reviewing import review_plan
-from planwave.ui.afterwards import ready_for
+from planwave.ui.afterwards import default_doer, ready_for
 from planwave.ui.options import agent_command_option, plan_format_option
 from planwave.ui.output import Output
 from planwave.ui.plan_argument import plan_argument
@@ -43,20 +41,13 @@ def command(plan: str, dismiss: bool, **flags: str | None) -> int:
             reviews.save([])
         out.line(f"Dismissed {counted(count, 'finding')}.")
         return 0
-    reviewer = _reviewer(
-        ready, named=bool(flags["agent"] or flags["agent_command"]), model=flags["model"]
-    )
+    if not (flags["agent"] or flags["agent_command"]) and (own := ready.agents.reviewer()):
+        reviewer = Doer(own, flags["model"] or ready.agents.review_model())
+    else:
+        reviewer = default_doer(ready)
     findings, usage = review_plan(ready, reviewer, EventLines(ready.layout.root, out))
     show_needs([review_need(ready.layout, each) for each in findings], out, limit=len(findings))
     cost = f" Cost: {dollars(usage.cost_usd)}." * (usage.cost_usd is not None)
     said = f"The review has {counted(len(findings), 'finding') if findings else 'no finding'}."
     out.line(cost, lead=said, colour="red" if findings else "green")
     return int(bool(findings))
-
-
-def _reviewer(ready: Readiness, *, named: bool, model: str | None) -> Doer:
-    agents, anyone = ready.agents, Task("", "")
-    if not named and (own := agents.reviewer()):
-        return Doer(own, model or agents.review_model())
-    agents.require(anyone)
-    return Doer(agents.named(agents.agent_name(anyone)), agents.model(anyone))
