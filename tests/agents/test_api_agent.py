@@ -8,8 +8,9 @@ import time
 import pytest
 
 from planwave.agents import base
-from planwave.agents.api import Api, missing
+from planwave.agents.api import Api
 from planwave.agents.base import Launch
+from planwave.agents.builtin.model import missing
 from planwave.core.values import Usage
 
 from support import alive, wait_until

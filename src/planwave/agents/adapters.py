@@ -35,11 +35,11 @@ def find_agent(
     kind: str, name: str, arguments: Sequence[str], location: Location | None = None
 ) -> Agent | Unavailable:
     if kind == "api":
-        from planwave.agents.api import Api, missing
+        from planwave.agents.builtin.model import missing
 
         if lack := missing():
             return Unavailable(f"the agent {kind} cannot start: {lack[0]}", lack[1])
-        return Api(name, sys.executable, tuple(arguments))
+        return adapter(kind)(name, sys.executable, tuple(arguments))
     program = shutil.which(kind)
     if program is None:
         install = f"npm install -g {_NPM_PACKAGES[kind]}"

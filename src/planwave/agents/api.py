@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from planwave.agents.arguments import with_model, with_session
 from planwave.agents.base import (
+    LIMIT_STATUSES,
     Agent,
     Launch,
     Result,
@@ -19,14 +20,11 @@ from planwave.agents.base import (
     tokens,
     words,
 )
-from planwave.agents.builtin.model import LIMITED, missing
 from planwave.core.values import Usage
-
-__all__ = ["Api", "missing"]
 
 
 class Api(Agent):
-    """Runs the built-in agent with `sys.executable`. `missing()` checks for the SDK and a login."""
+    """Runs the built-in agent with `sys.executable`."""
 
     kind = "api"
 
@@ -63,7 +61,7 @@ class Api(Agent):
             result,
             error=error or "it printed no result",
             refusal=refusal_of(status, error),
-            limited=status in LIMITED,
+            limited=status in LIMIT_STATUSES,
             resets_at=number(last.get("resets_at")),
             unreachable=bool(failure) and is_outage(status),
         )

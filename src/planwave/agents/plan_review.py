@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from planwave.agents.prompt import fenced
+from planwave.agents.prompt import document, fenced
 from planwave.graph.text import excerpt, one_line
 
 _MAX_PLAN = 100_000
@@ -38,7 +38,7 @@ def plan_review_prompt(
         "The change": fenced(diff.rstrip("\n")),
         "Your answer": _ANSWER,
     }
-    return "\n\n".join([_OPENING, *(f"## {k}\n\n{v}" for k, v in sections.items())]) + "\n"
+    return document(_OPENING, sections)
 
 
 def findings_in(answer: str, verdict: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from planwave.agents.prompt import fenced
+from planwave.agents.prompt import document, fenced
 from planwave.graph.task import Task
 from planwave.graph.text import excerpt, listed, one_line
 from planwave.plans.base import Plan
@@ -56,7 +56,7 @@ def refine_prompt(plan: Plan, path: str, documents: Sequence[str], gate: str) ->
         "Its tasks": excerpt(tasks, 2 * _MAX_PLAN),
         "Your proposal": _ANSWER,
     }
-    return "\n\n".join([_OPENING, *(f"## {k}\n\n{v}" for k, v in sections.items())]) + "\n"
+    return document(_OPENING, sections)
 
 
 def correction(faults: Sequence[str]) -> str:

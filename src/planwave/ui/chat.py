@@ -6,8 +6,9 @@ import sys
 import time
 from contextlib import suppress
 
+from planwave.agents.base import LIMIT_STATUSES
 from planwave.agents.builtin.conversation import Block, Conversation, texts
-from planwave.agents.builtin.model import LIMITED, Message, Model, ModelError
+from planwave.agents.builtin.model import Message, Model, ModelError
 from planwave.agents.builtin.project_tools import file_tools, shell_tool
 from planwave.agents.builtin.task_tools import GUIDE, task_tools
 from planwave.agents.builtin.tools import Toolbox
@@ -108,7 +109,7 @@ class Chat:
 def _advice(error: PlanwaveError) -> str:
     if not isinstance(error, ModelError):
         return ""
-    if error.status in LIMITED:
+    if error.status in LIMIT_STATUSES:
         left = (error.resets_at or 0) - time.time()
         return f"; ask again in {left:.0f} s" if left > 0 else "; ask again in a while"
     return {

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from planwave.agents.builtin.model import LIMITED, Message, Model, ModelError
+from planwave.agents.base import LIMIT_STATUSES
+from planwave.agents.builtin.model import Message, Model, ModelError
 from planwave.agents.builtin.tools import Reply, Toolbox
 from planwave.graph.errors import PlanwaveError
 
@@ -90,7 +91,7 @@ class Conversation:
             try:
                 return self._model.answer(self._system, messages, self._toolbox)
             except ModelError as error:
-                if error.status in LIMITED:
+                if error.status in LIMIT_STATUSES:
                     seconds = max(seconds, (error.resets_at or 0) - time.time())
                     if seconds > self._patience:
                         raise

@@ -11,7 +11,6 @@ from planwave.graph.errors import PlanwaveError
 from planwave.graph.text import one_line
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
-LIMITED = (429, 503, 529)
 _MAX_TOKENS = 16_000
 # An error in the middle of a stream comes with status 200, so only its type tells.
 _STATUS_OF = {"rate_limit_error": 429, "api_error": 500, "overloaded_error": 529}
