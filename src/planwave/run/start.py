@@ -140,7 +140,7 @@ def _executor(
 
         # Each job that is sent builds on the one before, so all objects stay until the end.
         stack.enter_context(services.project.pruner.sparing())
-        workers = TemporalExecutor(services, target, save, partial(_open_jobs, journal))
+        workers = TemporalExecutor(services, save, partial(_open_jobs, journal))
         stack.callback(workers.close)
     if ready.settings.commit:
         uncommitted = Uncommitted(services.project, journal.attempts(states=LANDED), graph)

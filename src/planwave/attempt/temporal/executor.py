@@ -30,7 +30,6 @@ from planwave.system.processes import StoppedError, new_tag
 from planwave.workspace.checkout import Snapshot
 from planwave.workspace.merge import onto
 from planwave.workspace.objects import EXECUTABLE, FILE, SYMLINK
-from planwave.workspace.targets.base import LandingTarget
 
 _OUTAGES = (RemoteError, UnreachableError)
 
@@ -39,12 +38,11 @@ class TemporalExecutor:
     def __init__(
         self,
         services: Services,
-        target: LandingTarget,
         save: Callable[[Attempt], object],
         open_jobs: Callable[[], list[str]],
     ) -> None:
         """`save` writes to the journal, and `open_jobs` lists the jobs that it calls running."""
-        self._services, self._target = services, target
+        self._services = services
         self._save, self._open_jobs = save, open_jobs
         self._objects = services.project.objects
         self._remote = Remote(self._objects.git, services.settings.remote)

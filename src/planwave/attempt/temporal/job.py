@@ -1,6 +1,5 @@
 """A worker's side of one job: the same setup, agent, judgement and checks as a local attempt."""
 
-import dataclasses
 import os
 import threading
 import time
@@ -150,7 +149,7 @@ class JobRun:
         self.sent = Ticket(f"{ticket.ref.removesuffix('/job')}/{name}", ticket.commit)
         """The latest parcel that has gone back."""
         self.undelivered = False
-        self._logs = LogSource(worker.project.objects, self._folder, worker.secrets, PID_FILE)
+        self._logs = LogSource(worker.project.objects, self._folder, worker.secrets)
 
     def _log(self, entry: LogEntry) -> None:
         with open(self._folder / EVENTS_FILE, "a") as file:
@@ -203,17 +202,13 @@ class JobRun:
             )
         try:
             sandbox = worker.sandbox(job.sandbox, check_network=job.check_network)
-            self._services, reply.sandboxed = (
-                replace(self._services, sandbox=sandbox),
-                bool(sandbox),
-            )
-            doers = (
-                Doers()
-                if job.checks_only
-                else doers_of(spec, worker.agents, worker.agent, job.fallback_agent)
-            )
+            doers = Doers()
+            if not job.checks_only:
+                doers = doers_of(spec, worker.agents, worker.agent, job.fallback_agent)
         except PlanwaveError as error:
             return Reply(halt=f"on a worker, {error}")
+        self._services = replace(self._services, sandbox=sandbox)
+        reply.sandboxed = bool(sandbox)
         wanted = spec.session.folder if spec.session else ""
         with worker.pool.borrow(wanted) as workspace, reserved_ports() as port:
             workspace.use_excludes(os.fsencode(job.excludes))
@@ -266,8 +261,6 @@ class JobRun:
         # The base goes along unchanged, so that the result is sent as its difference from it.
         trees["base"] = self._trees["base"]
         reply.tries = self._number
-        ticket = dataclasses.replace(
-            self.sent, commit=pack(self.project.objects, reply, trees, self.sent.commit)
-        )
+        ticket = Ticket(self.sent.ref, pack(self.project.objects, reply, trees, self.sent.commit))
         self._worker.remote.send(ticket)
         self.sent = ticket

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from planwave.core.values import Entry
 from planwave.graph.regex import regex
+from planwave.system.processes import PID_FILE
 from planwave.workspace.ignored import files_at
 from planwave.workspace.objects import FILE, Objects
 
@@ -37,11 +38,10 @@ class Secrets:
 
 
 class LogSource:
-    def __init__(self, objects: Objects, folder: Path, secrets: Secrets, skip: str) -> None:
+    def __init__(self, objects: Objects, folder: Path, secrets: Secrets) -> None:
         self._objects = objects
         self._folder = folder
         self._secrets = secrets
-        self._skip = skip
         self._settled: dict[tuple[str, int], list[str]] = {}
         self._entries: dict[str, Entry] = {}
         self._tree = ""
@@ -49,7 +49,7 @@ class LogSource:
     def tree(self) -> str:
         entries = {}
         for name in sorted(os.listdir(self._folder)):
-            for path in files_at(self._folder, name) if name != self._skip else ():
+            for path in files_at(self._folder, name) if name != PID_FILE else ():
                 for number, oid in enumerate(self._blocks(path)):
                     entries[f"{path}/{number:08}"] = Entry(FILE, oid)
         if entries != self._entries or not self._tree:

@@ -1,6 +1,5 @@
 """The preflight of a run on workers."""
 
-from contextlib import closing
 from importlib.util import find_spec
 
 from planwave.attempt.temporal.transport import Remote
@@ -27,26 +26,16 @@ def remote_problems(
     if repository is None:
         return []
     if settings.in_place or repository.common_dir is None:
-        note(
-            "--temporal",
-            "workers cannot work in place",
-            "run in a git repository, without --in-place",
-        )
+        fix = "run in a git repository, without --in-place"
+        note("--temporal", "workers cannot work in place", fix)
     elif repository.object_format != "sha1" or any(
         (repository.common_dir / "lfs/objects").glob("*")
     ):
-        note(
-            "--temporal",
-            "Git LFS files and SHA-256 objects cannot be sent to workers",
-            "run locally",
-        )
+        cause = "Git LFS files and SHA-256 objects cannot be sent to workers"
+        note("--temporal", cause, "run locally")
     if settings.agent or settings.agent_command:
-        note(
-            "--temporal",
-            "each worker uses its own agent, not this run's",
-            "set it on the workers",
-            warning=True,
-        )
+        cause = "each worker uses its own agent, not this run's"
+        note("--temporal", cause, "set it on the workers", warning=True)
     if not settings.remote:
         note("--remote", "it is missing, and trees travel to the workers through it", CHECK_REMOTE)
     elif connect:
@@ -60,8 +49,7 @@ def remote_problems(
         from planwave.attempt.temporal.client import Temporal
 
         try:
-            with closing(Temporal(settings.temporal)):
-                pass
+            Temporal(settings.temporal).close()
         except PlanwaveError as error:
             note("--temporal", str(error), CHECK_SERVER)
     return problems
