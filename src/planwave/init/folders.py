@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from planwave.graph.problems import ProblemError, unreadable
+from planwave.graph.problems import unreadable
 from planwave.system import disk
 from planwave.workspace.git import Git, nul_split
 from planwave.workspace.ignored import is_cache
@@ -88,11 +88,9 @@ class Folder(NamedTuple):
         try:
             return table(parse(text)) if (text := self.text(name)) else {}
         except (ValueError, RecursionError) as error:
-            raise self._invalid(name, f"not valid {language}: {error}") from None
-
-    def _invalid(self, name: str, cause: str) -> ProblemError:
-        fix = "mend it, or set `setup` and `verify` in planwave.toml yourself"
-        return unreadable(disk.shown(self.root / self.path / name), cause, fix)
+            file = disk.shown(self.root / self.path / name)
+            fix = "mend it, or set `setup` and `verify` in planwave.toml yourself"
+            raise unreadable(file, f"not valid {language}: {error}", fix) from None
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

@@ -25,9 +25,7 @@ class Failure(NamedTuple):
     log: Path
 
 
-def try_commands(
-    ready: Readiness, listener: Callable[[LogEntry], None], name: str = "init"
-) -> Failure | None:
+def try_commands(ready: Readiness, listener: Callable[[LogEntry], None]) -> Failure | None:
     """Try them in the plan's own workspace, so that the first run finds its packages installed."""
     failures = []
 
@@ -43,7 +41,7 @@ def try_commands(
             reason = str(error).removeprefix("--verify ").removeprefix("setup ")
             failures.append(Failure(key, reason, commands.folder / error.outcome.log))
 
-    with after_run(ready, name, listener, needs_run=False) as (parts, logs):
+    with after_run(ready, "init", listener, needs_run=False) as (parts, logs):
         folder = cache_folder(ready.layout.root) / ready.layout.key
         workdirs = Workdirs(parts.services, folder, in_place=ready.in_place)
         outcome = Trials(parts.services, workdirs, logs).in_workdir("start", run)

@@ -87,14 +87,12 @@ def _given(
         return agent
     store = open_store(plan, settings.plan_format)
     if not (read := store.read()).graph:
-        raise ProblemError(*errors(read.problems)[:5]) if errors(read.problems) else _no_task(plan)
+        if faults := errors(read.problems):
+            raise ProblemError(*faults[:5])
+        raise PlanwaveError(f"{plan}: no task found; name a plan's file, such as its tasks.md")
     path = Path(os.path.abspath(plan))
     inside = (each.relative_to(root) for each in (path, store.path) if each.is_relative_to(root))
     return {"plan": str(next(inside, path))} | agent
-
-
-def _no_task(plan: str) -> PlanwaveError:
-    return PlanwaveError(f"{plan}: no task found; name a plan's file, such as its tasks.md")
 
 
 def _choose(key: str, options: Sequence[str]) -> str:
