@@ -168,18 +168,13 @@ class _Runs:
         return json.dumps(preflight_json(ready), ensure_ascii=False)
 
     def start(self, plan: str = "", ids: Sequence[TaskId] = (), **flags: object) -> str:
-        options = []
-        for name, value in flags.items():
-            flag = name.replace("_", "-")
-            switch = f"--{flag}" if value else f"--no-{flag}"
-            options.append(switch if isinstance(value, bool) else f"--{flag}={value}")
+        options = [_option(name, value) for name, value in flags.items()]
         return self._planwave("start", plan, options, ids)
 
     def on_plan(
         self, verb: str, plan: str = "", ids: Sequence[TaskId] = (), **flags: object
     ) -> str:
-        given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
-        options = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
+        options = [_option(name, value) for name, value in flags.items() if value]
         text = self._planwave(verb, plan, options, ids)
         return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}\n[cut: ask for one task]"
 
@@ -217,3 +212,10 @@ class _Runs:
         if done.returncode == 2:
             raise PlanwaveError(text)
         return text
+
+
+def _option(name: str, value: object) -> str:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag}={value}"

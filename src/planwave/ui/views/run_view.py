@@ -217,24 +217,20 @@ def _show_row(row: dict[str, Any], layout: Layout, out: Output) -> None:
 def _retries(retries: list[dict[str, Any]], sessions: int) -> str:
     """Say how many sessions and dollars went to retries, and why, the dearest reason first."""
 
-    def cost(rows: list[dict[str, Any]]) -> float | None:
-        known = [each["cost_usd"] for each in rows if each["cost_usd"] is not None]
-        return sum(known) if known else None
-
     def priced(text: str, rows: list[dict[str, Any]]) -> str:
-        return text if cost(rows) is None else f"{text} ({dollars(cost(rows))})"
+        return f"{text} ({dollars(sum(costs))})" if (costs := _known_costs(rows)) else text
 
     by_reason: dict[str, list[dict[str, Any]]] = {}
     for each in retries:
         by_reason.setdefault(_AFTER[each["why"]], []).append(each)
-    ranked = sorted(by_reason.items(), key=lambda e: (-(cost(e[1]) or 0), -len(e[1])))
+    ranked = sorted(by_reason.items(), key=lambda e: (-sum(_known_costs(e[1])), -len(e[1])))
     reasons = ", ".join(priced(f"{len(rows)} after {why}", rows) for why, rows in ranked)
     share = priced(f"{len(retries)} of {counted(sessions, 'session')}", retries)
     return f"{share}: {reasons}"
 
 
 def _cost(used: list[dict[str, Any]]) -> str:
-    costs = [each["cost_usd"] for each in used if each["cost_usd"] is not None]
+    costs = _known_costs(used)
     text = f"${sum(costs):.2f}" if costs else "unknown"
     if 0 < len(costs) < len(used):
         text += f", and unknown for {counted(len(used) - len(costs), 'task')}"
@@ -244,3 +240,7 @@ def _cost(used: list[dict[str, Any]]) -> str:
         )
         text += f" ({read:,} tokens in, {written:,} out)"
     return text
+
+
+def _known_costs(rows: list[dict[str, Any]]) -> list[float]:
+    return [each["cost_usd"] for each in rows if each["cost_usd"] is not None]
