@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from planwave.core import clearance, plan_state, recovery, takeover, task_run
 from planwave.core.availability import Availability
+from planwave.core.endings import Endings
 from planwave.core.gate import Gate
 from planwave.core.landing_queue import LandingQueue, Place
 from planwave.core.landings import Landings
@@ -145,7 +146,7 @@ def forget_edits_in_place(self, *given, _begin=TaskRun.begin):
         (Place, "verdict", property(lambda at: at.entry.verdict), "checked on another tree"),
         (Landings, "_split", Landings._failed, "blamed for another's work"),
         (Landings, "_blame", blame_at_once, "blamed for another's work"),
-        (RunMachine, "_lose_base", lambda _, run, __: run.base.clear(), "before what it builds on"),
+        (Endings, "_lose_base", lambda _, run, __: run.base.clear(), "before what it builds on"),
         (LandingQueue, "red_groups", lambda _: [], "the run does not end"),
         (task_run, "handed_on", lambda *_, **__: Retry(), "good work is thrown away"),
         (

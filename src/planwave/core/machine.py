@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from planwave.core import plan_state, plan_updates, speculation, takeover
+from planwave.core.endings import Endings
 from planwave.core.gate import Gate
 from planwave.core.landings import Landings
 from planwave.core.log_entries import EntryKind
 from planwave.core.messages import (
-    Cancel,
     CheckTree,
     Command,
     Event,
@@ -36,16 +36,14 @@ from planwave.core.outbox import Outbox
 from planwave.core.plan_state import PlanState, PlanView
 from planwave.core.rechecks import Rechecks
 from planwave.core.recovery import Leftover
-from planwave.core.retries import Next, closed
+from planwave.core.retries import closed
 from planwave.core.starts import Starts
-from planwave.core.states import ANY_TREE, STOPPED, Outcome, Result, TaskState
+from planwave.core.states import ANY_TREE, AT_WORK, STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import Policy, TaskRun
 from planwave.core.values import Attempt, AttemptState
 from planwave.graph.scheduler import planned_waves
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
-
-_AT_WORK = (TaskState.WORKING, TaskState.CHECKING, TaskState.QUEUED, TaskState.LANDING)
 
 
 class RunMachine:
@@ -53,7 +51,7 @@ class RunMachine:
         self.policy = policy
         self.plan = PlanState(view)
         self.tasks: dict[TaskId, TaskRun] = {}
-        self._at_once = self._finished = False
+        self._finished = False
         self.leftovers: Sequence[Leftover] | None = ()
         """Earlier runs' attempts, which are set before the first event. None once taken over."""
         self._out = Outbox()
@@ -61,10 +59,11 @@ class RunMachine:
         self._landings = Landings(self, policy, self.plan, self._gate, self._out)
         self._starts = Starts(policy, self.plan, self.tasks, self._landings.queue, self._out)
         self.scheduler = self._starts.scheduler
+        self._endings = Endings(
+            policy, self.plan, self.tasks, self._starts, self._landings, self._gate, self._out
+        )
         self._rechecks = Rechecks(self._out)
         self._to_commit: deque[TaskRun] = deque()
-        self._undecided: list[TaskRun] = []
-        """Failures on top of work that may yet be thrown out, and would then not count."""
         self._committing = False
         self._now = 0.0
         self._give_up_at: float | None = None
@@ -106,17 +105,17 @@ class RunMachine:
 
     def _stop(self, *, at_once: bool) -> None:
         """Steps end by themselves when the run stops. This ends the attempts that are in none."""
-        self._starts.stopping, self._at_once = True, at_once or self._at_once
+        self._starts.stopping = True
         if at_once:
             self._out.awaited = {
                 k: v for k, v in self._out.awaited.items() if isinstance(v, SyncPlan)
             }
             self._committing = False
             self._to_commit.clear()
-            self._undecided.clear()
+            self._endings.hurry()
         busy = self._out.in_steps()
         for run in self.tasks.values():
-            if run.state in _AT_WORK and run.task.id not in busy:
+            if run.state in AT_WORK and run.task.id not in busy:
                 self.end(run, STOPPED)
         for run in self.tasks.values():
             if at_once and run.state is TaskState.ENDING:
@@ -175,7 +174,9 @@ class RunMachine:
         if command.step is Step.WORK and event.attempts and not run.task.run_command:
             outcome = self._starts.judged(run, outcome)
         if command.step is Step.SAVE_DIFF:
-            self._diff_saved(run, outcome if outcome.result is Result.HALTED else run.ending)
+            self._endings.diff_saved(
+                run, outcome if outcome.result is Result.HALTED else run.ending
+            )
         elif command.step is Step.COMMIT:
             self._committing = False
             self._complete(run)
@@ -254,7 +255,7 @@ class RunMachine:
         self._landings.advance(
             self._now, others_work=bool(self.scheduler.working), may_land=may_land
         )
-        self._undecided = [run for run in self._undecided if not self._decide(run)]
+        self._endings.decide_waiting()
         # Some hooks stash the plan, so it is neither read nor written during `commit_command`.
         if self._to_commit and not (plan.busy or self._committing):
             run, self._committing = self._to_commit.popleft(), True
@@ -288,14 +289,10 @@ class RunMachine:
     def can_be_mended(self, group: Sequence[TaskId]) -> bool:
         return speculation.has_hope(group, self.plan.view.selection, self.tasks)
 
-    def _built_on(self, run: TaskRun) -> list[TaskRun]:
-        running = self.scheduler.running if run.task.id in self.scheduler.offered else ()
-        return [each for each in map(self.tasks.__getitem__, running) if run.task.id in each.base]
-
     def landed(self, run: TaskRun, *, in_turn: bool = False) -> None:
         run.move(TaskState.LANDED)
         self._out.save(run.current)
-        for dependent in self._built_on(run):
+        for dependent in self._endings.built_on(run):
             dependent.base.remove(run.task.id)
         known = run.task.id in self.scheduler.running or self.plan.task(run.task.id)
         if not (self.policy.commit and known):
@@ -309,9 +306,8 @@ class RunMachine:
         task_id = run.task.id
         run.attempt = attempt = replace(run.current, ended=run.current.ended or self._now)
         self.plan.write(task_id, plan_state.completed(attempt))
-        self._starts.must_replan |= bool(
-            self.plan.view.selection.doubts
-        )  # which hold its dependents too
+        # A task in doubt holds its dependents too.
+        self._starts.must_replan |= bool(self.plan.view.selection.doubts)
         if task_id in self.scheduler.running:
             run.ended[attempt.folder] = attempt
             self.scheduler.finished(task_id, completed=True)
@@ -319,88 +315,7 @@ class RunMachine:
             self._out.log(EntryKind.TASK_COMPLETED, run, attempt.validation, **found)
 
     def end(self, run: TaskRun, outcome: Outcome) -> None:
-        """End an attempt that will not land. Its diff is saved before anything is decided."""
-        if run.state is TaskState.ENDING:
-            return  # with the work that it was built on
-        run.move(TaskState.ENDING)
-        run.ending, dependents = outcome, self._built_on(run)
-        self._landings.leave(run.task.id)
-        if run.task.id in self.scheduler.offered:
-            self.scheduler.withdraw(run.task.id)
-            self._starts.must_replan = True
-        if not self._at_once:
-            self._out.step(Step.SAVE_DIFF, run)
-        for dependent in dependents:
-            self._lose_base(dependent, speculation.without_base(run, outcome))
-
-    def _lose_base(self, run: TaskRun, outcome: Outcome) -> None:
-        """End an attempt whose base has left the queue, as soon as its step allows."""
-        if run.base_lost and run.base_lost.result is Result.OUTDATED:
-            return
-        run.base_lost = outcome
-        if run.state is TaskState.QUEUED and run.task.id not in self._out.in_steps():
-            self.end(run, outcome)
-        elif run.state in _AT_WORK and outcome.result is Result.OUTDATED:
-            self._out.add(Cancel(run.current))
-
-    def _diff_saved(self, run: TaskRun, outcome: Outcome) -> None:
-        run.ending = outcome
-        if not self._decide(run):
-            # Its workspace is free, so a kill must not find the attempt still open.
-            asked = outcome.result is Result.ASKED
-            self._out.save(closed(run.current, outcome if asked else STOPPED, self._now))
-            self._out.phase(run, "queued", f"waits to see if {listed(run.base, 5)} will land")
-            self.scheduler.rest(run.task.id)
-            self._undecided.append(run)
-
-    def _decide(self, run: TaskRun) -> bool:
-        """Count an attempt's ending, unless that must wait for the fate of the work under it."""
-        queued = self._landings.queue.entries
-        is_open = any(each in queued and not queued[each].red for each in run.base)
-        outcome = speculation.as_counted(run, is_open=is_open, stopping=self.stopping)
-        if outcome:
-            self._ended(run, outcome)
-        return outcome is not None
-
-    def _ended(self, run: TaskRun, outcome: Outcome) -> None:
-        run.base = []
-        run.ending, run.attempt = outcome, closed(run.current, outcome, self._now)
-        attempt = run.ended[run.attempt.folder] = run.attempt
-        run.marked.append(attempt)
-        self._out.save(attempt)
-        if attempt.is_under_way:
-            run.leftover = Leftover(attempt, restorable=True)
-        if outcome.result is Result.UNKNOWN_MODEL:
-            self._starts.agents.unknown_models[attempt.agent, attempt.model] = outcome.reason
-            self._out.warn(f"no more tasks start with this model: {outcome.reason}")
-        elif attempt.halted and outcome.result is not Result.OUTAGE:
-            self._starts.halt(outcome.reason)
-        decision = run.retries.after(attempt, outcome, self.policy.retries)
-        if decision is Next.GIVE_UP:
-            self.plan.write(attempt.task, plan_state.failed(attempt, len(run.ended)))
-            self._starts.free_slot(run, TaskState.FAILED)
-            self._out.log(EntryKind.TASK_FAILED, run, attempt.error)
-        elif decision is Next.ASK:
-            self.plan.write(attempt.task, plan_state.asked(attempt))
-            self._starts.free_slot(run, TaskState.ASKING)
-            asks = {"question": attempt.question, "fault": attempt.fault}
-            self._out.log(EntryKind.TASK_FAILED, run, attempt.error, **asks)
-        elif decision is Next.RETRY and outcome.result is Result.FAILED:
-            self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error)
-            self._starts.want_retry(run)
-        elif decision is Next.LEAVE:
-            is_red = outcome.result is Result.RED and self._gate.fault
-            kept = outcome.result is Result.HELD or is_red
-            self._starts.put_back(run, TaskState.KEPT if kept else TaskState.WAITING)
-            said = (
-                "left for the next run" if attempt.halted and self._starts.halted else attempt.error
-            )
-            self._out.log(EntryKind.TASK_LEFT, run, run.held or said)
-        else:
-            when = "later" if outcome.result is Result.OUTDATED else "on the new tree"
-            again = f"; redoing it {when}" * (decision is Next.REDO)
-            self._out.log(EntryKind.ATTEMPT_FAILED, run, attempt.error + again)
-            self._starts.put_back(run)
+        self._endings.end(run, outcome)
 
     def _finish_if_over(self, *, just_read: bool) -> None:
         """Nothing runs, and nothing can start. End the run, unless that may soon change."""

@@ -31,6 +31,9 @@ class TaskState(Enum):
     FAILED = auto()
 
 
+AT_WORK = (TaskState.WORKING, TaskState.CHECKING, TaskState.QUEUED, TaskState.LANDING)
+"""The states of an attempt that may still land."""
+
 _S = TaskState
 MOVES = {
     # LANDED: a killed run had landed it. DONE: someone else has completed it.
