@@ -6,11 +6,13 @@ from hypothesis import strategies as st
 
 from planwave.graph.errors import PlanwaveError
 from planwave.graph.problems import Kind
+from planwave.plans.base import OWN_FORMAT
 from planwave.plans.checks import checks_of
 from planwave.plans.importers.convert import convert
 from planwave.plans.inference import infer_paths
 from planwave.plans.markdown.document import Document
 from planwave.plans.markdown.report import read_report
+from planwave.plans.open import open_store
 from planwave.plans.scope import Scope
 from planwave.plans.scripts import as_script
 from planwave.system import disk
@@ -87,3 +89,11 @@ def test_a_cycle_far_deeper_than_the_call_stack():
 def test_limits(box, make, words):
     box.write("plan.md", make())
     assert words in box.planwave("check", "plan.md", expect=2).stderr
+
+
+def test_too_many_edges_to_store_are_refused_by_name(tmp_path, monkeypatch):
+    (file := tmp_path / "plan.md").write_text("".join(f"### T{n}: Do\n" for n in range(1, 9)))
+    plan = open_store(file, OWN_FORMAT).read()
+    monkeypatch.setattr("planwave.plans.markdown.plan.MAX_EDGES", 3)
+    with pytest.raises(PlanwaveError, match=r"plan\.md.*limit of 3 dependencies"):
+        plan.edges_to_store({"T3": ["T1"]})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from planwave.graph.errors import RefusedError
-from planwave.graph.problems import Kind, Place, Problem
+from planwave.graph.problems import Kind, Place, Problem, over_limit
 from planwave.graph.task import Edit, Patch, TaskId
 from planwave.graph.text import listed, printable
 from planwave.plans.base import MAX_EDGES
@@ -38,12 +38,15 @@ class MarkdownPlan(Document, FilePlan):
         """The first `depends_on` ends a plan's file order, so then every task needs its own."""
         if not self.implies_order:
             return super().edges_to_store(wanted)
-        from planwave.graph.order import Position
+        from planwave.graph.order import Position, TooManyEdgesError
         from planwave.graph.relaxing import relaxed_edges
 
         positions = [Position(task.id, task.done, bool(task.shelved)) for task in self.graph]
         stops = {task.id for task in self.graph if task.manual and not task.done}
-        return relaxed_edges(positions, wanted, stops, MAX_EDGES)
+        try:
+            return relaxed_edges(positions, wanted, stops, MAX_EDGES)
+        except TooManyEdgesError:
+            raise over_limit(self.file, MAX_EDGES, "dependencies") from None
 
     def rewritten(self, edit: Edit) -> Rewrite:
         ids = Ids(map(str, [*self.positions, *edit.created])) if edit.created else self.ids
