@@ -16,6 +16,7 @@ from planwave.run.start import run_plan
 from planwave.settings import SandboxMode
 from planwave.system.places import project_root
 from planwave.ui.options import (
+    agent_command_option,
     plan_format_option,
     skip_manual_option,
     with_optional_option,
@@ -53,9 +54,7 @@ def _words(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     metavar="NAME",
     help="claude, codex, gemini, opencode, api, or a name from planwave.toml.",
 )
-@click.option(
-    "--agent-command", metavar="CMD", help="A shell command that reads the prompt on stdin."
-)
+@agent_command_option
 @click.option(
     "--agent-args", metavar="ARGS", callback=_words, help="Further arguments for the agent."
 )

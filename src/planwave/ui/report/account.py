@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from planwave.core.status import Stage, Standing
 from planwave.core.values import LANDED, Attempt
+from planwave.graph.graph import reachable
 from planwave.graph.regex import regex
 from planwave.graph.task import Task, TaskId
 from planwave.graph.text import listed
@@ -92,11 +93,4 @@ def _behind(standings: list[Standing]) -> dict[TaskId, list[TaskId]]:
                 dependents[blocker].append(each.task.id)
         elif each.stage in (Stage.FAILED, Stage.QUESTION, Stage.BLOCKED):
             roots.append(each.task.id)
-    behind = {}
-    for root in roots:
-        found, seen = [root], {root}
-        for task in found:
-            found += (fresh := [each for each in dependents[task] if each not in seen])
-            seen.update(fresh)
-        behind[root] = found[1:]
-    return behind
+    return {root: reachable(dependents.__getitem__, [root])[1:] for root in roots}
