@@ -166,3 +166,8 @@ def test_only_a_description_that_nobody_has_edited_is_replaced(box):
     (box.side / "tmp.x1").touch()
     described(box, "-o", box.side / "tmp.x1")
     assert "Missing option '-o'" in box.planwave("report", "plan.md", expect=2).stderr
+
+
+def test_a_device_keeps_its_path_and_a_file_in_shared_memory_does_not():
+    harmless = Harmless(Layout(Path("/project"), Path("/project/plan.md")))
+    assert harmless.text("/dev/null /dev/shm/secret/file") == "/dev/null …/file"

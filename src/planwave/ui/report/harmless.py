@@ -55,7 +55,8 @@ class Harmless:
 def _last_part(path: re.Match[str]) -> str:
     """A path such as /api/users, which starts with no folder of this machine, stays whole."""
     top = path[1]
-    is_local = top in ("~", "/home", "/Users") or (top != "/dev" and os.path.isdir(top))
+    is_device = top == "/dev" and not path[0].startswith("/dev/shm/")
+    is_local = top in ("~", "/home", "/Users") or (not is_device and os.path.isdir(top))
     return f"…/{path[0].rstrip('/').rpartition('/')[2]}" if is_local else path[0]
 
 
