@@ -28,6 +28,8 @@ def _text_under(label: str, summary: str, *, before: str) -> str:
 
     It ends at a heading, at the other kind of label, or at a paragraph that is no item of a list.
     """
+    if not summary:
+        return ""  # compiling the pattern takes longer than the rest of a short run's summary
     gap = rf"(?:(?!\n#|{before})[*_:\s—–-])*+"
     end = rf"\n\s*\n[^-*\s\d]|\n#|{before}|\Z"
     found = re.findall(rf"(?is)(?:{label}){gap}(.*?)(?={end})", summary)
