@@ -1,7 +1,6 @@
 """Random runs keep every promise, and each check fails once its rule is broken on purpose."""
 
 import os
-from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -29,7 +28,9 @@ from planwave.graph.task import Patch, Status
 from support.simulation import Simulation, failure_of
 
 RUNS = 100_000 if "PLANWAVE_TEST_STORM" in os.environ else 600
-SEEDS = [int(seed)] if (seed := os.environ.get("PLANWAVE_TEST_SEED")) else range(RUNS)
+RARE = [112, 216, 262, 610, 1621]
+"""The first seeds to catch those planted bugs that few seeds do."""
+SEEDS = [int(seed)] if (seed := os.environ.get("PLANWAVE_TEST_SEED")) else [*RARE, *range(RUNS)]
 
 
 @pytest.mark.parametrize("part", range(4))
@@ -53,7 +54,6 @@ def test_a_seed_repeats_its_trace():
 def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
     made, move = set(), TaskRun.move
     monkeypatch.setattr(TaskRun, "move", lambda run, to: (made.add((run.state, to)), move(run, to)))
-    seen = sum((played(each).seen for each in range(600)), Counter())
     # These need the user to act at just that moment, so `tests/core` makes sure of them.
     rare = {
         (TaskState.KEPT, TaskState.DONE),
@@ -61,7 +61,7 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         (TaskState.ASKING, TaskState.DONE),
         *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
     }
-    assert made | rare == {(state, to) for state, targets in MOVES.items() for to in targets}
+    moves = {(state, to) for state, targets in MOVES.items() for to in targets} - rare
     faults = [
         "killed",
         "repeated",
@@ -76,7 +76,12 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         *map(str, Step),
     ]
     results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE, Result.OUTDATED}
-    assert all(seen[each] for each in (*faults, *results, EntryKind.TASK_FAILED))
+    unseen = {*moves, *faults, *results, EntryKind.TASK_FAILED}
+    for each in range(600):
+        unseen -= {*played(each).seen.elements(), *made}
+        if not unseen:
+            break
+    assert not unseen
 
 
 def on_any_tree(self, step, run, _step=Outbox.step, **more):
@@ -171,4 +176,4 @@ def forget_edits_in_place(self, *given, _begin=TaskRun.begin):
 )
 def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, promise):
     monkeypatch.setattr(owner, name, bug)
-    assert any(promise in failure_of(each) for each in range(2000))
+    assert any(promise in failure_of(each) for each in [*RARE, *range(2000)])
