@@ -24,6 +24,11 @@ for number, handler in (signal.SIGINT, signal.default_int_handler), (signal.SIGH
         signal.signal(number, handler)
 
 
+def pytest_xdist_auto_num_workers():
+    """Use one more worker than there are cores, since some tests wait for a timeout."""
+    return (os.cpu_count() or 1) + 1
+
+
 def pytest_collection_modifyitems(items):
     """Tests that load a large SDK go last, since it makes every later fork slower."""
     items.sort(key=lambda item: "model" in item.fixturenames or item.path.stem == "test_mcp")

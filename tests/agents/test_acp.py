@@ -164,7 +164,7 @@ def test_a_script_in_the_project_can_be_the_agent(box):
 
 
 def test_the_check_gives_up_on_a_program_that_stays_silent(box):
-    client = (sys.executable, "-m", "planwave.agents.acp_client")
+    client = (sys.executable, "-P", "-m", "planwave.agents.acp_client")
     done = box.planwave("--check=0.1", "sleep", "900", program=client, expect=1)
     assert "it gave no answer in 0.1 s" in done.stdout  # and `sleep` holds no pipe open any more
 

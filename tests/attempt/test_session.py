@@ -28,6 +28,6 @@ def test_only_an_unknown_model_of_a_task_leaves_other_tasks_free(box, model, opt
     model.script(Refusal(status))
     box.agent = box.agent if "--review=api" in options else []
 
-    done = box.run(*options, expect=1, program=(sys.executable, "-c", NAME_THE_HALT))
+    done = box.run(*options, expect=1, program=(sys.executable, "-P", "-c", NAME_THE_HALT))
 
     assert halt in " ".join(done.output.split())

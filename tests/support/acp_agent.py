@@ -13,12 +13,8 @@ import sys
 import uuid
 from pathlib import Path
 
-import pydantic
-
-pydantic.BaseModel.model_config["defer_build"] = True  # it uses few of the SDK's many models
-
-import acp  # noqa: E402
-from acp import schema  # noqa: E402
+import acp
+from acp import schema
 
 SIDE = Path(os.environ["SIDE"])
 REPORT = (

@@ -1,7 +1,8 @@
 """Starts planwave as a fork of the test process, which has done the imports already.
 
 It is a process of its own, with its own pid, pipes, environment and signals, and it runs the real
-entry point. It only skips Python's start-up, which is most of the time of a short command.
+entry point. It only skips Python's start-up, which is most of the time of a short command. The
+same goes for each program that a fork starts with `python -P`, such as an agent.
 """
 
 import gc
@@ -9,6 +10,7 @@ import os
 import pkgutil
 import runpy
 import signal
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -46,10 +48,19 @@ def forked(command, environment):
     elif program != sys.executable or words[0] != "-P":
         return None
     _preload()
-    is_module = words[1] == "-m"
-    name, *arguments = words[1 + is_module :]
-    run = partial(runpy.run_module if is_module else runpy.run_path, name, run_name="__main__")
+    name, *arguments = words[1 + (words[1] in ("-m", "-c")) :]
+    if words[1] == "-c":
+        run = partial(exec, name, {"__name__": "__main__"})
+    else:
+        runner = runpy.run_module if words[1] == "-m" else runpy.run_path
+        run = partial(runner, name, run_name="__main__")
     return partial(_become, run, [name, *arguments], environment)
+
+
+def _start_forked(process, command, *more, _start=subprocess.Popen.__init__, **options):
+    if command[0] == sys.executable:
+        options["preexec_fn"] = forked(command, dict(options.get("env") or os.environ))
+    _start(process, command, *more, **options)
 
 
 def _become(run, argv, environment):
@@ -63,7 +74,11 @@ def _become(run, argv, environment):
         os.environ.clear()
         os.environ.update(environment)
         tempfile.tempdir, sys.argv = None, argv
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        subprocess.Popen.__init__ = _start_forked
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_IGN)
         sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115

@@ -43,10 +43,11 @@ if [ -f "$SIDE/script.$id" ]; then . "$SIDE/script.$id"; else work; report; fi
 def wait_until(condition, what="the condition"):
     """The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + 90
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
-    return result
+    while (began := time.monotonic()) < deadline:
+        if result := condition():
+            return result
+        time.sleep(max(0.02, time.monotonic() - began))  # a slow look must not starve the run
+    raise AssertionError(f"gave up waiting for {what}")
 
 
 def alive(pid):
