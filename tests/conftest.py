@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from importlib import import_module
 
@@ -23,6 +24,8 @@ for number, handler in (signal.SIGINT, signal.default_int_handler), (signal.SIGH
     if signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, handler)
 
+_WITH_SDK = ("test_api_agent", "test_background", "test_mcp")
+
 
 def pytest_xdist_auto_num_workers():
     """Use one more worker than there are cores, since some tests wait for a timeout."""
@@ -31,15 +34,23 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_modifyitems(items):
     """Tests that load a large SDK go last, since it makes every later fork slower."""
-    items.sort(key=lambda item: "model" in item.fixturenames or item.path.stem == "test_mcp")
+    items.sort(key=lambda item: "model" in item.fixturenames or item.path.stem in _WITH_SDK)
+
+
+@pytest.fixture(scope="session")
+def _first_commit(tmp_path_factory):
+    sandbox = Sandbox(tmp_path_factory.mktemp("first"))
+    sandbox.write("README.md", "hello\n")
+    sandbox.commit()
+    sandbox.sh("rm .git/hooks/*.sample")
+    return sandbox.root
 
 
 @pytest.fixture
-def box(tmp_path):
+def box(tmp_path, _first_commit):
     """A git repository with one commit."""
-    sandbox = Sandbox(tmp_path)
-    sandbox.write("README.md", "hello\n")
-    sandbox.commit()
+    sandbox = Sandbox(tmp_path, git=False)
+    shutil.copytree(_first_commit, sandbox.root, dirs_exist_ok=True, copy_function=shutil.copy)
     yield sandbox
     sandbox.close()
 

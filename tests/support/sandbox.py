@@ -32,8 +32,12 @@ report() {  # [log] [files] [status]
   } > "$PLANWAVE_TASK_FILE.new"
   mv "$PLANWAVE_TASK_FILE.new" "$PLANWAVE_TASK_FILE"
 }
-work() { echo "$id" >> "$(echo "$id" | tr A-Z a-z).txt"; }
-signal() { touch "$SIDE/$1"; }
+work() {
+  local name
+  case $id in T[0-9] | T[0-9][0-9]) name=t${id#T} ;; *) name=$(tr A-Z a-z <<< "$id") ;; esac
+  echo "$id" >> "$name.txt"
+}
+signal() { : >> "$SIDE/$1"; }
 wait_for() { for _ in $(seq 3000); do "$@" && return; sleep 0.02; done; exit 99; }
 await() { wait_for test -e "$SIDE/$1"; }
 if [ -f "$SIDE/script.$id" ]; then . "$SIDE/script.$id"; else work; report; fi
