@@ -33,7 +33,11 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    """Tests that load a large SDK go last, since it makes every later fork slower."""
+    """Slow tests go first, so that no worker is left with one at the end.
+
+    Those that load a large SDK go last, since it makes every later fork slower.
+    """
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
     items.sort(key=lambda item: "model" in item.fixturenames or item.path.stem in _WITH_SDK)
 
 

@@ -416,6 +416,7 @@ def test_a_commit_is_on_the_disk_before_the_branch_moves(box):
     assert {str(e.stat().st_ino) for p in paths for e in (p, p.parent)} <= {*flushed.split()}
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_durable_step(tmp_path):
     for number in itertools.count(1):
         box = Sandbox(tmp_path / str(number))
@@ -439,6 +440,7 @@ def test_a_kill_at_every_durable_step(tmp_path):
     assert number > 12
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_durable_step_of_an_undo(tmp_path):
     for number in itertools.count(1):
         box = Sandbox(tmp_path / str(number))

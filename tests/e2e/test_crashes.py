@@ -49,6 +49,7 @@ def assert_plan_is_true(box):
 
 
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+@pytest.mark.slow
 def test_a_kill_at_every_durable_step(tmp_path, options):
     blocks = [] if options else [task("T2", after="T1")]
     undisturbed = project(tmp_path / "undisturbed", *blocks)

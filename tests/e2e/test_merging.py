@@ -104,6 +104,7 @@ def test_missing_additions_can_be_landed_again_in_any_order(box):
 
 
 @pytest.mark.parametrize("how", ["always_allow", "union"])
+@pytest.mark.slow
 def test_an_addition_lands_once_wherever_the_run_is_killed(tmp_path, how):
     landed_before_the_kill = 0
     for number in itertools.count(1):

@@ -79,6 +79,7 @@ def test_an_idle_agent_is_stopped_and_judged_by_its_report(box):
     assert box.rows()["T2"]["error"] == "the agent was idle for 2 s"
 
 
+@pytest.mark.slow
 def test_an_agent_that_prints_writes_or_computes_is_not_idle(box):
     slowly = "python3 -uc 'import time\nfor _ in range(20): time.sleep(0.25); {}'; work; report"
     box.plan(task("T1"), task("T2"), task("T3"))

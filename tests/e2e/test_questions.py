@@ -184,6 +184,7 @@ def test_notify_gets_each_event_as_json_and_no_text_in_any_other_way(box):
 
 
 @pytest.mark.parametrize("command", ["exit 9", "no-such-program", "exec sleep 600"])
+@pytest.mark.slow
 def test_a_notify_command_that_fails_or_hangs_harms_nothing(box, command):
     box.plan(task("T1"))
     done = box.run("--notify", f'echo $$ > "$SIDE/pid"; {command}')

@@ -127,6 +127,7 @@ def test_undo_in_another_tools_plan(box, name):
 
 
 @pytest.mark.parametrize("then", ["undo", "run"])
+@pytest.mark.slow
 def test_a_kill_at_every_durable_step_of_an_undo(tmp_path, then):
     for number in itertools.count(1):
         box = landed(Sandbox(tmp_path / str(number)))

@@ -33,6 +33,7 @@ def test_without_fcntl_one_line_names_wsl(box):
 
 
 @pytest.mark.parametrize(("soft", "hard", "count"), [(48, None, 50), (256, 256, 100)])
+@pytest.mark.slow
 def test_many_tasks_run_at_once_with_few_open_files(box, soft, hard, count):
     ids = [f"T{number}" for number in range(1, count + 1)]
     box.plan(*map(task, ids))

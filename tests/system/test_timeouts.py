@@ -22,6 +22,7 @@ def test_a_wait_that_ends_hours_late_uses_little_of_the_timeout(monkeypatch):
     assert 58 <= waited <= 60
 
 
+@pytest.mark.slow
 def test_an_attempt_outlasts_a_suspension_that_is_longer_than_its_timeout(box):
     box.plan(task("T1"))
     box.script("T1", 'echo $$ > "$SIDE/pid"; signal started; await woke; sleep 0.7; work; report')
