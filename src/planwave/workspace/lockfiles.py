@@ -1,5 +1,6 @@
 """Package managers' lock files: the manifest each goes with, and the command that installs it."""
 
+import os
 import posixpath
 from pathlib import Path
 from shlex import quote
@@ -44,9 +45,8 @@ def declares_dependencies(path: str) -> bool:
 
 def suggested_setup(root: Path) -> tuple[str, str] | None:
     """Return a lock file at the root or one folder down, and a command to install from them all."""
-    found = [
-        path for depth in ("", "*/") for name in LOCK_FILES for path in root.glob(depth + name)
-    ]
+    folders = [root, *root.glob("*/")]
+    found = [e / name for name in LOCK_FILES for e in folders if os.path.exists(f"{e}/{name}")]
     found = [path for path in found if path.parent == root] or found
     if not found:
         return None
