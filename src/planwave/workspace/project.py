@@ -66,7 +66,8 @@ class Project:
             make_git_dir(scratch / "git", self.git_dir_files)
         self._index = scratch / "index"
         git = Git(self.root).configured(*PRIVATE_INDEX, f"core.excludesFile={excludes}")
-        git = git.using(
+        # No agent gets this index, so git 2.40 and later need not spend time on its checksum.
+        git = git.configured("index.skipHash=true").using(
             GIT_DIR=repository.git_dir or scratch / "git",
             GIT_WORK_TREE=self.root,
             GIT_INDEX_FILE=self._index,
