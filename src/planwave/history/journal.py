@@ -153,16 +153,6 @@ class Journal:
         states: Collection[AttemptState] = (),
     ) -> list[Attempt]:
         """Return the plan's attempts that match, oldest first."""
-        return list(self.each_attempt(task=task, run=run, states=states))
-
-    def each_attempt(
-        self,
-        *,
-        task: TaskId | None = None,
-        run: int | None = None,
-        states: Collection[AttemptState] = (),
-    ) -> Iterator[Attempt]:
-        """Do as `attempts` does, but decode each one only when it is asked for."""
         conditions: dict[str, object] = {"plan = ?": self._plan}
         if task is not None:
             conditions["task = ?"] = str(task)
@@ -173,7 +163,12 @@ class Journal:
         statement = (
             f"SELECT id, state, record FROM attempts WHERE {' AND '.join(conditions)} ORDER BY id"
         )
-        return (_attempt(*row) for row in self._read(statement, *conditions.values()))
+        return [_attempt(*row) for row in self._read(statement, *conditions.values())]
+
+    def each_attempt(self) -> Iterator[Attempt]:
+        """Return all the plan's attempts, oldest first, and decode each only when it is used."""
+        statement = "SELECT id, state, record FROM attempts WHERE plan = ? ORDER BY id"
+        return (_attempt(*row) for row in self._read(statement, self._plan))
 
     def landed_rows(self) -> set[int]:
         """Return the rows of every plan's attempts that have landed."""
