@@ -10,6 +10,7 @@ from planwave.core.retries import closed
 from planwave.core.states import STOPPED, Outcome, Result, TaskState
 from planwave.core.task_run import BUILDS_ON, TaskRun
 from planwave.core.values import AttemptState, Fault
+from planwave.graph.graph import dependents_of, reachable
 from planwave.graph.selection import Selection
 from planwave.graph.task import TaskId
 
@@ -59,15 +60,11 @@ def discard_outdated(run: TaskRun, runs: Mapping[TaskId, TaskRun], out: Outbox) 
 
 def has_hope(group: Sequence[TaskId], selection: Selection, runs: Mapping[TaskId, TaskRun]) -> bool:
     """Whether a task that depends on the group is neither done, nor failed or behind a failure."""
-    dependents: dict[TaskId, list[TaskId]] = {}
-    for task in selection.graph:
-        for blocker in () if task.done else selection.waits_for(task):
-            dependents.setdefault(blocker, []).append(task.id)
-    hopeless = set(group)
-    stack = [key for key, run in runs.items() if run.state is TaskState.FAILED]
-    while stack:
-        hopeless.add(failed := stack.pop())
-        stack += dependents.pop(failed, ())
+    dependents = dependents_of(
+        {e.id: selection.waits_for(e) for e in selection.graph if not e.done}
+    )
+    failed = [key for key, run in runs.items() if run.state is TaskState.FAILED]
+    hopeless = {*group, *reachable(lambda each: dependents.get(each, ()), failed)}
     others = (each for member in group for each in dependents.get(member, ()))
     return any(
         e not in hopeless and not selection.holds_nothing_up(selection.graph[e]) for e in others
