@@ -61,7 +61,7 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         (TaskState.ASKING, TaskState.DONE),
         *((TaskState.FAILED, e) for e in MOVES[TaskState.FAILED]),
     }
-    moves = {(state, to) for state, targets in MOVES.items() for to in targets} - rare
+    moves = {(state, to) for state, targets in MOVES.items() for to in targets}
     faults = [
         "killed",
         "repeated",
@@ -76,12 +76,13 @@ def test_the_simulation_makes_every_move_and_meets_every_fault(monkeypatch):
         *map(str, Step),
     ]
     results = set(Result) - {Result.REWRITTEN, Result.WITHDRAWN, Result.OUTAGE, Result.OUTDATED}
-    unseen = {*moves, *faults, *results, EntryKind.TASK_FAILED}
+    unseen = {*(moves - rare), *faults, *results, EntryKind.TASK_FAILED}
     for each in range(600):
         unseen -= {*played(each).seen.elements(), *made}
         if not unseen:
             break
     assert not unseen
+    assert made | rare == moves
 
 
 def on_any_tree(self, step, run, _step=Outbox.step, **more):
